@@ -1,0 +1,1 @@
+"""Transports (MQTT, followed files, Prometheus) and parsers (payloads, tables) that yield readings."""

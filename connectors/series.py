@@ -1,0 +1,17 @@
+"""What is known about a series apart from its values."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["gauge", "count", "amount", "counter", "angle", "binary", "state"]
+"""A level; events per reading; a zero-heavy amount such as rain; a running total; degrees; 0 or 1; a text state."""
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    name: str
+    unit: str = ""
+    kind: Kind | None = None
+    """None leaves it to be inferred from the values."""
+    states: tuple[str, ...] = ()
+    """For text states: a reading's value is its position in this tuple."""

@@ -1,0 +1,30 @@
+"""What every part's settings are made of. Settings modules import no heavy library, so `check` stays quick."""
+
+from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+
+from connectors.times import parse_duration
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
+
+
+def _duration(value: object) -> int:
+    return parse_duration(str(value))
+
+
+def known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone such as 'Europe/Berlin'") from None
+    return name
+
+
+Duration = Annotated[int, BeforeValidator(_duration)]
+"""Written with a unit (`"5m"`), held in milliseconds."""
+
+Zone = Annotated[str, AfterValidator(known_zone)]

@@ -1,0 +1,45 @@
+"""Times and durations. Inside the program both are whole milliseconds, times counted from the epoch in UTC."""
+
+import re
+import time
+from datetime import UTC, datetime, timedelta
+
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+
+_UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
+_PART = r"(\d+(?:\.\d+)?)\s*(ms|[wdhms])\s*"
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def iso(when: int) -> str:
+    """ISO 8601 in UTC, with milliseconds only where there are some."""
+    moment = _EPOCH + timedelta(milliseconds=int(when))
+    return moment.isoformat(timespec="milliseconds" if when % SECOND else "seconds").replace("+00:00", "Z")
+
+
+def parse_duration(text: str) -> int:
+    """Read a duration such as `90s`, `1h30m` or `14d`."""
+    if not re.fullmatch(f"(?:{_PART})+", text.strip()):
+        raise ValueError(f"{text!r} is not a duration such as '30s', '5m', '1h' or '14d'")
+    length = round(sum(float(count) * _UNITS[unit] for count, unit in re.findall(_PART, text)))
+    if not 0 < length <= 36_500 * DAY:
+        raise ValueError(f"{text!r} is not between 1ms and 100 years")
+    return length
+
+
+def format_duration(length: int) -> str:
+    """The two largest units of a duration, such as `1h30m`; `parse_duration` reads it."""
+    parts = []
+    for unit in ("d", "h", "m", "s", "ms"):
+        count, length = divmod(int(length), _UNITS[unit])
+        if count or parts:
+            parts.append(f"{count}{unit}" if count else "")
+    return "".join(parts[:2]) or "0s"

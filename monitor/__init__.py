@@ -1,0 +1,17 @@
+"""grangerd's Python API. Heavy libraries load on first use."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "backtest": "monitor.batch.backtest",
+    "cluster": "monitor.batch.cluster",
+    "learn_graph": "monitor.batch.graph",
+}
+__all__ = ["backtest", "cluster", "learn_graph"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'monitor' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,1 @@
+"""The one-shot jobs behind the commands and the Python API."""

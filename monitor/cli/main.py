@@ -1,0 +1,42 @@
+"""The `grangerd` command."""
+
+import os
+import sys
+from importlib import import_module
+
+import typer
+
+from connectors.errors import InputError
+
+# Each is a function of that name in a module of that name, which imports heavy libraries only when it runs.
+COMMANDS = (
+    "demo", "discover", "check", "run", "status", "backtest", "graph", "cluster", "similar", "export", "ignore",
+    "accept", "test_alert",
+)  # fmt: skip
+
+
+def _app(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+    @app.callback()
+    def grangerd() -> None:
+        """Learn which sensors predict which, and name the one that is lying.
+
+        Example: grangerd demo
+        """
+
+    asked = [name for name in COMMANDS if arguments[:1] == [name.replace("_", "-")]]
+    for name in asked or COMMANDS:
+        app.command()(getattr(import_module(f"monitor.cli.{name}"), name))
+    return app
+
+
+def main() -> None:
+    # The matrices are small: a BLAS pool would only spin. Parallel work goes through the executor.
+    for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(pool, "1")
+    try:
+        _app(sys.argv[1:])(prog_name="grangerd")
+    except InputError as error:
+        print(f"grangerd: {error}", file=sys.stderr)
+        sys.exit(2)

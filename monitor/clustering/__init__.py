@@ -1,0 +1,1 @@
+"""Parameter-free clustering of mixed-type records."""

@@ -1,0 +1,1 @@
+"""Wiring, schedule and signals of the running service."""

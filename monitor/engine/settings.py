@@ -1,0 +1,60 @@
+"""The settings that decide what is watched and when it alerts."""
+
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from pydantic import Field
+
+from connectors.series import Kind
+from connectors.settings import Duration, Settings, Zone
+from monitor.models.settings import FamilyName, ModelSettings
+
+
+class SeriesSettings(Settings):
+    """One `[[series]]` table. Where several match a series, later ones win key by key."""
+
+    match: str
+    """A series name, or a pattern with `*` and `?`."""
+    kind: Kind | None = None
+    unit: str | None = None
+    range: tuple[float, float] | None = None
+    """The physically possible values. A reading outside is stored and alerts, but is never learned."""
+    group: str | None = None
+    family: FamilyName | None = None
+    min_deviation: float | None = Field(None, ge=0)
+    """No alert while observed and expected differ by less than this, in the series' unit."""
+    direction: Literal["both", "above", "below"] | None = None
+    silent_after: Duration | None = None
+    """Default: from the series' own rhythm."""
+    on_change: bool | None = None
+    """Whether the device reports only changes, so that its last value holds. Default: from its rhythm."""
+
+
+class AlertSettings(Settings):
+    """The `[alerts]` table."""
+
+    budget: float = Field(1.0, gt=0, le=10_000)
+    """False alerts per 100 series per week."""
+    river: tuple[Literal["half_space_trees", "gaussian", "one_class_svm"], ...] = ()
+    """Detectors from river to run on every series, beside the built-in ones."""
+
+
+class EngineSettings(Settings):
+    step: Duration | None = None
+    timezone: Zone = "UTC"
+    """Daily and weekly patterns follow this zone's clock."""
+    model: ModelSettings = ModelSettings()
+    alerts: AlertSettings = AlertSettings()
+    series: tuple[SeriesSettings, ...] = ()
+
+    def for_series(self, name: str) -> SeriesSettings:
+        merged: dict[str, object] = {}
+        for one in self.series:
+            if matches(one.match, name):
+                merged |= {key: value for key, value in one if value is not None}
+        return SeriesSettings.model_construct(None, **merged | {"match": name})  # type: ignore[arg-type]
+
+
+def matches(pattern: str, name: str) -> bool:
+    """Only `*` and `?` are special: brackets are common in column headers."""
+    return fnmatchcase(name, pattern.replace("[", "[[]"))

@@ -1,0 +1,1 @@
+"""Irregular readings become evenly spaced rows."""

@@ -1,0 +1,1 @@
+"""Granger graphs over series of different distribution families."""

@@ -1,0 +1,23 @@
+"""The `[model]` table."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from connectors.settings import Duration, Settings
+
+Method = Literal["itgh", "hggm", "granger"]
+FamilyName = Literal[
+    "gaussian", "poisson", "negative_binomial", "gamma", "inverse_gaussian", "bernoulli", "binomial", "multinomial",
+    "hurdle",
+]  # fmt: skip
+
+
+class ModelSettings(Settings):
+    method: Method = "itgh"
+    lags: int | None = Field(None, ge=1, le=100)
+    """The longest lag in steps. Default: chosen by description length."""
+    window: Duration | None = None
+    """Default: from the step and the number of series."""
+    refit_every: Duration | None = None
+    """Default: from the window."""

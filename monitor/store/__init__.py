@@ -1,0 +1,1 @@
+"""Durable readings, alerts and models."""
