@@ -1,9 +1,10 @@
 """What every part's settings are made of. Settings modules import no heavy library, so `check` stays quick."""
 
+from pathlib import Path
 from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo
 
 from connectors.times import parse_duration
 
@@ -28,3 +29,11 @@ Duration = Annotated[int, BeforeValidator(_duration)]
 """Written with a unit (`"5m"`), held in milliseconds."""
 
 Zone = Annotated[str, AfterValidator(known_zone)]
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", "")) / path.expanduser()
+
+
+ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
+"""A relative path starts at the config file's folder, given as `folder` in the validation context."""
