@@ -1,0 +1,1 @@
+"""Followed files: a live source."""

@@ -1,0 +1,1 @@
+"""The one reader of tables, for every command and the daemon."""

@@ -1,0 +1,88 @@
+"""The options that several commands share, and their notes and progress on stderr."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+
+from connectors.errors import InputError
+from connectors.tables.settings import DateOrder, Decimal, TableSettings
+
+_WHEN = "2026-03-10, 2026-03-10T12:00Z, or 7d for a week ago"
+
+Files = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="FILE...", help="CSV and logger files, JSON Lines or Parquet; gzip is fine."),
+]
+StoredConfig = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="FILE", help="Use the daemon's settings and, without files, what it has stored."),
+]
+From = Annotated[str | None, typer.Option("--from", metavar="TIME", help=f"Start here: {_WHEN}.")]
+To = Annotated[str | None, typer.Option("--to", metavar="TIME", help="End just before this time.")]
+Scheduler = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler, not on threads.")
+]
+
+_TABLE_OPTIONS = {
+    "timezone": (str, "ZONE", "The zone of stamps that name none, such as Europe/Berlin. Default: UTC."),
+    "missing": (list[str], "CODE", "A code or word that means no reading. Repeatable."),
+    "date_order": (DateOrder, "dmy|mdy|ymd", "How to read a date such as 03/04/26."),
+    "decimal": (Decimal, "point|comma", "How to read a number such as 1,234."),
+    "time_column": (list[str], "COLUMN", "The column with the time; twice for a date and a time."),
+    "id_column": (list[str], "COLUMN", "A column that names each row's station or sensor. Repeatable."),
+    "encoding": (str, "NAME", "For text that is not UTF-8, UTF-16 or Windows-1252."),
+}
+
+
+def table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer --timezone, --missing and the like in place of the command's parameter `table: TableSettings`.
+
+    @table_options
+    def graph(table: TableSettings, files: Files = None, config: StoredConfig = None) -> None: ...
+    """
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        chosen = {name: value for name in _TABLE_OPTIONS if (value := given.pop(name, None))}
+        try:
+            table = TableSettings(**chosen)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InputError(f"--{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}") from None
+        command(table=table, **given)
+
+    own = [one for one in inspect.signature(command, eval_str=True).parameters.values() if one.name != "table"]
+    for name, (kind, metavar, text) in _TABLE_OPTIONS.items():
+        option = typer.Option("--" + name.replace("_", "-"), metavar=metavar, help=text)
+        annotation = Annotated[kind | None, option]  # type: ignore[operator, valid-type]
+        own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+    run.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in own}
+    return run
+
+
+def show_notes(notes: Iterable[str]) -> None:
+    """Say on stderr what was inferred or skipped. Control characters from a file never reach the terminal."""
+    for note in notes:
+        print("".join(char if char.isprintable() else " " for char in note), file=sys.stderr)
+
+
+@contextmanager
+def progress(description: str) -> Iterator[Callable[[float], None]]:
+    """A bar on stderr, if that is a terminal. Yields `update(fraction)`."""
+    if not sys.stderr.isatty():
+        yield lambda fraction: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(description, total=None)
+        yield lambda fraction: bar.update(task, total=1, completed=fraction)
