@@ -1,0 +1,1 @@
+"""The MQTT transport: a subscriber that acknowledges only what the store has committed."""

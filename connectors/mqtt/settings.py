@@ -1,0 +1,79 @@
+"""The `[[mqtt]]` table."""
+
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from connectors.payloads.settings import SPARKPLUG_REFUSAL, SPARKPLUG_ROOT, PayloadSettings, TopicFilter
+from connectors.secrets import redact
+from connectors.settings import ConfigPath, Duration
+from connectors.times import SECOND, WEEK
+
+PORTS = {"mqtt": 1883, "mqtts": 8883}
+
+
+class MqttSettings(PayloadSettings):
+    url: str = Field(repr=False)
+    topics: tuple[TopicFilter, ...] = Field(("#",), min_length=1, max_length=1000)
+    name: str | None = Field(None, min_length=1)
+    """The `source` label of its metrics; its session at the broker goes by it too. Default: the URL."""
+    username: str | None = Field(None, max_length=10_000)
+    password_file: ConfigPath | None = None
+    password_credential: str | None = None
+    ca_file: ConfigPath | None = None
+    """Default: the system's authorities."""
+    cert_file: ConfigPath | None = None
+    key_file: ConfigPath | None = None
+    protocol: Literal["auto", "5", "3.1.1"] = "auto"
+    client_id: str | None = Field(None, min_length=1, max_length=10_000)
+    """Default: derived from the state folder's identity and `name`."""
+    keepalive: Duration = Field(30 * SECOND, ge=SECOND, le=65_535 * SECOND)
+    session_expiry: Duration = Field(WEEK, ge=SECOND)
+    """How long an MQTT 5 broker queues messages for a daemon that is away."""
+
+    @property
+    def label(self) -> str:
+        return self.name or redact(self.url).rstrip("/")
+
+    @field_validator("url")
+    @classmethod
+    def _broker(cls, url: str) -> str:
+        try:
+            parts = urlsplit(url)
+            usable = parts.scheme in PORTS and parts.port != 0 and (parts.hostname or "").encode("idna")
+        except ValueError:
+            usable = False
+        if not usable:
+            raise ValueError(f"{redact(url)!r} is not a URL such as 'mqtt://host:1883' or 'mqtts://host:8883'")
+        if parts.path.strip("/") or parts.query or parts.fragment:
+            raise ValueError("the URL ends at the port: topics go in `topics`, a password in `password_file`")
+        return url
+
+    @field_validator("protocol", mode="before")
+    @classmethod
+    def _version(cls, protocol: object) -> str:
+        return str(protocol)
+
+    @field_validator("topics")
+    @classmethod
+    def _readable(cls, topics: tuple[str, ...]) -> tuple[str, ...]:
+        if any(topic.startswith(SPARKPLUG_ROOT) for topic in topics):
+            raise ValueError(SPARKPLUG_REFUSAL)
+        if any(topic.startswith(("$share/", "$queue/")) for topic in topics):
+            raise ValueError("a shared subscription splits each sensor's readings: give each daemon its own topics")
+        return topics
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        parts = urlsplit(self.url)
+        passwords = sum(one is not None for one in (self.password_file, self.password_credential, parts.password))
+        if passwords > 1:
+            raise ValueError("give one password: in password_file or in password_credential")
+        if passwords and not (self.username or parts.username):
+            raise ValueError("a password needs a username")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        if (self.ca_file or self.cert_file) and parts.scheme != "mqtts":
+            raise ValueError("ca_file and cert_file need a URL that starts with mqtts://")
+        return self

@@ -1,0 +1,49 @@
+"""What the values in a payload mean: words for numbers, nested keys, and the refusal of what is neither."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+MAX_DEPTH = 16
+
+MISSING_WORDS = frozenset(
+    {"", "-", "--", "---", "n/a", "na", "nan", "none", "null", "nil", "undefined", "unavailable", "unknown"}
+)
+SWITCH_WORDS = {"off": 0.0, "on": 1.0, "false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
+COMPASS = {
+    point: 22.5 * i for i, point in enumerate(["n", "nne", "ne", "ene", "e", "ese", "se", "sse", "s", "ssw", "sw", "wsw", "w", "wnw", "nw", "nnw"])
+}  # fmt: skip
+"""All three are in lower case."""
+
+# A comma before exactly three digits could group thousands, so it is not taken for a decimal comma.
+_NUMBER = re.compile(
+    r"([+-]?(?:\d+(?:\.\d*|,(?:\d{1,2}|\d{4,}))?|\.\d+)(?:e[+-]?\d+)?|[+-]?inf(?:inity)?)"
+    r"(?: ?([°%][a-z]{0,2})| ([a-zµμ][a-z/²³]{0,7}))?",
+    re.ASCII | re.IGNORECASE,
+)
+
+
+class Refusal(ValueError):
+    """A message, or a part of one, that cannot be read. `reason` becomes a metric label."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(detail or reason)
+        self.reason = reason
+        self.detail = detail
+
+
+def quantity(text: str) -> tuple[float, str] | None:
+    """The number and unit in a text such as `-1.5`, `3,5` or `21.5 °C`."""
+    found = _NUMBER.fullmatch(text) if len(text) <= 64 else None
+    return (float(found[1].replace(",", ".")), found[2] or found[3] or "") if found else None
+
+
+def flatten(tree: dict[str, Any] | list[Any], prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
+    """The leaves of decoded JSON, by their keys and list positions joined with `/`. Raises Refusal when too deep."""
+    if depth > MAX_DEPTH:
+        raise Refusal("too_deep", f"nested more than {MAX_DEPTH} levels deep")
+    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        if isinstance(value, dict | list):
+            yield from flatten(value, f"{prefix}{key}/", depth + 1)
+        else:
+            yield f"{prefix}{key}", value
