@@ -1,0 +1,69 @@
+"""The top level of the config file."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, model_validator
+
+from connectors.files.settings import FileSettings
+from connectors.mqtt.settings import MqttSettings
+from connectors.prometheus.settings import PrometheusSettings
+from connectors.settings import ConfigPath, Duration
+from connectors.times import MINUTE, SECOND
+from monitor.clustering.settings import ClusterSettings
+from monitor.engine.settings import EngineSettings
+from monitor.ingest.settings import IngestSettings
+from monitor.notify.settings import AlertmanagerSettings
+from monitor.store.settings import StoreSettings
+from monitor.web.settings import WebSettings
+
+SourceSettings = MqttSettings | FileSettings | PrometheusSettings
+
+
+def default_state_dir(config_folder: Path | None = None) -> Path:
+    if given := os.environ.get("STATE_DIRECTORY"):
+        return Path(given.split(":")[0])
+    if config_folder == Path("/etc/grangerd"):  # commands run outside the unit must find the unit's state
+        return Path("/var/lib/grangerd")
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "grangerd"
+
+
+class Config(EngineSettings):
+    """The engine's keys stand at the top level of the file, beside the other parts' tables."""
+
+    state_dir: ConfigPath = Field(default_factory=default_state_dir)
+    scheduler: str | None = None
+    """The address of a Dask scheduler."""
+    refit_timeout: Duration = Field(2 * MINUTE, ge=SECOND)
+    mqtt: tuple[MqttSettings, ...] = ()
+    file: tuple[FileSettings, ...] = ()
+    prometheus: tuple[PrometheusSettings, ...] = ()
+    ingest: IngestSettings = Field(default_factory=IngestSettings)
+    store: StoreSettings = Field(default_factory=StoreSettings)
+    web: WebSettings = Field(default_factory=WebSettings)
+    alertmanager: AlertmanagerSettings | None = None
+    cluster: ClusterSettings = Field(default_factory=ClusterSettings)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _share_timezone(cls, document: Any) -> Any:
+        """The top-level zone is also that of zoneless stamps, unless a source names its own."""
+        if not isinstance(document, dict) or "timezone" not in document:
+            return document
+        zone = {"timezone": document["timezone"]}
+        return document | {
+            kind: [zone | table if isinstance(table, dict) else table for table in document[kind]]
+            for kind in ("mqtt", "file")
+            if isinstance(document.get(kind), list)
+        }
+
+    @cached_property
+    def engine(self) -> EngineSettings:
+        given = {key: getattr(self, key) for key in self.model_fields_set & EngineSettings.model_fields.keys()}
+        return EngineSettings.model_construct(**given)
+
+    @property
+    def sources(self) -> tuple[SourceSettings, ...]:
+        return (*self.mqtt, *self.file, *self.prometheus)

@@ -1,0 +1,1 @@
+"""Pushing alerts to Alertmanager."""
