@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from connectors.settings import Duration, Settings
-from connectors.times import WEEK
+from connectors.times import MINUTE, WEEK
 
 
 class IngestSettings(Settings):
@@ -19,6 +19,8 @@ class IngestSettings(Settings):
     max_series: int = Field(20_000, ge=1, le=1_000_000)
     idle_after: Duration = WEEK
     """A series silent for this long gives up its place when a new one needs it."""
+    max_ahead: Duration = 15 * MINUTE
+    """A reading dated further than this into the future is refused."""
 
     @model_validator(mode="after")
     def _named(self) -> Self:

@@ -23,5 +23,5 @@ class StoreSettings(Settings):
 
     retention: Duration = 400 * DAY
     """How long readings and resolved alerts are kept once stored."""
-    max_size: Annotated[int, BeforeValidator(_size)] = 20 * 10**9
+    max_size: Annotated[int, BeforeValidator(_size)] = 10 * 10**9
     """Written with a unit (`"10GB"`), held in bytes. Past it, the oldest readings go."""

@@ -1,0 +1,79 @@
+"""The sink that sources commit to, and from which the engine takes what was stored."""
+
+import threading
+from collections.abc import Callable, Mapping
+
+from connectors import times
+from connectors.readings import Readings
+from connectors.source import Delivery
+from monitor.ingest.gate import Gate
+from monitor.ingest.handover import Handover
+from monitor.ingest.naming import Naming, writable
+from monitor.ingest.settings import IngestSettings
+from monitor.ingest.tally import Counts, Refusals, Tally
+from monitor.store.writer import Store
+
+_CLOCK_IS_SET = 1_577_836_800_000
+"""2020. A host that believes it is earlier would refuse every true reading as coming from the future."""
+
+
+class Ingest:
+    """Safe to use from any thread. `clock` gives the time in epoch milliseconds."""
+
+    def __init__(
+        self, store: Store, settings: IngestSettings | None = None, clock: Callable[[], int] = times.now
+    ) -> None:
+        self._store, self._clock = store, clock
+        self._lock = threading.Lock()
+        self._tally, self._handover = Tally(), Handover()
+        self._gate: Gate | None = None
+        self.configure(settings or IngestSettings())
+
+    def configure(self, settings: IngestSettings) -> None:
+        """Apply new settings. Counts and undrained readings stay."""
+        with self._lock:
+            self._settings, self._gate = settings, None
+            self._store.show_as(Naming(settings).stored_alias)
+
+    @property
+    def problem(self) -> str:
+        """Why no reading can be stored, or nothing."""
+        if self._clock() < _CLOCK_IS_SET:
+            return "this machine's clock is not set: sources are held back until it is"
+        return self._store.problem
+
+    @property
+    def backlog(self) -> int:
+        """Readings that are stored and not yet drained."""
+        return self._handover.waiting
+
+    def counts(self, source: str) -> Counts:
+        return self._tally.counts.get(source, Counts())
+
+    def cursors(self, source: str) -> Mapping[str, str]:
+        return self._store.cursors(source)
+
+    def commit(self, delivery: Delivery) -> bool:
+        """False, within about a second, while the disk is full or the engine is too far behind."""
+        if self._clock() < _CLOCK_IS_SET or (len(delivery.readings) and not self._handover.wait_for_room()):
+            return False
+        with self._lock:
+            if not self._store.has_room():
+                return False
+            now, refusals = self._clock(), Refusals(delivery.rejected, delivery.samples)
+            gate, self._gate = self._gate or Gate(self._store, self._settings), None
+            readings = gate.screen(delivery.readings, now, refusals)
+            stored = self._store.append(readings, delivery.source, delivery.cursors, gate.roster.changes)
+            if stored is None:
+                return False
+            gate.roster.changes.clear()
+            self._gate = gate  # only now does all that it remembers match the store
+            refusals.add("duplicate", len(readings) - stored)
+            self._tally.add(delivery.source, stored, refusals, now, self._store.running_time())
+            online = {gate.naming.alias(name): up for name, up in delivery.online.items() if writable(name)}
+            self._handover.put(readings if stored else Readings.empty(), online)
+            return True
+
+    def drain(self) -> tuple[Readings, Mapping[str, bool]]:
+        """What was committed since the last call, and the devices that have since said whether they are online."""
+        return self._handover.take()

@@ -1,0 +1,37 @@
+"""Files that are either whole or absent after a crash."""
+
+import os
+import time
+from pathlib import Path
+
+DAMAGED = "damaged"
+
+
+def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
+    """Put `data` at `path` durably. On OSError `path` is as it was."""
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            if mode is not None:
+                os.fchmod(file.fileno(), mode)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def set_aside(folder: Path, *paths: Path) -> Path:
+    """Move those of `paths` that exist to a new place under the store's `damaged` folder, and return it."""
+    place = folder / DAMAGED / str(time.time_ns())
+    for path in paths:
+        if path.exists():
+            place.mkdir(parents=True, exist_ok=True)
+            path.rename(place / path.name)
+    return place

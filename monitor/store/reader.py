@@ -1,0 +1,143 @@
+"""Reading a store, from any process or thread, whether or not a daemon is writing to it."""
+
+import logging
+import sqlite3
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from connectors.errors import InputError
+from connectors.readings import Readings
+from connectors.series import Series
+from monitor.alerts.alert import Alert
+from monitor.store.names import Names, used_series
+from monitor.store.rows import Rows, unpack
+from monitor.store.schema import DATABASE, ENGINE, alert_from, format_of
+from monitor.store.segments import Segment, decode, overlapping, read_checked
+
+log = logging.getLogger(__name__)
+
+_EVER = 2**62
+_BLOCK = 500_000
+
+
+class StoreReader:
+    """It needs no right to write, and holds nothing open between calls. Ranges include `start` and exclude `end`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._reported: set[str] = set()
+
+    def series(self) -> tuple[Series, ...]:
+        """Every series ever stored, including those whose readings have expired."""
+        with self._snapshot() as sql:
+            return Names(sql).series
+
+    def span(self) -> tuple[int, int] | None:
+        """The times of the earliest and the latest reading, or None if there is none."""
+        both = "SELECT first, last FROM segments UNION ALL SELECT first, last FROM log"
+        [(first, last)] = self._query(f"SELECT min(first), max(last) FROM ({both})")
+        return None if first is None else (first, last)
+
+    def read(self, start: int | None = None, end: int | None = None, names: Collection[str] | None = None) -> Readings:
+        """Each reading once, in time order within its series. Only series that have some are listed."""
+        readings = Readings.join(list(self._stretches(start, end, names)))
+        used, position = used_series(readings)
+        return Readings(tuple(used), position, readings.time, readings.value)
+
+    def blocks(
+        self, start: int | None = None, end: int | None = None, names: Collection[str] | None = None
+    ) -> Iterator[Readings]:
+        """The same in time order, a bounded number at a time. Readings of one instant are in one block."""
+        for readings in self._stretches(start, end, names):
+            readings = readings.take(np.argsort(readings.time, kind="stable"))
+            begins = np.unique(np.searchsorted(readings.time, readings.time[::_BLOCK])).tolist()
+            for begin, stop in zip(begins, [*begins[1:], None], strict=True):
+                yield readings.take(slice(begin, stop))
+
+    def alerts(self, series: str | None = None, *, firing: bool | None = None, limit: int | None = None) -> list[Alert]:
+        """Alerts as they last stood, the latest to fire first: all, or the `firing` ones, or the resolved ones."""
+        conditions = ["?1 IS NULL" if series is None else "series = ?1"]
+        if firing is not None:
+            conditions.append("resolved IS NULL" if firing else "resolved IS NOT NULL")
+        query = f"SELECT alert FROM alerts WHERE {' AND '.join(conditions)} ORDER BY fired DESC, series LIMIT ?2"
+        return [alert_from(text) for (text,) in self._query(query, series, -1 if limit is None else limit)]
+
+    def engine_state(self) -> bytes | None:
+        """What the engine last saved, unless there is none or it is damaged."""
+        tried = None
+        while (rows := self._query("SELECT * FROM engine")) and rows != tried:  # a save may replace the file meanwhile
+            tried = rows
+            with self._errors():
+                if (state := read_checked(self.folder / ENGINE / rows[0][0], rows[0][1])) is not None:
+                    return state
+        return None
+
+    def _stretches(self, start: int | None, end: int | None, wanted: Collection[str] | None) -> Iterator[Readings]:
+        """Tidy readings for one stretch of time after another."""
+        start, end = -_EVER if start is None else int(start), _EVER if end is None else int(end)
+        while start < end:
+            with self._snapshot() as sql:
+                names, within = Names(sql, wanted), "WHERE last >= ? AND first < ? ORDER BY id"
+                groups = overlapping(map(Segment._make, sql.execute(f"SELECT * FROM segments {within}", (start, end))))
+                recent, broken = unpack(sql.execute(f"SELECT data, checksum FROM log {within}", (start, end)))
+            if broken:
+                self._report(f"{self.folder / DATABASE}: {broken} damaged commits are left out")
+            recent = recent.take(np.argsort(recent.time, kind="stable"))
+            for group in [*groups, []]:
+                stop = min(end, max(segment.last for segment in group) + 1) if group else end
+                if (parts := self._load(group)) is None:
+                    break  # compaction replaced a file: go on from here with a new snapshot
+                parts = [part.between(start, stop) for part in parts]
+                parts.append(recent.take(slice(*np.searchsorted(recent.time, [start, stop]))))
+                if len(readings := names.readings(parts)):
+                    yield readings
+                start = stop
+
+    def _load(self, segments: list[Segment]) -> list[Rows] | None:
+        """Their rows, or None if one of them is no longer part of the store."""
+        parts = []
+        for segment in segments:
+            with self._errors():
+                data = segment.load(self.folder)
+            if data is not None:
+                parts.append(decode(data))
+            elif self._query("SELECT 1 FROM segments WHERE id = ?", segment.id):
+                self._report(segment.loss(self.folder))
+            else:
+                return None
+        return parts
+
+    def _report(self, damage: str) -> None:
+        if damage not in self._reported:
+            self._reported.add(damage)
+            log.warning("%s", damage)
+
+    def _query(self, query: str, *parameters: object) -> list[Any]:
+        with self._snapshot() as sql:
+            return sql.execute(query, parameters).fetchall()
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[sqlite3.Connection]:
+        """One consistent view. Keep it short: the writer's journal grows while it lasts."""
+        path = (self.folder / DATABASE).absolute()
+        nothing = InputError(f"{self.folder} holds no store: `grangerd run` makes one in its state_dir")
+        with self._errors():
+            if not path.exists():
+                raise nothing
+            with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=30, uri=True)) as connection:
+                connection.execute("BEGIN")
+                if not format_of(connection, self.folder):
+                    raise nothing
+                yield connection
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise InputError(f"{self.folder}: cannot read the store: {cause}") from None

@@ -1,0 +1,77 @@
+"""The store's format: its files, its tables, and how records are written in them."""
+
+import json
+import sqlite3
+from dataclasses import asdict
+from pathlib import Path
+
+from connectors.errors import InputError
+from connectors.series import Kind, Series
+from monitor.alerts.alert import Alert
+
+FORMAT = 1
+DATABASE = "store.db"
+SEGMENTS = "segments"
+ENGINE = "engine"
+
+# `stored`, `since` and `until` are running times: see `Database.running_time`.
+TABLES = f"""
+BEGIN;
+CREATE TABLE facts (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+CREATE TABLE series (
+    id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, unit TEXT NOT NULL, kind TEXT, states TEXT, alias TEXT
+);
+CREATE TABLE leases (name TEXT PRIMARY KEY, since INTEGER NOT NULL, until INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TABLE log (
+    id INTEGER PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL, count INTEGER NOT NULL,
+    checksum INTEGER NOT NULL, data BLOB NOT NULL
+);
+CREATE TABLE segments (
+    id INTEGER PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL, count INTEGER NOT NULL,
+    size INTEGER NOT NULL, checksum INTEGER NOT NULL, stored INTEGER NOT NULL
+);
+CREATE TABLE cursors (source TEXT, key BLOB, value BLOB NOT NULL, PRIMARY KEY (source, key)) WITHOUT ROWID;
+CREATE TABLE alerts (
+    series TEXT, kind TEXT, fired INTEGER, resolved INTEGER, stored INTEGER NOT NULL, alert TEXT NOT NULL,
+    PRIMARY KEY (series, kind, fired)
+);
+CREATE INDEX alerts_by_time ON alerts (fired);
+CREATE TABLE engine (file TEXT NOT NULL, checksum INTEGER NOT NULL);
+INSERT INTO facts VALUES ('instance_id', lower(hex(randomblob(6)))), ('running_time', 0), ('last_segment', 0);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+def format_of(connection: sqlite3.Connection, folder: Path) -> int:
+    """The store's format, or 0 if it is yet to be made. A newer one is refused."""
+    found: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if found > FORMAT:
+        raise InputError(
+            f"{folder}: the store has format {found}, from a newer grangerd; this one reads up to format {FORMAT}. "
+            "Upgrade grangerd, or choose another state_dir"
+        )
+    return found
+
+
+def is_corruption(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def series_row(series: Series) -> tuple[str, str, Kind | None, str | None]:
+    return series.name, series.unit, series.kind, json.dumps(series.states) if series.states else None
+
+
+def series_from(name: str, unit: str, kind: Kind | None, states: str | None) -> Series:
+    return Series(name, unit, kind, tuple(json.loads(states)) if states else ())
+
+
+def alert_row(alert: Alert, stored: int) -> tuple[str, str, int, int | None, int, str]:
+    resolved = None if alert.resolved is None else int(alert.resolved)
+    text = json.dumps(asdict(alert), default=lambda numpy_scalar: numpy_scalar.item())
+    return alert.series, alert.kind, int(alert.fired), resolved, stored, text
+
+
+def alert_from(text: str) -> Alert:
+    fields = json.loads(text)
+    return Alert(**fields | {key: tuple(value) for key, value in fields.items() if isinstance(value, list)})

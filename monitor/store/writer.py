@@ -1,0 +1,308 @@
+"""The one writer of a store."""
+
+import logging
+import os
+import threading
+import time
+import zlib
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Self
+from uuid import uuid4
+
+from connectors.errors import InputError
+from connectors.readings import Readings
+from connectors.series import Series
+from connectors.times import HOUR, MINUTE, iso
+from monitor.alerts.alert import Alert
+from monitor.store.database import WRITE_ERRORS, Database
+from monitor.store.files import set_aside, write_atomically
+from monitor.store.marks import MARKS
+from monitor.store.register import Register
+from monitor.store.schema import ENGINE, alert_row
+from monitor.store.segments import read_checked
+from monitor.store.settings import StoreSettings
+from monitor.store.upkeep import Upkeep
+
+log = logging.getLogger(__name__)
+
+FLUSH_READINGS = 500_000
+FLUSH_ENTRIES = 20_000
+FLUSH_AFTER = HOUR
+SETTLED_AFTER = 10 * MINUTE
+"""A stretch of time that got nothing new for this long is merged, however little there is to add."""
+
+Lease = tuple[int, int]
+"""Since and until when, in running time, a series holds its place under the cap."""
+
+
+class Store:
+    """Safe to use from any thread. A full or failing disk raises nothing: writes say so, and `problem` says why."""
+
+    def __init__(
+        self, folder: Path, settings: StoreSettings | None = None, monotonic: Callable[[], float] = time.monotonic
+    ) -> None:
+        self.folder = folder
+        self._settings = settings or StoreSettings()
+        self._tending, self._saving = threading.Lock(), threading.Lock()
+        self._unsaved_alerts: dict[tuple[str, str, int], Alert] = {}
+        self._closed = self._crowded = False
+        try:
+            self._database = database = Database(folder, monotonic)
+            self._register, self._upkeep = Register(database), Upkeep(database)
+            self._check_engine_state()
+            (folder / MARKS).mkdir(exist_ok=True)
+        except WRITE_ERRORS as error:
+            raise InputError(f"{folder}: cannot open the store: {getattr(error, 'strerror', None) or error}") from None
+        self.instance_id: str = database.fact("instance_id")
+        """Made with the store and never changed."""
+        self._count_log()
+        self._flushed = self._tended = database.running_time()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def writable(self) -> bool:
+        return not self.problem
+
+    @property
+    def problem(self) -> str:
+        """Why readings cannot be stored, or nothing."""
+        return self._database.problem
+
+    @property
+    def damage(self) -> tuple[str, ...]:
+        """What was found damaged and set aside since the start."""
+        return tuple(self._database.damage)
+
+    def configure(self, settings: StoreSettings) -> None:
+        self._settings = settings
+
+    def has_room(self) -> bool:
+        """Whether it is worth trying to append."""
+        return not self._closed and self._database.has_room()
+
+    def running_time(self) -> int:
+        """For how many milliseconds daemons have had this store open. No wall clock can move it."""
+        return self._database.running_time()
+
+    def size(self) -> int:
+        """Bytes on the disk."""
+        return sum(segment.size for segment in self._upkeep.segments) + self._overhead()
+
+    def series(self, name: str) -> Series | None:
+        with self._database.lock:
+            entry = self._register.find(name)
+        return entry and entry[1]
+
+    def cursors(self, source: str) -> dict[str, str]:
+        rows = self._database.query("SELECT key, value FROM cursors WHERE source = ?", source)
+        return {os.fsdecode(key): os.fsdecode(value) for key, value in rows}
+
+    def leases(self) -> dict[str, Lease]:
+        return {name: (since, until) for name, since, until in self._database.query("SELECT * FROM leases")}
+
+    def append(
+        self,
+        readings: Readings,
+        source: str = "",
+        cursors: Mapping[str, str | None] | None = None,
+        leases: Mapping[str, Lease | None] | None = None,
+    ) -> int | None:
+        """Commit it all durably and return the number of readings less evident repeats, or None if nothing was stored.
+
+        A cursor or lease of None is deleted. A series must stay either numbers or text.
+        """
+        if self._log_readings > 4 * FLUSH_READINGS:  # upkeep is behind: the source waits for it, or does it
+            self._tend(self._compact)
+        database = self._database
+        with database.lock:
+            if not self.has_room():
+                return None
+            try:
+                with database.transaction() as sql:
+                    rows = self._register.unseen(self._register.rows(sql, readings).tidy()) if len(readings) else None
+                    if rows:
+                        data = rows.pack()
+                        entry = int(rows.time.min()), int(rows.time.max()), len(rows), zlib.crc32(data), data
+                        sql.execute("INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?)", entry)
+                    for key, value in (cursors or {}).items():  # as bytes, since they hold file names
+                        if value is None:
+                            sql.execute("DELETE FROM cursors WHERE source = ? AND key = ?", (source, os.fsencode(key)))
+                        else:
+                            sql.execute(
+                                "REPLACE INTO cursors VALUES (?, ?, ?)", (source, os.fsencode(key), os.fsencode(value))
+                            )
+                    for name, lease in (leases or {}).items():
+                        if lease is None:
+                            sql.execute("DELETE FROM leases WHERE name = ?", (name,))
+                            self._register.forget([name])
+                        else:
+                            sql.execute("REPLACE INTO leases VALUES (?, ?, ?)", (name, *lease))
+            except Exception as error:
+                self._register.forget()
+                if not isinstance(error, WRITE_ERRORS):
+                    raise
+                database.failed(error)
+                return None
+            if not rows:
+                return 0
+            database.succeeded()
+            self._register.remember(rows)
+            self._log_entries += 1
+            self._log_readings += len(rows)
+            return len(rows)
+
+    def show_as(self, alias_of: Callable[[str], str]) -> None:
+        """Have readers show each stored series under `alias_of(name)`. The names it was stored under are kept."""
+        rows = self._database.query("SELECT name, alias FROM series")
+        changed = [(alias, name) for name, old in rows if (alias := alias_of(name)) != (old or name)]
+        try:
+            with self._database.transaction() as sql:
+                sql.executemany("UPDATE series SET alias = nullif(?, name) WHERE name = ?", changed)
+        except WRITE_ERRORS as error:
+            self._database.failed(error)
+
+    def save_engine(self, state: bytes | None, changed_alerts: Iterable[Alert] = ()) -> bool:
+        """Store alert changes and, if given, the engine's state, in one transaction. Commits go on meanwhile.
+
+        On False the previous state stands. Alert changes are never dropped: they are written as soon as possible.
+        """
+        with self._database.lock:
+            self._unsaved_alerts |= {alert.key: alert for alert in changed_alerts}
+        if state is None:
+            return self._commit_engine(None)
+        with self._saving:
+            path = self.folder / ENGINE / uuid4().hex
+            try:
+                if not self.has_room():
+                    raise OSError("the store takes no writes")
+                write_atomically(path, state)
+            except OSError as error:
+                log.warning("the models were not saved: %s", error.strerror or error)
+                self._commit_engine(None)
+                return False
+            saved = self._commit_engine((path.name, zlib.crc32(state)))
+            with suppress(*WRITE_ERRORS):
+                self._remove_old_engine_states()
+            return saved
+
+    def maintain(self, now: int) -> None:
+        """Do what compaction and retention are due. Call it every few seconds: mostly it returns at once."""
+        if self._log_full() or self.problem or self.running_time() - self._tended >= MINUTE:
+            self._tended = self.running_time()
+            self._tend(lambda: self._expire(now))
+            self._tend(self._compact)
+            self._tend(self._upkeep.check_next)
+            if self._unsaved_alerts:
+                self._commit_engine(None)
+
+    def compact(self) -> None:
+        """Empty the log and merge all that can be merged, now."""
+        self._tend(lambda: self._compact(thorough=True))
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        if self._log_readings >= FLUSH_READINGS // 50:
+            self._tend(self._flush)
+            self._tend(self._compact)
+        self._commit_engine(None)
+        with self._tending, self._saving, self._database.lock:
+            self._closed = True
+            self._database.close()
+
+    def _tend(self, job: Callable[[], None]) -> None:
+        with self._tending:
+            try:
+                if not self._closed:
+                    job()
+            except WRITE_ERRORS as error:
+                self._database.failed(error)
+
+    def _log_full(self) -> bool:
+        return self._log_readings >= FLUSH_READINGS or self._log_entries >= FLUSH_ENTRIES
+
+    def _count_log(self) -> None:
+        with self._database.lock:
+            [(entries, readings)] = self._database.query("SELECT count(*), total(count) FROM log")
+            self._log_entries, self._log_readings = int(entries), int(readings)
+
+    def _flush(self) -> None:
+        self._upkeep.flush()
+        self._count_log()
+        self._flushed = self.running_time()
+
+    def _compact(self, thorough: bool = False) -> None:
+        while thorough and self._log_entries:
+            self._flush()
+        if self._log_full() or self.running_time() - self._flushed >= FLUSH_AFTER:
+            self._flush()
+        settled_before = self.running_time() - (0 if thorough else SETTLED_AFTER)
+        # Segments expire whole, so one covers only a small part of the retention.
+        merges = self._upkeep.merges(self._settings.retention // 20, settled_before)
+        for segments in list(islice(merges, None if thorough else 8)):
+            self._upkeep.merge(segments)
+
+    def _expire(self, now: int) -> None:
+        retention, limit = self._settings.retention, self._settings.max_size
+        before = now - retention, self.running_time() - retention
+        crowded = self._upkeep.expire(*before, size=max(limit - self._overhead(), limit // 2))
+        if crowded and not self._crowded:
+            self._crowded = True
+            until = iso(max(segment.last for segment in crowded))
+            log.warning(
+                "the store has reached max_size: the earliest readings go from now on, first those to %s", until
+            )
+        with self._database.transaction() as sql:
+            sql.execute("DELETE FROM alerts WHERE resolved < ? AND stored < ?", before)
+        self._database.save_running_time()
+        if self._database.has_room():
+            self._database.succeeded()
+
+    def _overhead(self) -> int:
+        total = 0
+        for path in (*self.folder.glob("*"), *self.folder.glob(f"{ENGINE}/*")):
+            with suppress(OSError):
+                total += path.stat().st_size if path.is_file() else 0
+        return total
+
+    def _commit_engine(self, state: tuple[str, int] | None) -> bool:
+        with self._database.lock:
+            stored = self.running_time()
+            alerts = [alert_row(alert, stored) for alert in self._unsaved_alerts.values()]
+            for _ in range(0 if self._closed else 2):  # the first failure frees the reserve
+                try:
+                    with self._database.transaction() as sql:
+                        sql.executemany("REPLACE INTO alerts VALUES (?, ?, ?, ?, ?, ?)", alerts)
+                        if state:
+                            sql.execute("DELETE FROM engine")
+                            sql.execute("INSERT INTO engine VALUES (?, ?)", state)
+                except WRITE_ERRORS as error:
+                    self._database.failed(error)
+                else:
+                    self._unsaved_alerts.clear()
+                    return True
+            return False
+
+    def _check_engine_state(self) -> None:
+        for name, checksum in self._database.query("SELECT * FROM engine"):
+            if read_checked(path := self.folder / ENGINE / name, checksum) is None:
+                set_aside(self.folder, path)
+                self._database.query("DELETE FROM engine")
+                self._database.report_damage(
+                    f"{path} is damaged or missing: the models are learned again from the store"
+                )
+        self._remove_old_engine_states()
+
+    def _remove_old_engine_states(self) -> None:
+        current = {name for (name,) in self._database.query("SELECT file FROM engine")}
+        for path in (self.folder / ENGINE).iterdir():
+            if path.name not in current:
+                path.unlink()
