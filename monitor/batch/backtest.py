@@ -1,0 +1,81 @@
+"""The daemon's engine over history."""
+
+from collections.abc import Callable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from connectors.errors import InputError
+from connectors.readings import Readings
+from connectors.tables.read import frame_readings, read_readings
+from connectors.tables.settings import TableSettings
+from monitor.alerts.alert import Mark
+from monitor.batch.backtest_outputs import prepare_folder, write_outputs
+from monitor.engine.replay import replay
+from monitor.engine.settings import AlertSettings, EngineSettings
+from monitor.engine.views import Backtest
+from monitor.executors import make_executor
+
+
+def backtest(
+    data: Any,
+    *,
+    train: int | None = None,
+    step: str | None = None,
+    budget: float | None = None,
+    timezone: str | None = None,
+    out: str | PathLike[str] | None = None,
+    scheduler: str | None = None,
+) -> Backtest:
+    """Replay history and return the scores and alerts that the daemon would have given.
+
+    `data` is a path, a list of paths, a pandas or polars frame, or a 2-D array with a row per step. The first `train`
+    steps only teach. `step` is a duration such as "5m", and `budget` the false alerts allowed per 100 series per
+    week. With `out`, the files of `grangerd backtest` are written to that folder. Bad input raises a ValueError.
+    """
+    settings = adjusted(EngineSettings(), step=step, budget=budget, timezone=timezone)
+    given = data if isinstance(data, list | tuple) else [data]
+    files = [Path(one) for one in given if isinstance(one, str | PathLike)]
+    if out:
+        prepare_folder(Path(out), files)
+    readings, notes = read_readings(files, TableSettings(timezone=timezone)) if files else (frame_readings(data), [])
+    result = run_backtest(readings, settings, train=train, scheduler=scheduler)
+    if out:
+        write_outputs(result, Path(out), files, settings, notes)
+    return result
+
+
+def adjusted(
+    settings: EngineSettings, *, step: str | None, budget: float | None, timezone: str | None = None
+) -> EngineSettings:
+    """`settings` with those of the options that are given."""
+    options = {"step": step, "timezone": timezone}
+    try:
+        given = EngineSettings.model_validate({name: value for name, value in options.items() if value is not None})
+        changes = {name: getattr(given, name) for name in given.model_fields_set}
+        if budget is not None:
+            changes["alerts"] = AlertSettings.model_validate(dict(settings.alerts) | {"budget": budget})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}") from None
+    return settings.model_copy(update=changes)
+
+
+def run_backtest(
+    readings: Readings,
+    settings: EngineSettings,
+    *,
+    train: int | None = None,
+    marks: Sequence[Mark] = (),
+    scheduler: str | None = None,
+    progress: Callable[[float], None] | None = None,
+    save: bool = False,
+) -> Backtest:
+    if not len(readings):
+        raise InputError("there are no readings")
+    if train is not None and train < 0:
+        raise InputError(f"train: {train} is not a number of steps")
+    with make_executor(scheduler) as executor:
+        return replay(readings, settings, train=train, marks=marks, executor=executor, progress=progress, save=save)

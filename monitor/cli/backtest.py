@@ -1,0 +1,58 @@
+"""`grangerd backtest`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from connectors.tables.settings import TableSettings
+from monitor.cli.options import Files, From, Scheduler, StoredConfig, To, progress, show_notes, table_options
+
+if TYPE_CHECKING:
+    from monitor.engine.views import Backtest
+
+
+@table_options
+def backtest(
+    table: TableSettings,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for report.html, the scores and the alerts.")],
+    files: Files = None,
+    train: Annotated[int | None, typer.Option(metavar="N", help="The first N steps only teach.")] = None,
+    step: Annotated[str | None, typer.Option(metavar="DURATION", help="Such as 5m. Default: from the data.")] = None,
+    budget: Annotated[
+        float | None, typer.Option(metavar="N", help="False alerts per 100 series per week. Default: 1.")
+    ] = None,
+    config: StoredConfig = None,
+    start: From = None,
+    end: To = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Run the daemon's engine over history, and show what it would have alerted on.
+
+    Example: grangerd backtest loggers/*.csv --out trial
+    """
+    from monitor.batch.backtest import adjusted, run_backtest
+    from monitor.batch.backtest_outputs import prepare_folder, write_outputs
+    from monitor.batch.inputs import load
+
+    inputs = load(files, config, start, end, table)
+    show_notes(inputs.notes)
+    settings = adjusted(inputs.settings, step=step, budget=budget)
+    prepare_folder(out, files or ())
+    with progress("Replaying") as update:
+        result = run_backtest(inputs.readings, settings, train=train, scheduler=scheduler, progress=update)
+    write_outputs(result, out, files or (), settings, inputs.notes)
+    _summarise(result, out)
+
+
+def _summarise(result: "Backtest", out: Path) -> None:
+    from monitor.web.backtest_report import alerts_per_week, unwatched
+    from monitor.web.formats import number, plural
+
+    weekly = alerts_per_week(result)
+    rate = f" ({number(weekly, 2)} a week)" if weekly else ""
+    show_notes(filter(None, [unwatched(result)]))
+    print(
+        f"{plural(len(result.alerts), 'alert')}{rate} in {plural(len(result.time), 'step')} of "
+        f"{plural(len(result.snapshot.series), 'series')}. See {out / 'report.html'}"
+    )

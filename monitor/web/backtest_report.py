@@ -1,0 +1,86 @@
+"""A backtest as one page. Its weight depends on the number of alerts, up to a limit, and not on the data."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from connectors.times import WEEK
+from monitor.engine.views import Backtest, Snapshot
+from monitor.web import charts
+from monitor.web.axes import time_axis
+from monitor.web.graph_chart import draw_graph
+from monitor.web.pages import render
+from monitor.web.search import suspects
+from monitor.web.timeline import lanes, tally
+
+MAX_PLOTS = 300
+MAX_ROWS = 500
+
+
+def scored_span(result: Backtest) -> tuple[int, int]:
+    """The stretch in which alerts could fire. It is empty if no series came to be watched."""
+    step = min(one.step for one in result.snapshot.series)
+    end = int(result.time[-1]) + step
+    return min(max(result.taught_until, int(result.time[0])), end), end
+
+
+def alerts_per_week(result: Backtest) -> float | None:
+    """None where less than a day was scored, which says little about a week."""
+    start, end = scored_span(result)
+    return len(result.alerts) * WEEK / (end - start) if 7 * (end - start) >= WEEK else None
+
+
+def unwatched(result: Backtest) -> str:
+    """A warning if no alert could have fired for want of history, so that none is not taken for good news."""
+    start, end = scored_span(result)
+    learning = [one for one in result.snapshot.series if one.state == "learning"]
+    if learning:
+        return (
+            f"{len(learning):,} of {len(result.snapshot.series):,} series had not learned enough to be watched by the "
+            f"end. For example, {learning[0].name}: {learning[0].reason}"
+        )
+    return "All the history went to teaching, so no alert could fire." if start == end else ""
+
+
+def backtest_report(result: Backtest, title: str, budget: float, notes: Sequence[str] = ()) -> str:
+    series = {one.name: one for one in result.snapshot.series}
+    start, end = scored_span(result)
+    x = time_axis(result.time[0], end)
+    counts = Counter(alert.series for alert in result.alerts)
+    numbered = list(enumerate(result.alerts, 1))
+    # Where there are too many, silences give way first, and then the briefest.
+    ranked = sorted(numbered, key=lambda pair: (pair[1].kind == "silent", pair[1].since - (pair[1].resolved or end)))
+    listed = sorted(series.values(), key=lambda one: (-counts[one.name], one.name.casefold()))[:MAX_ROWS]
+    return render(
+        "backtest.html",
+        title=title,
+        notes=notes,
+        budget=budget,
+        result=result,
+        start=start,
+        now=end,
+        x=x,
+        weekly=alerts_per_week(result),
+        unwatched=unwatched(result),
+        alerted=len(suspects(result.alerts) & series.keys()),
+        kinds=Counter(alert.kind for alert in result.alerts),
+        counts=counts,
+        tally=tally(result.alerts, x),
+        lanes=lanes(result.alerts, x),
+        score=charts.score_chart(result.time, result.score, x),
+        plotted={
+            n: (alert, charts.alert_evidence(alert, series, result.traces.get))
+            for n, alert in sorted(ranked[:MAX_PLOTS])
+        },
+        rows=[(one, charts.spark(one, result.traces.get(one.name), len(result.time))) for one in listed],
+        drawing=draw_graph(_with_moved_links(result), [name for name, _ in counts.most_common()]),
+    )
+
+
+def _with_moved_links(result: Backtest) -> Snapshot:
+    """The final graph, with each link marked that moved in any alert."""
+    moved = {(other, alert.series) for alert in result.alerts for other in alert.links}
+    links = [
+        replace(link, broken=True) if (link.source, link.target) in moved else link for link in result.snapshot.links
+    ]
+    return replace(result.snapshot, links=tuple(links))

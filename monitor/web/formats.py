@@ -1,0 +1,53 @@
+"""Numbers and times as people read them, on the pages and in the terminal."""
+
+from collections.abc import Mapping, Sequence
+from math import floor, isfinite, log10
+
+from connectors.times import SECOND, format_duration, iso
+
+NOTHING = "–"
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """`digits` significant digits, but every digit before the point."""
+    if value is None or not isfinite(value):
+        return NOTHING
+    if not 1e-4 <= abs(value) < 1e12:
+        return f"{value + 0.0:.{digits}g}"
+    text = f"{value:,.{max(0, digits - 1 - floor(log10(abs(value))))}f}"
+    return text.rstrip("0").removesuffix(".") if "." in text else text
+
+
+def reading(value: float | None, unit: str = "", states: Sequence[str] = ()) -> str:
+    """A value with its unit, or the text state that it stands for."""
+    if value is None or not isfinite(value):
+        return NOTHING
+    if 0 <= round(value) < len(states):
+        return states[round(value)]
+    return f"{number(value, 5 if abs(value) >= 100 else 4)} {unit}".strip()
+
+
+def moment(when: int | None) -> str:
+    """A time in UTC, to the second unless it is a whole minute."""
+    return NOTHING if when is None else iso(when)[:19].replace("T", " ").removesuffix(":00")
+
+
+def span(length: int) -> str:
+    """A duration, without the milliseconds of one that lasts seconds."""
+    return format_duration(length // SECOND * SECOND if length >= SECOND else max(length, 0))
+
+
+def ago(when: int | None, now: int) -> str:
+    if when is None:
+        return "never"
+    return f"{span(now - when)} ago" if now - when >= SECOND else "just now"
+
+
+def counted(counts: Mapping[str, int]) -> str:
+    """Counts by reason, the largest first."""
+    ranked = sorted(counts.items(), key=lambda pair: -pair[1])
+    return ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in ranked if count) or NOTHING
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
