@@ -1,0 +1,115 @@
+"""Glitches, gaps and copies: what must be dealt with before any model is fitted."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.jit import kernel, vector_kernel
+
+REACH = 2
+"""For how many steps of a gap the last reading stands in as an input."""
+
+HUGE = 1e37
+"""No reading is larger: loggers write the largest float for "no value"."""
+
+_SPIKE = 7.0  # in robust standard deviations of a step
+
+
+def plausible_range(ordered: NDArray[np.float64], counts: bool) -> tuple[float, float]:
+    """Far beyond all but the outer 2% of the sorted readings, a value is a glitch or a logger's error code."""
+    edge = max(len(ordered) // 50, 1)
+    if len(ordered) < 30 or ordered[edge] == ordered[-1 - edge]:
+        return -np.inf, np.inf
+    low, high = float(ordered[edge]), float(ordered[-1 - edge])
+    margin = (10 if counts else 4) * (high - low)
+    return low - margin, high + margin
+
+
+@kernel
+def spikes(z: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Single readings that leave both neighbours by far more than the series ever moves, and come back."""
+    n, limit = len(z), np.inf
+    for _ in range(3):
+        total = count = 0.0
+        for t in range(1, n):
+            move = (z[t] - z[t - 1]) ** 2
+            if 1e-6 < move < limit:  # a coarse sensor stands still most of the time
+                total, count = total + move, count + 1
+        limit = _SPIKE**2 * total / count if count >= 20 else np.inf
+    found = np.zeros(n, np.bool_)
+    for t in range(1, n - 1):
+        up, down = z[t] - z[t - 1], z[t] - z[t + 1]
+        found[t] = up * down > limit and (up - down) ** 2 < up * down / 2
+    return found
+
+
+@kernel
+def bridge(z: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Fill the gaps of centred series, a row each, with the least surprising path of a first-order autoregression.
+
+    Returns the filled series and each one's persistence.
+    """
+    filled, persistence = z.copy(), np.zeros(len(z))
+    n = z.shape[1]
+    for i in range(len(z)):
+        product, squares = 0.0, 1e-100
+        for t in range(1, n):
+            if not np.isnan(z[i, t] + z[i, t - 1]):
+                product += 2 * z[i, t] * z[i, t - 1]
+                squares += z[i, t] ** 2 + z[i, t - 1] ** 2
+        rho = persistence[i] = min(max(product / squares, 0.0), 0.9999)
+        last = -1
+        for t in range(n + 1):
+            if t < n and np.isnan(z[i, t]):
+                continue
+            if t > last + 1:
+                before, after = z[i, last] if last >= 0 else 0.0, z[i, t] if t < n else 0.0
+                across = rho ** float(t - last) if last >= 0 and t < n else 0.0
+                left = (before - across * after) / (1 - across**2)
+                right = (after - across * before) / (1 - across**2)
+                for u in range(last + 1, t):
+                    left = left * rho if abs(left) > 1e-12 else 0.0
+                    filled[i, u] = left
+                for u in range(t - 1, last, -1):
+                    right = right * rho if abs(right) > 1e-12 else 0.0
+                    filled[i, u] += right
+            last = t
+    return filled, persistence
+
+
+@kernel
+def carry(z: NDArray[np.float64], persistence: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Fill the first `REACH` steps of each gap from the past alone."""
+    filled = z.copy()
+    for i in range(len(z)):
+        age = REACH
+        for t in range(z.shape[1]):
+            age = age + 1 if np.isnan(z[i, t]) else 0
+            if 0 < age <= REACH:
+                filled[i, t] = persistence[i] * filled[i, t - 1]
+    return filled
+
+
+@vector_kernel
+def is_copy(x: NDArray[np.float64], y: NDArray[np.float64], x_resolution: float, y_resolution: float) -> bool:
+    """Whether `y` is `x` in another unit, but for rounding, on nearly all the rows that `y` has."""
+    rows = own = sum_x = sum_y = changes = 0.0
+    for t in range(len(x)):
+        both = not np.isnan(x[t] + y[t])
+        own += not np.isnan(y[t])
+        rows += both
+        sum_x += x[t] if both else 0.0
+        sum_y += y[t] if both else 0.0
+    xx = xy = yy = 0.0
+    for t in range(len(x)):
+        both = not np.isnan(x[t] + y[t])
+        a, b = x[t] - sum_x / rows if both else 0.0, y[t] - sum_y / rows if both else 0.0
+        xx, xy, yy = xx + a * a, xy + a * b, yy + b * b
+    if rows < 0.8 * own or not xy * xy > 0.998 * xx * yy:
+        return False
+    slope = xy / xx
+    tolerance = 0.6 * max(y_resolution, abs(slope) * x_resolution) + 1e-5 * np.sqrt(yy / rows)
+    for t in range(len(x)):
+        if abs(y[t] - sum_y / rows - slope * (x[t] - sum_x / rows)) > tolerance:
+            return False
+        changes += t > 0 and abs(y[t] - y[t - 1]) > 0
+    return changes >= 10

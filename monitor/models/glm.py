@@ -1,0 +1,190 @@
+"""One channel's generalised linear model, by iteratively reweighted least squares."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.jit import kernel, vector_kernel
+from monitor.models.families import BINOMIAL, COUNT, GAUSSIAN, link, mean_of, slopes
+from monitor.models.search import inverse_from_factor
+
+FIXED = 2
+"""The intercept and the channel's own cycle come first in every design."""
+
+_MAX_MOVE = 3.0  # of a linear predictor in one step
+
+
+@kernel
+def usable_rows(
+    inputs: NDArray[np.float64],
+    own: NDArray[np.bool_],
+    response: NDArray[np.float64],
+    column: NDArray[np.int64],
+    lag: NDArray[np.int64],
+) -> NDArray[np.int64]:
+    """The steps with a response and all inputs, or, if gappy inputs would cost it too many, with any inputs.
+
+    `own` marks where the target was really read: were its last value a guess, any neighbour would seem to help.
+    """
+    n = len(response)
+    grade = np.zeros(n, np.int64)
+    for t in range(1, n):
+        if not np.isnan(response[t]):
+            grade[t] = 3 if own[t - 1] else 1
+    for k in range(len(column)):
+        for t in range(n):
+            if grade[t] == 3 and (t < lag[k] or np.isnan(inputs[column[k], t - lag[k]])):
+                grade[t] = 2
+    counts = np.zeros(4, np.int64)
+    for t in range(n):
+        counts[grade[t]] += 1
+    least = 3 if counts[3] >= 1.5 * counts[2] else 2
+    if 4 * (counts[2] + counts[3]) < counts[1]:
+        least = 1
+    rows, used = np.empty(n, np.int64), 0
+    for t in range(n):
+        if grade[t] >= least:
+            rows[used] = t
+            used += 1
+    return rows[:used]
+
+
+@kernel
+def design(
+    inputs: NDArray[np.float64],
+    cycle: NDArray[np.float64],
+    column: NDArray[np.int64],
+    lag: NDArray[np.int64],
+    rows: NDArray[np.int64],
+) -> NDArray[np.float64]:
+    """A row per term and a column per step in `rows`. An input that is still missing counts as its mean."""
+    x = np.empty((FIXED + len(column), len(rows)))
+    for r in range(len(rows)):
+        x[0, r], x[1, r] = 1.0, cycle[rows[r]]
+    for k in range(len(column)):
+        source, back = inputs[column[k]], lag[k]
+        for r in range(len(rows)):
+            value = source[rows[r] - back] if rows[r] >= back else 0.0
+            x[FIXED + k, r] = 0.0 if np.isnan(value) else value
+    return x
+
+
+@vector_kernel
+def fit_glm(
+    x: NDArray[np.float64],
+    y: NDArray[np.float64],
+    family: int,
+    shape: float,
+    free_shape: bool,
+    beta: NDArray[np.float64],
+) -> tuple[NDArray[np.float64], NDArray[np.float64], float, float, bool]:
+    """Improve `beta` in place; a NaN intercept starts afresh. `x` has a row per term, the first all ones.
+
+    Returns the coefficients' covariance at unit dispersion, the Pearson residuals, the shape, the dispersion, and
+    whether it converged. With `free_shape`, counts' over-dispersion is estimated along the way.
+    """
+    k, n = x.shape
+    if np.isnan(beta[0]):
+        for i in range(k):
+            beta[i] = 0.0
+        for t in range(n):
+            beta[0] += y[t] / n
+        beta[0] = link(family, beta[0])
+    predictor, move = np.empty(n), np.empty(n)
+    mean, gradient, weight = np.empty(n), np.empty(n), np.empty(n)
+    combine(x, beta, predictor)
+    hessian, score, step = np.empty((k, k)), np.empty(k), np.empty(k)
+    covariance, discrete = hessian, family in (COUNT, BINOMIAL)
+    dispersion, last, damping, converged = 1.0, np.inf, 1.0, False
+    for iteration in range(40):
+        for t in range(n):
+            mean[t] = mean_of(family, predictor[t])
+        if free_shape and iteration:
+            shape = _overdispersion(y, mean, shape)
+        pearson = 0.0
+        for t in range(n):
+            gradient[t], weight[t] = slopes(family, shape, y[t], mean[t])
+            pearson += gradient[t] ** 2 / weight[t]
+        dispersion = 1.0 if discrete else pearson / max(n - k, 1) + 1e-200
+        if family == GAUSSIAN and iteration:
+            converged = True
+            break
+        for i in range(k):
+            for t in range(n):
+                move[t] = weight[t] * x[i, t]
+            score[i] = dot(x[i], gradient)
+            for j in range(i + 1):
+                hessian[i, j] = dot(move, x[j])
+        # A faint prior keeps the fit finite where a switch is predicted perfectly or two terms coincide.
+        ridge = 0.05 if discrete else 1e-10 * hessian[0, 0]
+        hessian[0, 0] += 1e-100
+        for i in range(1, k):
+            hessian[i, i] += ridge
+            score[i] -= ridge * beta[i]
+        covariance = inverse_from_factor(_cholesky(hessian))
+        for i in range(k):
+            step[i] = dot(covariance[i], score)
+        promised = dot(step, score) / dispersion
+        if promised > last:
+            damping /= 2
+        last = promised
+        combine(x, step, move)
+        longest = _MAX_MOVE
+        if family != GAUSSIAN:
+            for t in range(n):
+                longest = max(longest, abs(move[t]))
+        length = damping * max(_MAX_MOVE / longest, 0.1 if longest < 100 else 0.0)
+        for i in range(k):
+            beta[i] += length * step[i]
+        for t in range(n):
+            predictor[t] += length * move[t]
+        if promised < 0.05 and family != GAUSSIAN and (iteration or not free_shape):
+            converged = True
+            break
+    for t in range(n):
+        gradient[t] /= np.sqrt(weight[t] * dispersion)
+    return covariance, gradient, shape, dispersion, converged
+
+
+@vector_kernel
+def dot(a: NDArray[np.float64], b: NDArray[np.float64]) -> float:
+    total = 0.0
+    for t in range(len(a)):
+        total += a[t] * b[t]
+    return total
+
+
+@vector_kernel
+def combine(x: NDArray[np.float64], beta: NDArray[np.float64], out: NDArray[np.float64]) -> None:
+    for t in range(len(out)):
+        out[t] = 0.0
+    for i in range(len(x)):
+        weight = beta[i]
+        if weight != 0:
+            for t in range(len(out)):
+                out[t] += weight * x[i, t]
+
+
+@kernel
+def _cholesky(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From the lower triangle. Rounding cannot make it fail."""
+    lower = np.zeros(matrix.shape)
+    for i in range(len(matrix)):
+        for j in range(i + 1):
+            rest = matrix[i, j]
+            for h in range(j):
+                rest -= lower[i, h] * lower[j, h]
+            lower[i, j] = rest / lower[j, j] if j < i else np.sqrt(max(rest, 1e-13 * matrix[i, i], 1e-200))
+    return lower
+
+
+@vector_kernel
+def _overdispersion(y: NDArray[np.float64], mean: NDArray[np.float64], shape: float) -> float:
+    """A scoring step for the `shape` in variance = mean + shape mean²; 0 unless it pays for its own description."""
+    excess = information = 0.0
+    for t in range(len(y)):
+        weight = 1 / (1 + shape * mean[t]) ** 2
+        excess += weight * ((y[t] - mean[t]) ** 2 - y[t])
+        information += weight * mean[t] ** 2
+    estimate = excess / information
+    pays = estimate**2 * information / 4 > 0.5 * np.log(len(y)) or (shape > 0 and estimate * shape > 0.01)
+    return min(estimate, 100.0) if estimate > 0 and pays else 0.0

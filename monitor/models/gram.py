@@ -1,0 +1,75 @@
+"""Gram matrices: all that a search for predictors needs to know of the data."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""`map`, or a thread pool's."""
+
+
+class Gram(NamedTuple):
+    """The Gram matrix of q series at lags 0 to d, whose column `lag * q + i` is series i at that lag.
+
+    It is held as d + 1 blocks instead of (d + 1)², since products depend only on the difference of two lags, once the
+    few rows that hang over either end of the window are taken off.
+    """
+
+    blocks: NDArray[np.float64]
+    """`blocks[k, i, j]` sums series i times series j, k steps earlier."""
+    overhang: NDArray[np.float64]
+
+    @staticmethod
+    def plain(matrix: NDArray[np.floating]) -> "Gram":
+        return Gram(np.array(matrix[None], np.float64, order="C"), np.empty((0, len(matrix))))
+
+    def dense(self) -> NDArray[np.float64]:
+        lags = range(len(self.blocks))
+        whole = np.block([[self.blocks[b - a] if b >= a else self.blocks[a - b].T for b in lags] for a in lags])
+        whole -= self.overhang.T @ self.overhang
+        return whole
+
+
+def lagged_gram(series: NDArray[np.float64], lags: int, mapper: Mapper = map) -> Gram:
+    """Over the steps from `lags` on, of a matrix with a row per series and no gaps."""
+    q, n = series.shape
+    blocks = np.empty((lags + 1, q, q))
+
+    def multiply(task: tuple[int, slice]) -> None:
+        lag, rows = task
+        np.matmul(series[rows, lag:], series[:, : n - lag].T, out=blocks[lag, rows])
+
+    halves = [slice(0, q // 2), slice(q // 2, q)] if q > 256 else [slice(0, q)]
+    list(mapper(multiply, [(0, slice(0, q)), *((lag, rows) for lag in range(1, lags + 1) for rows in halves)]))
+    steps = np.r_[0:lags, n : n + lags][:, None] - np.arange(lags + 1)
+    inside, overhang = (steps >= 0) & (steps < n), np.zeros((*steps.shape, q))
+    overhang[inside] = series.T[steps[inside]]
+    return Gram(blocks, overhang.reshape(2 * lags, (lags + 1) * q))
+
+
+def ragged_gram(values: NDArray[np.floating]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The correlations of columns with different gaps (NaN), and the number of rows behind each.
+
+    Each pair is measured on the rows it shares. Such a matrix can claim more than any data could, so it is moved to
+    a positive semi-definite one, by as much as it was off. A constant or empty column correlates with nothing.
+    """
+    seen = np.isfinite(values)
+    centred = np.where(seen, values, 0.0).astype(np.float64, copy=False)
+    centred -= centred.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
+    centred *= seen
+    present = seen.astype(np.float64)
+    rows = present.T @ present
+    sums, squares = centred.T @ present, (centred**2).T @ present
+    spread = squares - sums**2 / np.maximum(rows, 1)
+    spread[spread <= 1e-12 * squares] = np.inf
+    correlation = (centred.T @ centred - sums * sums.T / np.maximum(rows, 1)) / np.sqrt(spread) / np.sqrt(spread.T)
+    correlation[rows < 8] = 0
+    np.fill_diagonal(correlation, 1)
+    if not seen.all():
+        strengths, axes = np.linalg.eigh(correlation)
+        correlation = (axes * np.maximum(strengths, -strengths[0])) @ axes.T
+        size = np.sqrt(correlation.diagonal())
+        correlation /= np.outer(size, size)
+    return correlation, rows

@@ -1,0 +1,170 @@
+"""Daily and weekly cycles, and a slow trend, of series with gaps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from connectors.times import DAY, WEEK
+from monitor.jit import kernel
+
+_DAILY = 7 * np.arange(1, 25)  # in turns per week; a sunrise or a timer needs many harmonics
+_WEEKLY = np.array([turns for turns in range(1, 21) if turns % 7])
+_DEGREE = 3
+_SLOW = 1 + _DEGREE  # the level and the trend come first among the coefficients
+_NOISE_ORDER = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Seasons:
+    """Each series' level, trend and cycles. Outside the fitted span, the trend stays where it ended."""
+
+    turns: NDArray[np.int64]
+    """Each harmonic's turns per week."""
+    coefficients: NDArray[np.float64]
+    """A column per series; rows for the level, the trend, and each harmonic's cosine and sine."""
+    start: int
+    end: int
+
+    def at(self, clock: NDArray[np.int64]) -> NDArray[np.float64]:
+        """A row per time and a column per series. A row does not depend on the other times asked for."""
+        return _combine(_basis(np.array(clock, np.int64), self.turns, self.start, self.end), self.coefficients)
+
+
+def fit_seasons(values: NDArray[np.floating], clock: NDArray[np.int64], trend: bool = False) -> Seasons:
+    """Fit the columns of `values`, NaN where missing, whose rows are at the local wall times `clock` (ms).
+
+    A series keeps only the harmonics that stand out from its own noise at their frequency; with none, just its mean.
+    """
+    return SeasonBasis(clock, trend=trend).fit(np.ascontiguousarray(values.T, np.float64))
+
+
+class SeasonBasis:
+    """The curves that a span of time can tell apart, to be fitted to any number of series."""
+
+    def __init__(self, clock: NDArray[np.int64], trend: bool, cycles: bool = True) -> None:
+        n = len(clock)
+        self.start, self.end = (int(clock.min()), int(clock.max())) if n else (0, 0)
+        self.step = max(float(np.median(np.abs(np.diff(clock)))), 1.0) if n > 1 else float(WEEK)
+        span = (self.end - self.start + self.step) * cycles
+        daily, weekly = (
+            turns[(turns * self.step * 2 < WEEK) & (span >= needed)][: n // 16]
+            for turns, needed in ((_DAILY, 1.9 * DAY), (_WEEKLY, 1.9 * WEEK))
+        )
+        self.turns = np.concatenate([daily, weekly]).astype(np.int64)
+        self.daily = len(daily)
+        self.curves = _basis(np.array(clock, np.int64), self.turns, self.start, self.end)
+        if not trend or n < 50:
+            self.curves[:, 1:_SLOW] = 0
+        self.gram = self.curves.T @ self.curves
+
+    def fit(self, series: NDArray[np.float64]) -> Seasons:
+        """`series` has a row per series."""
+        seen = np.isfinite(series)
+        rows = np.maximum(seen.sum(axis=1), 1)
+        centred = np.where(seen, series, 0.0)
+        level = centred.sum(axis=1) / rows
+        centred -= level[:, None]
+        centred *= seen
+        products = centred @ self.curves
+        full = self._solve(products, seen, np.ones(products.shape, bool))
+        centred -= full @ self.curves.T
+        centred *= seen
+        kept = self._worthwhile(full, centred, rows)
+        coefficients = self._solve(products, seen, kept)
+        coefficients[:, 0] += level
+        return Seasons(self.turns, np.ascontiguousarray(coefficients.T), self.start, self.end)
+
+    def _solve(
+        self, products: NDArray[np.float64], seen: NDArray[np.bool_], kept: NDArray[np.bool_]
+    ) -> NDArray[np.float64]:
+        """Least squares on each series' own rows and curves, by conjugate gradients on all series at once.
+
+        The curves are nearly orthogonal, so a few steps do, and what a gap leaves open stays near zero.
+        """
+        gappy = np.flatnonzero(~seen.all(axis=1))
+        solution, residual = np.zeros_like(products), products * kept
+        direction, size = residual.copy(), np.einsum("ij,ij->i", residual, residual)
+        enough = 1e-7 * size
+        for _ in range(15):
+            going = size > enough
+            if not going.any():
+                break
+            image = direction @ self.gram
+            if len(open_ := gappy[going[gappy]]):
+                image[open_] = ((direction[open_] @ self.curves.T) * seen[open_]) @ self.curves
+            image = image * kept + 0.01 * direction
+            length = going * size / np.maximum(np.einsum("ij,ij->i", direction, image), 1e-300)
+            solution += length[:, None] * direction
+            residual -= length[:, None] * image
+            size, before = np.einsum("ij,ij->i", residual, residual), size
+            direction = residual + (going * size / np.maximum(before, 1e-300))[:, None] * direction
+        return solution
+
+    def _worthwhile(
+        self, full: NDArray[np.float64], residual: NDArray[np.float64], rows: NDArray[np.intp]
+    ) -> NDArray[np.bool_]:
+        """Of the trend, the daily and the weekly curves, the first few that shorten each series' description."""
+        frequency = np.concatenate([np.zeros(_DEGREE), 2 * np.pi * self.turns * self.step / WEEK])
+        power = np.hstack([full[:, 1:_SLOW] ** 2, full[:, _SLOW::2] ** 2 + full[:, _SLOW + 1 :: 2] ** 2])
+        freedom = np.maximum(rows - full.shape[1], 0)[:, None]
+        gain = freedom * power / (2 * _spectrum(residual, rows, frequency))
+        kept = np.zeros(gain.shape, bool)
+        for first, last in ((0, _DEGREE), (_DEGREE, _DEGREE + self.daily), (_DEGREE + self.daily, len(frequency))):
+            if last > first:
+                saved = np.cumsum(gain[:, first:last] - 2.5, axis=1)
+                pays = saved.max(axis=1) > 0.5 * np.log(rows) + 1
+                kept[:, first:last] = pays[:, None] & (np.arange(last - first) <= saved.argmax(axis=1)[:, None])
+        return np.hstack([np.ones((len(full), 1), bool), kept[:, :_DEGREE], np.repeat(kept[:, _DEGREE:], 2, axis=1)])
+
+
+def _spectrum(
+    residual: NDArray[np.float64], rows: NDArray[np.intp], frequency: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Each series' noise power at each frequency (radians per step), from a short autoregression."""
+    n, lags = residual.shape[1], np.arange(_NOISE_ORDER + 1)
+    moments = np.stack([np.vecdot(residual[:, lag:], residual[:, : max(n - lag, 0)]) for lag in lags], axis=1)
+    variance = np.maximum(moments[:, :1], 1e-200)
+    correlation = moments / variance
+    correlation[:, 0] = 1 + 1e-9
+    weights = np.linalg.solve(correlation[:, np.abs(lags[1:, None] - lags[1:])], correlation[:, 1:, None])[:, :, 0]
+    innovation = variance * (correlation[:, :1] - (weights * correlation[:, 1:]).sum(axis=1, keepdims=True))
+    response = np.abs(1 - weights @ np.exp(-1j * np.outer(lags[1:], frequency))) ** 2
+    return innovation / rows[:, None] / np.maximum(response, 1e-12)
+
+
+@kernel
+def _basis(clock: NDArray[np.int64], turns: NDArray[np.int64], start: int, end: int) -> NDArray[np.float64]:
+    """Legendre polynomials and harmonics, each with a mean square of 1."""
+    curves = np.empty((len(clock), _SLOW + 2 * len(turns)))
+    for t in range(len(clock)):
+        x = min(max(2 * (clock[t] - start) / max(end - start, 1) - 1, -1.0), 1.0)
+        curves[t, 0] = 1.0
+        curves[t, 1] = 3**0.5 * x
+        curves[t, 2] = 5**0.5 * (1.5 * x * x - 0.5)
+        curves[t, 3] = 7**0.5 * (2.5 * x * x - 1.5) * x
+        angle = 2 * np.pi * (clock[t] % WEEK) / WEEK
+        week, day = complex(np.cos(angle), np.sin(angle)), complex(np.cos(7 * angle), np.sin(7 * angle))
+        wave, reached = complex(2**0.5, 0.0), 0
+        for k in range(len(turns)):
+            if turns[k] < reached:
+                wave, reached = complex(2**0.5, 0.0), 0
+            while reached + 7 <= turns[k]:
+                wave, reached = wave * day, reached + 7
+            while reached < turns[k]:
+                wave, reached = wave * week, reached + 1
+            curves[t, _SLOW + 2 * k] = wave.real
+            curves[t, _SLOW + 2 * k + 1] = wave.imag
+    return curves
+
+
+@kernel
+def _combine(curves: NDArray[np.float64], coefficients: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A matrix product whose rounding, unlike that of BLAS, is the same for any number of rows."""
+    out = np.zeros((len(curves), coefficients.shape[1]))
+    for t in range(len(curves)):
+        for k in range(len(coefficients)):
+            weight = curves[t, k]
+            for i in range(coefficients.shape[1]):
+                out[t, i] += weight * coefficients[k, i]
+    return out
