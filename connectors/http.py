@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import ssl
     from http.client import HTTPResponse
 
-MAX_ANSWER = 256 * 2**20
+MAX_ANSWER = 64 * 2**20
 
 
 def _http_url(url: str) -> str:
@@ -55,6 +55,10 @@ class HttpSettings(Settings):
 
 class HttpError(OSError):
     """No usable answer came. The message names the server and holds no secret."""
+
+
+class TooLargeError(HttpError):
+    """The answer is larger than MAX_ANSWER."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +122,7 @@ class HttpClient:
         try:
             connection.request(method, target, body, headers | self._authorization())
             with connection.getresponse() as response:
-                return Response(response.status, _read_body(response, deadline))
+                answer = _read_body(response, deadline)
         except TimeoutError:
             raise HttpError(f"{self.name}: no answer within {format_duration(self._settings.timeout)}") from None
         except (OSError, InputError) as error:
@@ -127,6 +131,9 @@ class HttpClient:
             raise HttpError(f"{self.name}: not a valid HTTP exchange ({type(error).__name__})") from None
         finally:
             connection.close()
+        if len(answer) > MAX_ANSWER:
+            raise TooLargeError(f"{self.name}: the answer is larger than {MAX_ANSWER // 2**20} MB")
+        return Response(response.status, answer)
 
     def _authorization(self) -> dict[str, str]:
         given = self._settings
@@ -159,7 +166,7 @@ def _read_body(response: "HTTPResponse", deadline: float) -> bytes:
     while chunk := response.read1(2**18):
         body += unzip.decompress(chunk, MAX_ANSWER + 1 - len(body)) if unzip else chunk
         if len(body) > MAX_ANSWER:
-            raise OSError(f"the answer is larger than {MAX_ANSWER // 2**20} MB")
+            return bytes(body)
         if time.monotonic() > deadline:
             raise TimeoutError
     if response.length:

@@ -1,0 +1,33 @@
+"""Where refits, backtests and clustering run: on threads here, or on a Dask cluster."""
+
+import os
+from concurrent.futures import Executor, ThreadPoolExecutor
+from importlib.util import find_spec
+
+from connectors.errors import InputError
+
+
+def make_executor(scheduler: str | None = None, threads: int | None = None) -> Executor:
+    """An executor on the Dask scheduler at that address, or else on `threads` threads, by default one a core."""
+    if scheduler is None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return _Threads(threads or cores)
+    if find_spec("distributed") is None:
+        raise InputError("a scheduler needs the dask extra: install grangerd[dask] in place of grangerd")
+    from monitor.executors.remote import DaskExecutor
+
+    return DaskExecutor(scheduler)
+
+
+class _Threads(ThreadPoolExecutor):
+    """Keeps native pools at one thread while it lives: the jobs are the parallel work, and sums keep their order."""
+
+    def __init__(self, threads: int | None) -> None:
+        from threadpoolctl import threadpool_limits
+
+        super().__init__(threads, thread_name_prefix="job")
+        self._limits = threadpool_limits(1)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        super().shutdown(wait, cancel_futures=cancel_futures)
+        self._limits.restore_original_limits()
