@@ -10,9 +10,8 @@ MISSING_WORDS = frozenset(
     {"", "-", "--", "---", "n/a", "na", "nan", "none", "null", "nil", "undefined", "unavailable", "unknown"}
 )
 SWITCH_WORDS = {"off": 0.0, "on": 1.0, "false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
-COMPASS = {
-    point: 22.5 * i for i, point in enumerate(["n", "nne", "ne", "ene", "e", "ese", "se", "sse", "s", "ssw", "sw", "wsw", "w", "wnw", "nw", "nnw"])
-}  # fmt: skip
+_POINTS = ("n", "nne", "ne", "ene", "e", "ese", "se", "sse", "s", "ssw", "sw", "wsw", "w", "wnw", "nw", "nnw")
+COMPASS = {point: 22.5 * i for i, point in enumerate(_POINTS)}
 """All three are in lower case."""
 
 # A comma before exactly three digits could group thousands, so it is not taken for a decimal comma.
@@ -47,3 +46,10 @@ def flatten(tree: dict[str, Any] | list[Any], prefix: str = "", depth: int = 1) 
             yield from flatten(value, f"{prefix}{key}/", depth + 1)
         else:
             yield f"{prefix}{key}", value
+
+
+def lookup(tree: Any, path: str) -> Any:
+    """The value under a key of `flatten`, through objects only; None if there is none."""
+    for key in path.split("/"):
+        tree = tree.get(key) if isinstance(tree, dict) else None
+    return tree

@@ -1,0 +1,144 @@
+"""An MQTT broker as a live source: connects, keeps connected, and says how that is going."""
+
+import hashlib
+import json
+import logging
+import time
+from collections import Counter, deque
+from contextlib import closing, suppress
+from threading import Event
+
+from connectors.errors import InputError
+from connectors.mqtt.connection import Broker, Connection, Refused, explain
+from connectors.mqtt.listen import listen
+from connectors.mqtt.outbox import Outbox
+from connectors.mqtt.pacing import PAUSE
+from connectors.mqtt.settings import MqttSettings
+from connectors.mqtt.subscription import Subscription
+from connectors.source import Health, Sink
+
+log = logging.getLogger(__name__)
+
+EVENTS = ("reconnect", "session_lost", "takeover", "subscription_refused", "redelivered", "clock_skew")
+
+_FIRST_RETRY, _LAST_RETRY = 0.25, 10.0
+_SETTLED = 60.0
+_BIG_READ = 500
+
+
+class MqttSource:
+    def __init__(self, settings: MqttSettings, instance_id: str) -> None:
+        """Raises InputError if a password or certificate cannot be read."""
+        self.name = settings.label
+        # Every broker must accept 23 letters and digits.
+        digest = hashlib.sha256(f"{instance_id} {self.name}".encode()).hexdigest()
+        self.client_id = settings.client_id or f"grangerd{digest[:15]}"
+        self._settings = settings
+        self._broker = Broker(settings)
+        self._subscription = Subscription(settings)
+        self._events = Counter(dict.fromkeys(EVENTS, 0))
+        self._state = False, "not connected yet"
+        self._connected_before = False
+        self._hung_up = False
+        self._ousted: deque[float] = deque(maxlen=3)
+
+    def health(self) -> Health:
+        return Health(*self._state, dict(self._events))
+
+    def probe(self) -> Health:
+        try:
+            with closing(listen(self._settings)) as visit:
+                next(visit)
+        except InputError as error:
+            return Health(False, str(error))
+        return Health(True)
+
+    def run(self, sink: Sink, stop: Event) -> None:
+        outbox = Outbox(self._settings, sink, self._subscription, self._events)
+        retry = _FIRST_RETRY
+        while not stop.is_set():
+            began = time.monotonic()
+            try:
+                self._attend(outbox, stop)
+            except (OSError, InputError) as error:
+                self._failed(error, stop)
+            except Exception:
+                log.exception("%s: unexpected error; connecting again", self.name)
+                self._state = False, "unexpected error; see the log"
+            retry = _FIRST_RETRY if time.monotonic() - began > _SETTLED else min(2 * retry, _LAST_RETRY)
+            resume = time.monotonic() + retry
+            outbox.use(None)
+            outbox.flush(everything=True)
+            while (time.monotonic() < resume or outbox.full) and not stop.wait(_FIRST_RETRY):
+                outbox.flush()
+        outbox.flush(everything=True)
+        self._state = False, "stopped"
+
+    def _attend(self, outbox: Outbox, stop: Event) -> None:
+        """One connection, from start to end."""
+        hung_up, self._hung_up = self._hung_up, False
+        connection = self._broker.connect(self.client_id, True, stop)
+        with closing(connection):
+            earlier = json.loads(outbox.cursors.get("topics", "[]"))
+            self._connected(connection, bool(earlier), hung_up)
+            outbox.use(connection)
+            self._subscription.request(connection, earlier if connection.session_present else ())
+            try:
+                while not stop.is_set():
+                    self._step(connection, outbox, stop)
+            except (ConnectionResetError, BrokenPipeError):
+                self._hung_up = True
+                raise
+            with suppress(OSError):
+                outbox.flush(everything=True)
+            connection.leave()
+
+    def _step(self, connection: Connection, outbox: Outbox, stop: Event) -> None:
+        if outbox.full:
+            stop.wait(outbox.wait())
+            outbox.flush()
+            return
+        messages, packets = connection.receive(outbox.wait())
+        if messages:
+            outbox.add(messages)
+        if packets and self._subscription.answered(connection, packets):
+            outbox.remember("topics", json.dumps(self._subscription.filters))
+            self._subscribed(connection)
+        outbox.flush()
+        if 0 < len(messages) < _BIG_READ and not outbox.pacer.throttled(time.monotonic()):
+            time.sleep(min(PAUSE, outbox.wait()))
+
+    def _connected(self, connection: Connection, had_session: bool, hung_up: bool) -> None:
+        self._events["reconnect"] += self._connected_before
+        self._connected_before = True
+        if had_session and not connection.session_present:
+            self._events["session_lost"] += 1
+            log.warning("%s: the broker kept no session; what was published meanwhile is lost", self.name)
+        # MQTT 3.1.1 gives no reason for hanging up. A broker that does so again and again, yet is never away, has
+        # another client with this id.
+        if hung_up:
+            self._ousted.append(time.monotonic())
+            if len(self._ousted) == self._ousted.maxlen and self._ousted[-1] - self._ousted[0] < 5 * _SETTLED:
+                self._taken_over()
+
+    def _taken_over(self) -> None:
+        self._events["takeover"] += 1
+        log.error("%s: another client seems to use the id %r; give each its own client_id", self.name, self.client_id)
+
+    def _subscribed(self, connection: Connection) -> None:
+        subscription = self._subscription
+        log.info("%s: connected with MQTT %s", self.name, "5" if connection.wire.version5 else "3.1.1")
+        if subscription.refused:
+            self._events["subscription_refused"] += len(subscription.refused)
+            log.error("%s: %s", self.name, subscription.complaint)
+        if subscription.at_most_once:
+            log.warning("%s: the broker grants only QoS 0, so it keeps nothing while the daemon is away", self.name)
+        self._state = len(subscription.refused) < len(subscription.filters), subscription.complaint
+
+    def _failed(self, error: Exception, stop: Event) -> None:
+        if isinstance(error, Refused) and error.reason == "SESSION_TAKEN_OVER":
+            self._taken_over()
+        state = False, explain(error)
+        if state != self._state and not stop.is_set():
+            log.warning("%s: %s; trying again", self.name, state[1])
+        self._state = state

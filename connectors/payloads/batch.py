@@ -1,0 +1,193 @@
+"""The series that a parser has met, and the readings gathered since the last delivery."""
+
+import re
+from array import array
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from connectors.payloads.values import COMPASS, MISSING_WORDS, SWITCH_WORDS, Refusal, quantity
+from connectors.readings import Readings
+from connectors.series import Kind, Series
+from connectors.times import SECOND
+
+MAX_STATES = 64
+MAX_STATE_LENGTH = 100
+MAX_UNIT_LENGTH = 32
+
+_FAILURES = {"err", "error", "fail", "failed", "fault", "invalid", "timeout"}
+_ECHO = 2 * SECOND
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d:\d\d")
+
+
+@dataclass(slots=True, eq=False)
+class Slot:
+    """A series and its position. It holds numbers or text states, never both."""
+
+    at: int
+    series: Series
+    numeric: bool = False
+    switch: bool = False
+    """Whether all it has held are words such as on and off."""
+    codes: dict[str, int] = field(default_factory=dict)
+    heard: tuple[str, int, float] | None = None
+    """Its last topic, arrival and value, where a reading can come twice."""
+
+
+class Batch:
+    def __init__(self, max_series: int) -> None:
+        self.index = array("i")
+        self.value = array("d")
+        self.rejected: Counter[str] = Counter()
+        self.samples: dict[str, str] = {}
+        self._max_series = max_series
+        self._by_name: dict[str, Slot] = {}
+        self._slots: list[Slot] = []
+        self._series: tuple[Series, ...] | None = ()
+        self._times: list[int] = []
+        self._ends: list[int] = []
+        self._superseded: dict[int, int] = {}
+        """From a series' position to the end of its readings that were text, before its first number."""
+
+    @property
+    def full(self) -> bool:
+        return len(self._slots) >= self._max_series
+
+    def reject(self, reason: str, sample: str, count: int = 1) -> None:
+        self.rejected[reason] += count
+        if reason not in self.samples:
+            self.samples[reason] = "".join(char if char.isprintable() else "?" for char in sample[:300])
+
+    def slot(self, name: str, unit: str, kind: Kind | None) -> Slot:
+        if (slot := self._by_name.get(name)) is None:
+            if self.full:
+                raise Refusal("too_many_series", f"max_series is {self._max_series}")
+            slot = self._by_name[name] = Slot(len(self._slots), Series(name))
+            self._slots.append(slot)
+            self._series = None
+        if slot.codes or (kind == "state" and slot.numeric):
+            kind = None
+        self._describe(slot, unit=unit[:MAX_UNIT_LENGTH] or slot.series.unit, kind=kind or slot.series.kind)
+        return slot
+
+    def add(self, slot: Slot, value: float | str) -> None:
+        """Add a number, a truth value or a text. `seal` gives it its time."""
+        number: float | None
+        if isinstance(value, bool):
+            number = self._switch(slot, float(value), "on" if value else "off")
+        elif isinstance(value, str):
+            number = self._text(slot, value.strip())
+        else:
+            number = self._number(slot, value)
+        if number is not None:
+            self.value.append(number)
+            self.index.append(slot.at)
+
+    def drop_echoes(self, topic: str, arrival: int) -> None:
+        """Of the unsealed readings, drop those that have just come on another topic."""
+        start = self._ends[-1] if self._ends else 0
+        unsealed = list(zip(self.index[start:], self.value[start:], strict=True))
+        self.discard()
+        for at, value in unsealed:
+            slot = self._slots[at]
+            if slot.heard and slot.heard[0] != topic and arrival - slot.heard[1] < _ECHO and slot.heard[2] == value:
+                continue
+            slot.heard = topic, arrival, value
+            self.index.append(at)
+            self.value.append(value)
+
+    def seal(self, time: int) -> None:
+        self._times.append(time)
+        self._ends.append(len(self.index))
+
+    def discard(self) -> None:
+        """Drop the unsealed readings."""
+        start = self._ends[-1] if self._ends else 0
+        del self.index[start:], self.value[start:]
+
+    def take(self) -> tuple[Readings, dict[str, int], dict[str, str]]:
+        """The readings, the refusals and their samples; the batch starts anew."""
+        if self._series is None:
+            self._series = tuple(slot.series for slot in self._slots)
+        time = np.repeat(np.array(self._times, np.int64), np.diff(np.array([0, *self._ends])))
+        readings = Readings(self._series, np.array(self.index, np.int32), time, np.array(self.value, np.float64))
+        keep = np.isfinite(readings.value)
+        if not keep.all():
+            self.reject("not_finite", self._series[readings.index[keep.argmin()]].name, int((~keep).sum()))
+        if self._superseded:
+            ends = np.zeros(len(self._series), np.intp)
+            ends[list(self._superseded)] = list(self._superseded.values())
+            if (text := np.arange(len(readings)) < ends[readings.index]).any():
+                self.reject("not_a_number", self._series[readings.index[text.argmax()]].name, int(text.sum()))
+            keep &= ~text
+        taken = readings if keep.all() else readings.take(keep), dict(self.rejected), self.samples
+        self._times, self._ends, self._superseded, self.samples = [], [], {}, {}
+        self.rejected.clear()
+        self.discard()
+        return taken
+
+    def keep_only(self, slots: Iterable[Slot]) -> None:
+        """Forget the other series, and number these anew. Only between deliveries."""
+        self._by_name = {slot.series.name: slot for slot in slots}
+        self._slots, self._series = list(self._by_name.values()), None
+        for at, slot in enumerate(self._slots):
+            slot.at = at
+
+    def _describe(self, slot: Slot, **changes: Any) -> None:
+        if (series := replace(slot.series, **changes)) != slot.series:
+            slot.series, self._series = series, None
+
+    def _number(self, slot: Slot, number: float) -> float:
+        if not slot.numeric:
+            # Among more varied words, a number is one more state. Otherwise the words were error messages.
+            state = f"{number:g}"
+            if 2 * sum(bool(quantity(one)) for one in {*slot.codes, state}) < len({*slot.codes, state}):
+                return self._state(slot, state)
+            if slot.codes:
+                self._superseded[slot.at] = len(self.index)
+            if slot.series.kind == "state" or (slot.switch and slot.series.kind == "binary"):
+                self._describe(slot, kind=None, states=())
+            slot.numeric, slot.switch, slot.codes = True, False, {}
+        return number
+
+    def _switch(self, slot: Slot, number: float, word: str) -> float:
+        if slot.series.kind == "state":
+            return self._state(slot, word)
+        if not slot.numeric and not slot.switch:
+            slot.switch = True
+            self._describe(slot, kind="binary")
+        return number
+
+    def _text(self, slot: Slot, text: str) -> float | None:
+        if found := quantity(text):
+            if found[1] and not slot.series.unit:
+                self._describe(slot, unit=found[1])
+            return self._number(slot, found[0])
+        word = text.lower()
+        if word == "nan":
+            raise Refusal("not_finite")
+        if word in MISSING_WORDS or _DATE.match(text):
+            return None
+        if word in SWITCH_WORDS:
+            return self._switch(slot, SWITCH_WORDS[word], word)
+        if word in COMPASS and slot.series.kind == "angle":
+            return self._number(slot, COMPASS[word])
+        failed = word in _FAILURES and not slot.codes and not slot.switch
+        if failed or slot.numeric or slot.series.kind not in (None, "state", "binary"):
+            raise Refusal("not_a_number")
+        return self._state(slot, text)
+
+    def _state(self, slot: Slot, text: str) -> float:
+        if text not in slot.codes:
+            if len(text) > MAX_STATE_LENGTH:
+                raise Refusal("long_text")
+            if len(slot.codes) >= MAX_STATES:
+                raise Refusal("too_many_states", f"more than {MAX_STATES} different texts")
+            if slot.switch:  # a third position: the first two keep their numbers
+                slot.switch, slot.codes = False, {"off": 0, "on": 1}
+            slot.codes[text] = len(slot.codes)
+            self._describe(slot, kind="state", states=tuple(slot.codes))
+        return slot.codes[text]

@@ -1,0 +1,124 @@
+"""When a message's readings were taken, given what the device says and when the message came."""
+
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from connectors.payloads.values import Refusal
+from connectors.times import HOUR, MINUTE, SECOND, WEEK
+
+TOLERANCE = 2 * MINUTE
+"""Clocks this close agree."""
+MAX_LEAD = 10 * MINUTE
+"""How far the distinct stamps of an untimed backlog may run ahead of the host's clock."""
+
+_EARLIEST = 347_155_200_000  # 1981: unset clocks count from 1970 or 1980
+_STEADY = 10 * SECOND
+_PART_HOUR_ZONES = (-9.5, -3.5, -2.5, 3.5, 4.5, 5.5, 5.75, 6.5, 8.75, 9.5, 10.5, 12.75, 13.75)
+_ZONE_OFFSETS = frozenset(round(hours * HOUR) for hours in (*range(-12, 15), *_PART_HOUR_ZONES))
+_QUARTER = 15 * MINUTE
+
+
+def read_stamp(raw: object, zone: ZoneInfo | None, arrival: int) -> tuple[int, bool] | None:
+    """A time field as (ms, whether its zone is known). A stamp without a zone is read as UTC. None: not a time."""
+    if isinstance(raw, str):
+        if len(raw) > 15 and raw[4] in "-/":
+            return _read_date(raw, zone, arrival)
+        try:
+            raw = float(raw)
+        except ValueError:
+            return None
+    if isinstance(raw, bool) or not isinstance(raw, int | float) or not 0 <= raw < 1e20:
+        return None
+    # Seconds, milliseconds, microseconds or nanoseconds: the dates that they could mean do not overlap.
+    return round(raw * 1000 if raw < 1e11 else raw if raw < 1e14 else raw / 1e3 if raw < 1e17 else raw / 1e6), True
+
+
+def _read_date(text: str, zone: ZoneInfo | None, arrival: int) -> tuple[int, bool] | None:
+    try:
+        moment = datetime.fromisoformat(text.replace("/", "-").replace(" UTC", "Z"))
+        if moment.tzinfo is None and zone is not None:  # in the repeated autumn hour, the pass nearer to the arrival
+            passes = [round(moment.replace(tzinfo=zone, fold=fold).timestamp() * 1000) for fold in (0, 1)]
+            return min((abs(one - arrival) + (one > arrival + TOLERANCE) * HOUR, one) for one in passes)[1], True
+        known = moment.tzinfo is not None
+        return round((moment if known else moment.replace(tzinfo=UTC)).timestamp() * 1000), known
+    except (ValueError, OverflowError):
+        return None
+
+
+class DeviceClock:
+    """What one device's stamps have shown so far."""
+
+    __slots__ = ("_arrival", "_stamp", "_suspect", "issued", "offset", "skew")
+
+    def __init__(self, issued: int = 0, offset: int | None = None) -> None:
+        self.offset = offset
+        """The zone of its zoneless stamps, once two live messages agree on it."""
+        self.skew = 0
+        """How far ahead its clock was when a stamp was last overruled."""
+        self.issued = issued
+        """The last time given on arrival."""
+        self._stamp: int | None = None
+        self._arrival = 0
+        self._suspect: tuple[int, int] | None = None
+        """Since when its full stamps have looked wrong, and their last skew."""
+
+    def on_arrival(self, arrival: int) -> int:
+        """The arrival time, moved past the last one given so that no two messages share a time."""
+        lead = self.issued + 1 - arrival
+        if MAX_LEAD < lead <= MAX_LEAD + SECOND:
+            raise Refusal("too_fast", "more than 1,000 untimed messages a second from one device")
+        self.issued = (
+            arrival + lead if 0 < lead <= MAX_LEAD else arrival
+        )  # further ahead: the host's clock was set back
+        return self.issued
+
+    def zoned(self, stamp: int, arrival: int) -> int:
+        """A full stamp is kept, unless the clock has been plainly wrong for a minute.
+
+        Until then an impossible stamp is left for the store to refuse. An old one is history or a delayed feed, unless
+        it ticks in real time, weeks behind or exactly a time zone behind.
+        """
+        skew = stamp - arrival
+        impossible = stamp < _EARLIEST or skew > TOLERANCE
+        if not impossible and (skew > -2 * HOUR + _STEADY or (skew > -2 * WEEK and _zone(skew, _STEADY) is None)):
+            self._suspect = None
+            return stamp
+        if self._suspect is None or not (impossible or abs(skew - self._suspect[1]) <= _STEADY):
+            self._suspect = arrival, skew
+        self._suspect = self._suspect[0], skew
+        return self._overrule(stamp, arrival) if arrival - self._suspect[0] >= MINUTE else stamp
+
+    def zoneless(self, stamp: int, arrival: int) -> int:
+        """A live message is timed on arrival, unless its clock shows UTC. A backlog keeps its spacing."""
+        skew = stamp - arrival
+        first = self._stamp is None
+        ticked, waited = (0, 0) if self._stamp is None else (stamp - self._stamp, arrival - self._arrival)
+        if first or ticked:
+            self._stamp, self._arrival = stamp, arrival
+        hurried = ticked > 2 * waited
+        steady = not first and not hurried and abs(ticked - waited) <= TOLERANCE
+        zone = _zone(skew, TOLERANCE)
+        live = not hurried and zone is not None
+        if live and steady and ticked > 0:
+            self.offset = zone
+        corrected = stamp - (self.offset or 0)
+        if (first or ticked) and _EARLIEST <= corrected <= arrival + TOLERANCE:
+            late = self.offset is not None and not steady and not (live and (zone == self.offset or ticked < 0))
+            if hurried or late or (live and zone == 0 and not self.offset):
+                return corrected
+        return self._overrule(stamp, arrival)
+
+    def _overrule(self, stamp: int, arrival: int) -> int:
+        self.skew = stamp - arrival
+        return self.on_arrival(arrival)
+
+
+def _zone(skew: int, within: int) -> int | None:
+    """The offset of a real time zone that is this near to `skew`."""
+    offset = round(skew / _QUARTER) * _QUARTER
+    return offset if offset in _ZONE_OFFSETS and abs(skew - offset) <= within else None
+
+
+def is_date(stamp: int) -> bool:
+    """False for a clock that was never set, and for an uptime in a time field."""
+    return stamp >= _EARLIEST
