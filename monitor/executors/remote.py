@@ -40,9 +40,10 @@ class DaskExecutor(ThreadPoolExecutor):
         return super().submit(self._relay, partial(function, *args, **keywords))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Without `wait`, jobs under way are given up."""
         if not wait:
             self._stopped.set()
-        super().shutdown(cancel_futures=cancel_futures)
+        super().shutdown(wait, cancel_futures=cancel_futures)
         self._client.close(timeout=CONNECT_SECONDS)
 
     def _connect(self) -> Client:

@@ -1,8 +1,11 @@
 """The one connection that writes: its lock, its transactions, and what it does when the disk is full."""
 
+import errno
 import fcntl
 import logging
 import os
+import resource
+import shutil
 import sqlite3
 import threading
 import time
@@ -92,10 +95,11 @@ class Database:
             if self._monotonic() < self._retry_at:
                 return False
             try:
-                with self._reserve.open("wb") as file:
-                    # Asking for more than is kept stops a nearly full disk from going on and off.
-                    os.posix_fallocate(file.fileno(), 0, 2 * RESERVE)
-                    file.truncate(RESERVE)
+                disk = shutil.disk_usage(self.folder)
+                size = min(RESERVE, disk.total // 8)
+                if disk.free < 2 * size:  # asking for more than is kept stops a nearly full disk going on and off
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+                self._set_reserve(size)
             except OSError as error:
                 self.failed(error)
                 return False
@@ -119,9 +123,14 @@ class Database:
             with suppress(*WRITE_ERRORS):
                 self._connection.execute("PRAGMA journal_mode = DELETE")
             self._connection.close()
-            with suppress(OSError), self._reserve.open("wb") as file:
-                os.posix_fallocate(file.fileno(), 0, RESTING_RESERVE)
+            with suppress(OSError):
+                self._set_reserve(RESTING_RESERVE)
             os.close(self._claim)
+
+    def _set_reserve(self, size: int) -> None:
+        limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
+        # Random, because some file systems compress.
+        self._reserve.write_bytes(os.urandom(size if limit == resource.RLIM_INFINITY else min(size, limit)))
 
     def _open(self) -> sqlite3.Connection:
         try:

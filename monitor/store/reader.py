@@ -31,6 +31,10 @@ class StoreReader:
         self.folder = folder
         self._reported: set[str] = set()
 
+    def exists(self) -> bool:
+        with self._errors():
+            return (self.folder / DATABASE).exists()
+
     def series(self) -> tuple[Series, ...]:
         """Every series ever stored, including those whose readings have expired."""
         with self._snapshot() as sql:
@@ -126,7 +130,7 @@ class StoreReader:
         path = (self.folder / DATABASE).absolute()
         nothing = InputError(f"{self.folder} holds no store: `grangerd run` makes one in its state_dir")
         with self._errors():
-            if not path.exists():
+            if not self.exists():
                 raise nothing
             with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=30, uri=True)) as connection:
                 connection.execute("BEGIN")

@@ -78,7 +78,7 @@ def encode(rows: Rows) -> bytes:
     single, double = decimals == _SINGLE, decimals == _DOUBLE
     whole[single] = rows.value[single].astype(np.float32).view(np.int32)
     whole[double] = rows.value[double].view(np.int64)
-    columns = {"series": rows.id, "time": rows.time, "decimals": decimals, "value": whole}
+    columns: dict[str, np.ndarray] = {"series": rows.id, "time": rows.time, "decimals": decimals, "value": whole}
     frame = pl.DataFrame({name: np.diff(column, prepend=column.dtype.type(0)) for name, column in columns.items()})
     buffer = io.BytesIO()
     frame.write_parquet(buffer, compression="zstd", statistics=False, row_group_size=len(rows))
