@@ -76,11 +76,11 @@ def fit_glm(
     shape: float,
     free_shape: bool,
     beta: NDArray[np.float64],
-) -> tuple[NDArray[np.float64], NDArray[np.float64], float, float, bool]:
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], float, float, bool]:
     """Improve `beta` in place; a NaN intercept starts afresh. `x` has a row per term, the first all ones.
 
-    Returns the coefficients' covariance at unit dispersion, the Pearson residuals, the shape, the dispersion, and
-    whether it converged. With `free_shape`, counts' over-dispersion is estimated along the way.
+    Returns the coefficients' covariance at unit dispersion, the Pearson residuals, each coefficient's `_inflation`,
+    the shape, the dispersion, and whether it converged. With `free_shape`, counts' over-dispersion is estimated too.
     """
     k, n = x.shape
     if np.isnan(beta[0]):
@@ -140,9 +140,28 @@ def fit_glm(
         if promised < 0.05 and family != GAUSSIAN and (iteration or not free_shape):
             converged = True
             break
+    inflation = _inflation(x, gradient, covariance, dispersion)
     for t in range(n):
         gradient[t] /= np.sqrt(weight[t] * dispersion)
-    return covariance, gradient, shape, dispersion, converged
+    return covariance, gradient, inflation, shape, dispersion, converged
+
+
+@vector_kernel
+def _inflation(
+    x: NDArray[np.float64], gradient: NDArray[np.float64], covariance: NDArray[np.float64], dispersion: float
+) -> NDArray[np.float64]:
+    """By how much each coefficient's sandwich variance exceeds the model's, beyond chance; at least 1.
+
+    Real errors are larger in storms, when the inputs are large too, and then evidence is weaker than it looks.
+    """
+    inflation, influence = np.ones(len(x)), np.empty(len(gradient))
+    for i in range(FIXED, len(x)):
+        combine(x, covariance[i], influence)
+        total = 0.0
+        for t in range(len(gradient)):
+            total += (influence[t] * gradient[t]) ** 2
+        inflation[i] = max(total / (covariance[i, i] * dispersion) / (1 + 5 / np.sqrt(len(gradient))), 1.0)
+    return inflation
 
 
 @vector_kernel

@@ -52,17 +52,18 @@ def _is_angle(values: NDArray[np.floating], words: str) -> bool:
     """Within one turn, and either named as a direction or passing north far more often than it jumps otherwise."""
     n = len(values)
     named = bool(_DIRECTION.search(words))
-    if not named and np.count_nonzero(values > 340) < 3:
+    if not named and np.count_nonzero((values > 345) & (values <= 360)) < 3:
         return False
-    if np.count_nonzero((values < -180) | (values > 360)) > STRAY * n:
+    values = values[(values >= -180) & (values <= 360)]
+    if len(values) < (1 - STRAY) * n:
         return False
     if named:
         return bool(np.abs(values).max() > 2 * np.pi) or words.rpartition(" ")[2] in _DEGREES
     jump = np.abs(np.diff(values))
     across, halfway = np.count_nonzero(jump > 315), np.count_nonzero(np.abs(jump - 180) < 22.5)
-    # A load that switches between nothing and 350 W jumps as far, but never visits the values just above zero.
-    beyond = np.count_nonzero((values > 5) & (values < 45))
-    return bool(across >= 5 and across > 2 * halfway and beyond >= across / 2 and values.max() > 350)
+    # A load that switches between nothing and 350 W jumps as far, but does not linger on either side of north.
+    beside = min(np.count_nonzero(np.abs(values - side) < 20) for side in (25, 325))
+    return bool(across >= 5 and across > 2 * halfway and beside >= across / 2 and values.min() >= 0)
 
 
 def _is_counter(values: NDArray[np.floating], change: NDArray[np.floating], named: bool) -> bool:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from connectors.series import Series
 from monitor.models.channels import Coding, increments
 from monitor.models.cleaning import HUGE, REACH, carry
+from monitor.models.factors import common_factors, with_factors
 from monitor.models.families import COUNT, GAUSSIAN
 from monitor.models.forecast import Forecast, compare, predict
 from monitor.models.glm import FIXED
@@ -119,15 +120,17 @@ def fit_network(
     problem = Problem(window, gram, settings, inherited, mapper, lambda done: progress(0.5 + 0.45 * done))
     fits = fit_itgh(problem)
     residuals = surprises(problem, fits)
+    correlation = residuals @ residuals.T
+    every = [fits.get(c, NO_TERMS) for c in range(len(window.family))]
+    factors = common_factors(correlation, np.array([len(terms.rows) for terms in every]))
+    edges = granger_edges(
+        problem, fit_itgh(with_factors(replace(problem, before={}), factors)) if len(factors) else fits
+    )
     graph = Graph(
-        _nodes(window, fits),
-        granger_edges(problem, fits),
-        associations(problem, fits, residuals @ residuals.T),
-        settings.method,
-        lags,
+        _nodes(window, fits), edges, associations(problem, fits, correlation), settings.method, lags, len(factors)
     )
     progress(1.0)
-    return _pack(graph, window, [fits.get(c, NO_TERMS) for c in range(len(window.family))])
+    return _pack(graph, window, every)
 
 
 def _longest_lag(settings: ModelSettings, channels: int, steps: int) -> int:

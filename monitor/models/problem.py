@@ -55,6 +55,10 @@ class Problem:
         first, i = self.window.coding.first, self.series[target]
         return slice(first[i], first[i + 1])
 
+    def foreign(self, column: NDArray[np.int64], target: NDArray[np.int64] | int) -> NDArray[np.bool_]:
+        """Whether each channel belongs to a series other than its target's. A common factor belongs to none."""
+        return (column < len(self.series)) & (self.series.take(column, mode="clip") != self.series[target])
+
     def each(self, work: Callable[[int], T], start: float, end: float) -> dict[int, T]:
         """`work` on every modelled channel, while progress goes from `start` to `end`."""
         targets = np.flatnonzero(self.active).tolist()

@@ -53,6 +53,8 @@ class SeasonBasis:
         )
         self.turns = np.concatenate([daily, weekly]).astype(np.int64)
         self.daily = len(daily)
+        # The fit takes noise with it: at the harmonics' frequencies, one part in as many as there are cycles.
+        self.spared = 1 - (WEEK if len(weekly) else DAY) / span if len(self.turns) else 1.0
         self.curves = _basis(np.array(clock, np.int64), self.turns, self.start, self.end)
         if not trend or n < 50:
             self.curves[:, 1:_SLOW] = 0
@@ -107,13 +109,12 @@ class SeasonBasis:
         """Of the trend, the daily and the weekly curves, the first few that shorten each series' description."""
         frequency = np.concatenate([np.zeros(_DEGREE), 2 * np.pi * self.turns * self.step / WEEK])
         power = np.hstack([full[:, 1:_SLOW] ** 2, full[:, _SLOW::2] ** 2 + full[:, _SLOW + 1 :: 2] ** 2])
-        freedom = np.maximum(rows - full.shape[1], 0)[:, None]
-        gain = freedom * power / (2 * _spectrum(residual, rows, frequency))
+        gain = rows[:, None] * self.spared * power / (2 * _spectrum(residual, rows, frequency))
         kept = np.zeros(gain.shape, bool)
         for first, last in ((0, _DEGREE), (_DEGREE, _DEGREE + self.daily), (_DEGREE + self.daily, len(frequency))):
             if last > first:
                 saved = np.cumsum(gain[:, first:last] - 2.5, axis=1)
-                pays = saved.max(axis=1) > 0.5 * np.log(rows) + 1
+                pays = saved.max(axis=1) > np.log(rows) + 1
                 kept[:, first:last] = pays[:, None] & (np.arange(last - first) <= saved.argmax(axis=1)[:, None])
         return np.hstack([np.ones((len(full), 1), bool), kept[:, :_DEGREE], np.repeat(kept[:, _DEGREE:], 2, axis=1)])
 

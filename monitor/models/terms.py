@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from monitor.models.channels import SHARE
 from monitor.models.families import BINOMIAL, COUNT
 from monitor.models.glm import FIXED, design, fit_glm, usable_rows
+from monitor.models.problem import Problem
 from monitor.models.search import FORCED, prune
-from monitor.models.window import Window
 
 
 class Terms(NamedTuple):
@@ -33,26 +33,27 @@ NO_TERMS = Terms(
 )  # fmt: skip
 
 
-def shape_of(window: Window, target: int, series: int) -> tuple[float, bool]:
+def shape_of(problem: Problem, target: int) -> tuple[float, bool]:
     """A channel's shape to start from, and whether it is to be estimated."""
+    window = problem.window
     if window.family[target] == BINOMIAL:
         return (window.coding.level[target] if window.coding.transform[target] == SHARE else 1.0), False
-    node = window.nodes[series]
+    node = window.nodes[problem.series[target]]
     return 0.0, bool(window.family[target] == COUNT and not (node.family_given and node.family == "poisson"))
 
 
 def fit_terms(
-    window: Window,
+    problem: Problem,
     target: int,
-    series: int,
     column: NDArray[np.int64],
     lag: NDArray[np.int64],
     cost: NDArray[np.float64],
     start: NDArray[np.float64] | None = None,
 ) -> Terms:
     """Fit the target's GLM on these terms, and keep those that gain more than they cost under its own likelihood."""
+    window = problem.window
     response, family = window.response[target], window.family[target]
-    shape, free_shape = shape_of(window, target, series)
+    shape, free_shape = shape_of(problem, target)
     beta = np.full(FIXED + len(column), np.nan) if start is None else start
     cost = np.concatenate([[FORCED] * FIXED, cost])
     while True:
@@ -64,8 +65,10 @@ def fit_terms(
             beta[0] = np.nan
         else:
             x = design(window.inputs, window.cycle[target], column, lag, rows)
-            covariance, residual, shape, dispersion, _ = fit_glm(x, response[rows], family, shape, free_shape, beta)
-            gain = prune(beta, covariance, dispersion, cost)
+            covariance, residual, inflation, shape, dispersion, _ = fit_glm(
+                x, response[rows], family, shape, free_shape, beta
+            )
+            gain = prune(beta, covariance, dispersion, cost * inflation) / inflation
             kept = gain >= 0
             if kept.all():
                 return Terms(column, lag, beta, gain[FIXED:], shape, dispersion, rows, residual)
