@@ -1,0 +1,103 @@
+"""A table between its format and its meaning, and the report of what was inferred and refused on the way."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from connectors.errors import InputError
+
+
+class TableError(InputError):
+    """A table that cannot be read. `reason` is a metric label; `setting` is the one that would settle it."""
+
+    def __init__(self, reason: str, cause: str, line: int | None = None, setting: str = "", choices: str = "") -> None:
+        super().__init__(cause)
+        self.reason, self.cause, self.line, self.setting, self.choices = reason, cause, line, setting, choices
+
+    def for_command(self, path: object) -> InputError:
+        place = f"{path}, line {self.line}" if self.line else path
+        option = "--" + self.setting.replace("_", "-")
+        advice = " or ".join(f"{option} {choice}" for choice in self.choices.split())
+        return InputError(f"{place}: {self.cause}" + (f"; give {advice}" if advice else ""))
+
+    def for_config(self, path: object) -> str:
+        advice = " or ".join(f'{self.setting} = "{choice}"' for choice in self.choices.split())
+        return f"{path}: {self.cause}" + (f"; set {advice} in its [[file]] table" if advice else "")
+
+
+@dataclass(frozen=True, slots=True)
+class Cells:
+    """Named columns of text, of floats, or of datetimes where the format has them."""
+
+    frame: pl.DataFrame
+    line: NDArray[np.int64]
+    """Each row's line in the file, from 1."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    preamble: str = ""
+    """The text above the header."""
+    separator: str = ""
+
+    def take(self, rows: NDArray[np.bool_]) -> "Cells":
+        return Cells(self.frame.filter(rows), self.line[rows], self.units, self.preamble, self.separator)
+
+
+@dataclass(slots=True)
+class Report:
+    first_line: int = 1
+    """Earlier lines are context: they help to infer, but were delivered and counted before."""
+    inferred: list[str] = field(default_factory=list)
+    set_aside: dict[str, str] = field(default_factory=dict)
+    """Why each column that gives no series does not."""
+    learned: dict[str, object] = field(default_factory=dict)
+    """The table settings that the data proved, for its later parts, which may not prove them again."""
+    rejected: Counter[str] = field(default_factory=Counter)
+    samples: dict[str, tuple[int, str]] = field(default_factory=dict)
+    """The line and the cause of each reason's first refusal."""
+
+    def refuse(self, reason: str, lines: NDArray[np.int64], causes: str | pl.Series, about: str = "") -> None:
+        """Count a refusal on each of `lines`. `causes` is one for all, or the offending cell of each."""
+        new = np.flatnonzero(lines >= self.first_line)
+        if len(new):
+            self.rejected[reason] += len(new)
+            cause = causes if isinstance(causes, str) else f"{quoted(causes[int(new[0])])} {about}"
+            self.samples.setdefault(reason, (int(lines[new[0]]), cause))
+
+    def notes(self, path: object) -> list[str]:
+        notes = [f"{path}: {'; '.join(dict.fromkeys(self.inferred))}"] if self.inferred else []
+        if self.set_aside:
+            notes.append(f"{path}: not read: {some([f'{name} ({why})' for name, why in self.set_aside.items()])}")
+        for reason, (line, cause) in self.samples.items():
+            more = self.rejected[reason] - 1
+            notes.append(f"{path}, line {line}: skipped: {cause}" + (f" (and {more:,} more like it)" if more else ""))
+        return notes
+
+
+def quoted(cell: object) -> str:
+    text = f"{cell:.15g}" if isinstance(cell, float) else str(cell or "")
+    return repr(text if len(text) <= 60 else text[:60] + "…")
+
+
+def some(items: list[str], most: int = 8) -> str:
+    return ", ".join(item[:80] for item in items[:most]) + (f" and {len(items) - most} more" if items[most:] else "")
+
+
+def distinct(text: pl.Series) -> tuple[list[str], NDArray[np.intp]]:
+    """The different cells of a column in order of appearance, and each row's place among them. Null counts as ''."""
+    text = text.fill_null("")
+    values = text.unique(maintain_order=True)
+    if len(values) <= 1:
+        return values.to_list(), np.zeros(len(text), np.intp)
+    return values.to_list(), text.cast(pl.Enum(values)).to_physical().to_numpy().astype(np.intp)
+
+
+def sample(column: pl.Series) -> list[str]:
+    """A few cells from the whole length of a column that is not numeric."""
+    if column.dtype == pl.Float64:
+        return []
+    cells = column.drop_nulls()
+    spread = cells.gather_every(len(cells) // 12 + 1).cast(pl.String).to_list()
+    return [cell.strip(" '") for cell in spread if cell.strip(" '")]

@@ -1,0 +1,170 @@
+"""The rows of a text table as cells. Clean rows go straight through polars; others are first mended line by line."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from connectors.tables.cells import Cells, Report, TableError
+from connectors.tables.layout import Layout, split
+from connectors.tables.limits import MAX_COLUMNS, MAX_HEADER_CHANGES, MAX_LINE_BYTES, max_cells
+from connectors.tables.names import TIME, key, names_identity, unique_names
+from connectors.tables.numbers import is_missing, is_number
+from connectors.tables.settings import TableSettings
+from connectors.tables.stamps import is_stamp
+
+_FLOAT = re.compile(r" *[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+_TIME_CELL = rf"(?i)(?:^|[\s,;|\"#_])(?:{'|'.join(sorted(TIME))})(?:$|[\s,;|\"_(\[])"
+_QUOTED_LINES = 50
+"""How many lines one quoted cell may span."""
+
+
+def read_rows(
+    body: bytes, layout: Layout, settings: TableSettings, report: Report, *, null_words: bool = True
+) -> list[tuple[Layout, Cells]]:
+    """The lines under a heading, in one part for each header among them. `null_words` lets polars blank `NA` and such."""
+    if not body.endswith(b"\n"):
+        body += b"\n"
+    count = body.count(b"\n")
+    _check_size(count, layout, body)
+    line = np.arange(count) + layout.start + 1
+    if (frame := _read_clean(body, count, layout, settings, null_words)) is not None:
+        return [(layout, Cells(frame, line, layout.units, layout.preamble, layout.separator))]
+    lines = _mend(pl.Series([body.decode(errors="replace")]).str.split("\n")[0].head(count), line, layout, report)
+    parts = []
+    for own, rows in _sections(lines, layout):
+        _check_size(count, own, body)
+        parts.append((own, _read_mended(lines.gather(rows), line[rows], own, report)))
+    return parts
+
+
+def _check_size(rows: int, layout: Layout, body: bytes) -> None:
+    if len(layout.names) > MAX_COLUMNS or rows * len(layout.names) > max_cells(len(body)):
+        raise TableError("too_many_columns", "the header has far more columns than the rows have cells")
+
+
+def _parse(body: bytes, separator: str, types: list[type[pl.DataType]], nulls: list[str]) -> pl.DataFrame:
+    schema = {str(at): kind for at, kind in enumerate(types)}
+    header = separator.join(schema).encode() + b"\n"
+    return pl.read_csv(header + body, separator=separator, schema=schema, null_values=nulls or None)
+
+
+def _read_clean(body: bytes, count: int, layout: Layout, settings: TableSettings, nulls: bool) -> pl.DataFrame | None:
+    """Numbers parsed by polars where the first rows have nothing else, or None if any line turns out to be odd."""
+    half = MAX_LINE_BYTES // 2
+    long_line = any(body.find(b"\n", at, at + half) < 0 for at in range(0, len(body), half))
+    if layout.separator == " " or settings.decimal == "comma" or long_line or b"\0" in body:
+        return None
+    sample = body[: body.find(b"\n", min(16_384, len(body) - 1))].decode(errors="replace")
+    rows = [split(line, layout.separator) for line in sample.split("\n")[:100]]
+    rows = [row for row in rows if len(row) == len(layout.names)]
+    types: list[type[pl.DataType]] = []
+    words: set[str] = set()
+    for name, cells in zip(layout.names, map(set, zip(*rows, strict=True)), strict=False):
+        odd = {cell for cell in cells if cell and not _FLOAT.fullmatch(cell)}
+        named = names_identity(name) or name in settings.id_column
+        numeric = len(odd) < len(cells - {""}) and all(nulls and is_missing(cell, settings.missing) for cell in odd)
+        types.append(pl.Float64 if numeric and not named else pl.String)
+        words |= odd if numeric else set()
+        if any("," in cell and is_number(cell) for cell in odd):
+            return None
+    unproven_point = layout.separator == ";" and "." in sample and not re.search(r";\s*-?\d+\.(\d\d?|\d{4,})\b", sample)
+    if pl.Float64 not in types or unproven_point:
+        return None
+    try:
+        frame = _parse(body, layout.separator, types, list(words))
+    except pl.exceptions.PolarsError:
+        return None
+    frame.columns = layout.names
+    return frame if frame.height == count else None
+
+
+def _mend(lines: pl.Series, line: NDArray[np.int64], layout: Layout, report: Report) -> pl.Series:
+    """Lines that are each one well-quoted row, or else empty. With spaces as the separator, tabs take their place."""
+    long = lines.str.len_bytes() > MAX_LINE_BYTES
+    report.refuse("line_too_long", line[long.to_numpy()], f"a line longer than the limit of {MAX_LINE_BYTES:,} bytes")
+    lines = lines.set(long, "").str.replace_many(["\0", "\r", "\ufeff", "\x1a"], [""] * 4)
+    lines = lines.set(lines.str.contains(r"^(?:#+|//)(?: |$)|^[\s,;|\"]*$") & ~lines.str.contains(_TIME_CELL), "")
+    mark = re.escape(layout.separator) if layout.separator == "|" else layout.separator
+    cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}]*)'
+    well_quoted = rf"^{cell}(?:{mark}{cell})*$"
+    has_quote = lines.str.contains('"', literal=True)
+    if layout.separator == " ":
+        odd = has_quote
+        lines = lines.zip_with(odd, lines.str.strip_chars().str.replace_all(r"\s+", "\t"))
+    else:
+        odd = has_quote & ~lines.str.contains(well_quoted) if has_quote.any() else has_quote
+    if not odd.any():
+        return lines
+    text, broken = lines.to_list(), []
+    for at in odd.arg_true():
+        if text[at].count('"') % 2 and re.search(rf'(?:^|{mark}) *"[^"]*$', text[at].replace('""', "")):
+            end = next((to for to in range(at + 1, min(at + _QUOTED_LINES, len(text))) if text[to].count('"') % 2), at)
+            if end == at or not re.match(rf'(?:[^"]|"")*"(?:{mark}|$)', text[end]):
+                broken.append(at)
+                text[at] = ""
+                continue
+            text[at : end + 1] = [" ".join(text[at : end + 1])] + [""] * (end - at)
+        if text[at]:
+            cells = ('"' + one.replace('"', '""') + '"' for one in split(text[at], layout.separator))
+            text[at] = _separator(layout).join(cells)
+    report.refuse("malformed", line[broken], "a row with a quote that is never closed")
+    return pl.Series(text, dtype=pl.String)
+
+
+def _separator(layout: Layout) -> str:
+    return "\t" if layout.separator == " " else layout.separator
+
+
+def _sections(lines: pl.Series, layout: Layout) -> list[tuple[Layout, NDArray[np.intp]]]:
+    """The rows under each header. A logger that restarts writes its header again, not always the same one."""
+    data = (lines != "").to_numpy(writable=True)
+    like_header = _TIME_CELL + rf'|^[#" ]*{pl.escape_regex(layout.names[0][:100])}\b'
+    layouts = [layout]
+    for at in lines.str.contains(like_header).arg_true():
+        cells = split(lines[at].lstrip("# \t") if re.match(r"#\s*\w", lines[at]) else lines[at], _separator(layout))
+        if any(is_number(cell) or is_stamp(cell) for cell in cells if cell not in layout.names):
+            data[at] = not lines[at].startswith("# ")
+            continue
+        names, known = unique_names(cells), layouts[-1].names
+        timed = any(key(name) in TIME for name in names) and any(key(name) in TIME for name in known)
+        if names == known[: len(names)] and all(name.startswith("column ") for name in known[len(names) :]):
+            data[at] = False
+        elif len(names) > 1 and (
+            2 * len(set(names) & set(known)) > len(known) or (timed and _is_new_header(lines, at))
+        ):
+            if len(layouts) > MAX_HEADER_CHANGES:
+                raise TableError("malformed", f"the header changes more than {MAX_HEADER_CHANGES} times")
+            layouts.append(replace(layout, names=names, start=layout.start + at + 1, has_header=True))
+            data[at] = False
+        elif lines[at].startswith("#"):
+            data[at] = False
+    rows = np.flatnonzero(data)
+    starts = np.searchsorted(rows, [one.start - layout.start for one in layouts[1:]])
+    return list(zip(layouts, np.split(rows, starts), strict=True))
+
+
+def _is_new_header(lines: pl.Series, at: int) -> bool:
+    """Not a comment, and not the `TS,RN` row under a Campbell header."""
+    return not re.match(r'#|"?TS"?,"?RN\b', lines[at])
+
+
+def _read_mended(lines: pl.Series, line: NDArray[np.int64], layout: Layout, report: Report) -> Cells:
+    separator, width = _separator(layout), len(layout.names)
+    bare = lines.str.replace_all(r'"[^"]*"', "q") if lines.str.contains('"', literal=True).any() else lines
+    cells = bare.str.count_matches(separator, literal=True).to_numpy() + 1
+    if (cells > width).any():  # separators at the end of a row are harmless
+        lines = lines.str.replace(rf'(?:[{separator}] *(?:"")?)+$', "").zip_with(pl.Series(cells > width), lines)
+        bare = lines.str.replace_all(r'"[^"]*"', "q")
+        cells = bare.str.count_matches(separator, literal=True).to_numpy() + 1
+    # Where spaces separate, nothing shows which cell a short row lacks.
+    wrong = cells != width if layout.separator == " " else cells > width
+    report.refuse("malformed", line[wrong], lines.filter(wrong), f"does not have the header's {width} cells")
+    body = (lines.filter(~wrong) + "\n").str.join("").cast(pl.Binary)[0]
+    frame = _parse(body, separator, [pl.String] * width, [])
+    if frame.height != (~wrong).sum():
+        raise TableError("malformed", "the quotes do not pair up")
+    frame.columns = layout.names
+    return Cells(frame, line[~wrong], layout.units, layout.preamble, layout.separator)

@@ -1,0 +1,102 @@
+"""Times written as numbers: epochs, runs of digits, a spreadsheet's day numbers, and a column for each part."""
+
+import numpy as np
+import polars as pl
+
+from connectors.tables.cells import Cells, sample
+from connectors.tables.names import key, names_time
+from connectors.tables.stamps import Stamps, Times, days, is_clock, parse_stamps, time_of_day
+from connectors.times import DAY, now
+
+EARLIEST, LATEST = days(1700, 1, 1) * DAY, days(2300, 1, 1) * DAY
+_EXCEL_EPOCH = 25_569
+_DIGIT_PLACES = ((10, 10_000), (8, 100), (6, 100), (4, 100), (2, 100), (0, 100))
+
+
+def from_number(column: pl.Series, named: bool) -> Stamps | None:
+    """Digits such as 2026031012, an epoch in any unit, or a spreadsheet's day number. Unless `named`, they must run on."""
+    values = _floats(column)
+    known = values[np.isfinite(values)]
+    if not len(known) or 2 * len(known) < column.count():
+        return None
+    middle = float(np.median(known))
+    steps = np.diff(known)
+    if middle < 1 or not (named or (len(steps) > 1 and steps.any() and abs(np.sign(steps[steps != 0]).mean()) > 0.9)):
+        return None
+    # Each epoch by its own size, since units get mixed.
+    epoch = np.floor(values * 1000.0 ** (1 - np.searchsorted([1e11, 1e14, 1e17], values)) + 1e-3)
+    is_epoch = days(1990, 1, 1) * DAY < np.nanmedian(epoch) < days(2100, 1, 1) * DAY
+    if (digits := len(str(int(middle)))) in (8, 10, 12, 14):
+        full = values * 10.0 ** (14 - digits)
+        year, month, day, hour, minute, second = (full // 10.0**p % m for p, m in _DIGIT_PLACES)
+        wall = _midnights(year, month, day) + time_of_day(hour, minute, second)
+        # A few epochs of the past can look like dates by chance; many cannot.
+        by_chance = is_epoch and np.nanmedian(epoch) < now() + DAY and len(np.unique(known)) < 24
+        if np.isfinite(wall).sum() >= 0.95 * len(known) and not by_chance:
+            return Stamps(wall)
+    if is_epoch:
+        return Stamps(epoch, "Z")
+    if named and names_time(column.name) and 30_000 < middle < 60_000 and np.ptp(known) < 15_000:
+        return Stamps(np.round((values - _EXCEL_EPOCH) * DAY / 1000) * 1000)
+    return None
+
+
+def from_parts(cells: Cells, parts: dict[str, str]) -> tuple[list[str], Stamps]:
+    frame = cells.frame
+    by_doy = "doy" in parts and not {"month", "day"} <= set(parts)
+    date = [parts[part] for part in (("year", "doy") if by_doy else ("year", "month", "day")) if part in parts]
+    of_day = [parts[part] for part in ("hour", "minute", "second") if part in parts and "hour" in parts]
+    year, *rest = (_floats(frame[name]) for name in date)
+    year = np.where(year < 100, year + np.where(year < 69, 2000, 1900), year)
+    ones = np.ones(len(year))
+    if by_doy:
+        wall = _midnights(year, ones, ones) + np.where((rest[0] >= 1) & (rest[0] < 367), (rest[0] - 1) * DAY, np.nan)
+    else:
+        wall = _midnights(year, rest[0], [*rest, ones][1])
+    clock = clock_text(frame, of_day) if of_day else None
+    if clock is None:
+        return date, Stamps(np.round(wall))
+    return date + of_day, parse_stamps(iso_dates(wall) + " " + clock, cells.line, None)
+
+
+def clock_text(frame: pl.DataFrame, names: list[str]) -> pl.Series | None:
+    first = frame[names[0]]
+    if first.dtype == pl.String and any(map(is_clock, sample(first))):
+        return first.str.strip_chars()
+    clock = _numeric_clock(frame, names)
+    if 2 * np.isfinite(clock).sum() < len(clock):
+        return None
+    text = pl.Series(clock % DAY * 1e6, nan_to_null=True).cast(pl.Int64).cast(pl.Time).dt.to_string("%H:%M:%S%.3f")
+    return text.set(pl.Series(clock == DAY), "24:00")
+
+
+def _numeric_clock(frame: pl.DataFrame, names: list[str]) -> Times:
+    """From an hour, minute and second, or from one number such as 630 for 06:30."""
+    zero = np.zeros(frame.height)
+    hour, minute, second = [*(_floats(frame[name]) for name in names), zero, zero, zero][:3]
+    if len(names) == 1:
+        most = np.nanmax(hour, initial=0)
+        if most > 2400:
+            hour, minute, second = hour // 10_000, hour // 100 % 100, hour % 100
+        elif most > 24 or key(names[0]) in ("hhmm", "hourminute"):
+            hour, minute = hour // 100, hour % 100
+    return time_of_day(hour, minute, second)
+
+
+def _midnights(year: Times, month: Times, day: Times) -> Times:
+    valid = (year >= 1700) & (year < 2300) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
+    months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64).astype("datetime64[M]")
+    dates = months.astype("datetime64[D]") + np.where(valid, day - 1, 0).astype(np.int64)
+    return np.where(valid & (dates.astype("datetime64[M]") == months), dates.astype(np.int64) * float(DAY), np.nan)
+
+
+def iso_dates(wall: Times) -> pl.Series:
+    wall = np.where((wall >= EARLIEST) & (wall < LATEST), wall, np.nan)
+    return pl.Series(wall, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%d")
+
+
+def _floats(column: pl.Series) -> Times:
+    if column.dtype == pl.String:
+        column = column.str.strip_chars().str.replace(",", ".", literal=True)
+    values = column.cast(pl.Float64, strict=False).to_numpy()
+    return np.where(np.abs(values) < 1e20, values, np.nan)

@@ -1,0 +1,91 @@
+"""JSON Lines, or one JSON array of objects, as cells. Keys are flattened as they are in MQTT payloads."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic_core import from_json
+
+from connectors.payloads.values import Refusal, flatten
+from connectors.tables.cells import Cells, Report, TableError
+from connectors.tables.limits import MAX_COLUMNS, MAX_LINE_BYTES, max_cells
+from connectors.tables.names import names_identity, unique_names
+
+_NUMBERS = {float, int, type(None)}
+
+
+def is_json_lines(data: bytes) -> bool:
+    """One of the first lines is enough: a rotation can cut the first, and some tools write a banner."""
+    head = data[:4096]
+    return bool(re.match(rb"\s*\{", head) or re.match(rb'(?:.*\n){1,3}\{".*\}\s*$', head, re.MULTILINE))
+
+
+def is_json_array(data: bytes) -> bool:
+    return bool(re.match(rb"\s*\[\s*[{\]]", data[:4096]))
+
+
+def read_records(data: bytes, report: Report) -> Cells:
+    # Lines with the same keys are gathered, so that a column is built from a few long runs.
+    shapes: dict[tuple[str, ...], tuple[list[int], list[Any]]] = {}
+    names: dict[str, None] = {}
+    lines: list[int] = []
+    for line, record in _records(data, report):
+        if (shape := shapes.get(keys := tuple(record))) is None:
+            shape = shapes[keys] = ([], [])
+            names |= dict.fromkeys(keys)
+            if len(names) > MAX_COLUMNS:
+                raise TableError("too_many_columns", f"more than the limit of {MAX_COLUMNS:,} keys", line)
+        shape[0].append(len(lines))
+        shape[1].append(record.values())
+        lines.append(line)
+    if len(lines) * len(names) > max_cells(len(data)):
+        raise TableError("too_many_columns", "nearly every line has keys of its own")
+    runs: dict[str, tuple[list[int], list[Any]]] = {name: ([], []) for name in names}
+    for keys, (rows, records) in shapes.items():
+        for name, values in zip(keys, zip(*records, strict=True), strict=True):
+            runs[name][0].extend(rows)
+            runs[name][1].extend(values)
+    columns = (_column(name, *run, len(lines)) for name, run in runs.items())
+    frame = pl.DataFrame(dict(zip(unique_names(names), columns, strict=True)))
+    return Cells(frame, np.array(lines if names else [], np.int64))
+
+
+def _records(data: bytes, report: Report) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object, flat, with its line or its place in the array."""
+    array = is_json_array(data)
+    try:
+        items = from_json(data) if array else data.split(b"\n")
+    except ValueError as error:
+        raise TableError("unreadable", f"not valid JSON: {error}") from None
+    for line, item in enumerate(items, 1):
+        try:
+            if not array:
+                if len(item) > MAX_LINE_BYTES:
+                    raise Refusal("line_too_long", f"a line longer than the limit of {MAX_LINE_BYTES:,} bytes")
+                if not (item := item.strip(b" \t\r\0,")):
+                    continue
+                item = from_json(item)
+            if not isinstance(item, dict):
+                raise Refusal("malformed", "a value that is not a JSON object")
+            kinds = set(map(type, item.values()))
+            yield line, dict(flatten(item)) if dict in kinds or list in kinds else item
+        except Refusal as refusal:
+            report.refuse(refusal.reason, np.array([line]), refusal.detail)
+        except ValueError as error:
+            report.refuse("malformed", np.array([line]), f"a line that is not JSON ({str(error).split(' at line')[0]})")
+
+
+def _column(name: str, rows: list[int], values: list[Any], height: int) -> pl.Series:
+    if set(map(type, values)) <= _NUMBERS and not names_identity(name):
+        try:
+            numbers = np.full(height, np.nan)
+            numbers[rows] = values
+            return pl.Series(numbers, nan_to_null=True)
+        except OverflowError:  # an integer of hundreds of digits is left to fail as text
+            pass
+    text = pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+    if len(rows) == height and rows == sorted(rows):
+        return text
+    return pl.repeat(None, height, dtype=pl.String, eager=True).scatter(rows, text)

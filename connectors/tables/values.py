@@ -1,0 +1,135 @@
+"""A column of cells as series: numbers, switches, compass points or text states, decided for each station."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from connectors.payloads.values import COMPASS, SWITCH_WORDS
+from connectors.series import Series
+from connectors.tables.cells import Report, distinct, quoted
+from connectors.tables.limits import MAX_STATES
+from connectors.tables.names import is_unit
+from connectors.tables.numbers import Column
+
+_GERMAN = {point.replace("e", "o"): degrees for point, degrees in COMPASS.items()}
+_DEGREES = COMPASS | _GERMAN | {"north": 0.0, "east": 90.0, "south": 180.0, "west": 270.0}
+_NO_DIRECTION = {"calm", "c", "cv", "var", "vrb", "variable"}
+_DIRECTION = re.compile(r"(?i)dir|wind|richtung|(?<![a-z])wd(?![a-z])|bearing|heading")
+# What a logger or a spreadsheet writes where a number failed.
+_FAILURE = re.compile(r"(?i)#.*[!?]|err(or)?\d*|[<>]=? ?[-\d.,]+|over(range|flow)?|ovf|\*+|invalid")
+_SCALES = {"µ": 1e-6, "μ": 1e-6, "m": 1e-3, "": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+_SCALES |= {f"{prefix}i": 1024.0**power for power, prefix in enumerate("KMGT", 1)}
+
+
+def interpret(
+    column: Column, series: Sequence[Series], group: NDArray[np.intp], line: NDArray[np.int64], report: Report
+) -> list[Series]:
+    """Complete `column.number` with the values of its words. Returns `series`, one to a group, with what they are."""
+    found = list(series)
+    if column.text is None:
+        return found
+    worded = np.flatnonzero(column.text.is_not_null().to_numpy())
+    words, word = distinct(column.text.gather(worded))
+    units, unit = distinct(column.unit.gather(worded)) if column.unit is not None else ([""], np.zeros_like(word))
+    measured = np.array([bool(one) for one in units])[unit]
+    bare = ~np.isnan(column.number)
+    bare[worded] = False
+    numbers = np.bincount(group[bare], minlength=len(found))
+    order = np.argsort(group[worded], kind="stable")
+    refused = np.zeros(len(worded), bool)
+    for own in np.split(order, np.flatnonzero(np.diff(group[worded][order])) + 1):
+        rows = worded[own]
+        at = group[rows[0]]
+        present, place = np.unique(word[own], return_inverse=True)
+        own_words = [words[one] for one in present]
+        failures = np.array([bool(_FAILURE.fullmatch(one)) for one in own_words])[place]
+        has_unit = (
+            measured[own] & np.array([is_unit(one) or len(units) <= 2 or not one.isalpha() for one in units])[unit[own]]
+        )
+        if _is_switch(own_words):
+            column.number[rows] = np.array([SWITCH_WORDS[one.lower()] for one in own_words])[place]
+            found[at] = Series(found[at].name, kind=None if numbers[at] else "binary")
+        elif _is_compass(found[at].name, own_words):
+            column.number[rows] = np.array([_DEGREES.get(one.lower(), np.nan) for one in own_words])[place]
+            found[at] = Series(found[at].name, "°", "angle")
+        elif 4 * (numbers[at] + has_unit.sum()) >= (~failures & ~has_unit).sum():
+            first = units[unit[own][np.argmax(measured[own])]]
+            column.number[rows] *= np.array([_scale(one, first) for one in units])[unit[own]]
+            found[at] = Series(found[at].name, first or found[at].unit)
+            refused[own] = np.isnan(column.number[rows])
+        else:
+            everything = np.flatnonzero(bare & (group == at)) if numbers[at] else rows[:0]
+            found[at] = _as_states(found[at], column.number, rows, own_words, place, everything, report)
+    if refused.any():
+        cells = column.text.gather(worded[refused])
+        about = f"in {quoted(found[group[worded[np.argmax(refused)]]].name)} is not a number"
+        report.refuse("bad_value", line[worded[refused]], cells, about)
+    return found
+
+
+def _is_switch(words: list[str]) -> bool:
+    return all(word.lower() in SWITCH_WORDS for word in words)
+
+
+def _is_compass(name: str, words: list[str]) -> bool:
+    """A lone `N` or `E` is likelier a flag, unless the name speaks of a direction."""
+    points = {word.lower() for word in words} - _NO_DIRECTION
+    known = points & _DEGREES.keys()
+    return len(known) >= 0.8 * len(points) and (len(known) >= 3 or bool(known and _DIRECTION.search(name)))
+
+
+def _scale(unit: str, wanted: str) -> float:
+    """The factor between units that differ in a prefix only, as dashboards write them. Else NaN."""
+    if unit == wanted:
+        return 1.0 if unit else np.nan
+    for own, size in _SCALES.items():
+        if unit.startswith(own) and (base := unit[len(own) :]) and wanted.endswith(base):
+            if (other := _SCALES.get(wanted.removesuffix(base))) is not None:
+                return size / other
+    return np.nan
+
+
+def _as_states(
+    series: Series,
+    number: NDArray[np.float64],
+    rows: NDArray[np.intp],
+    words: list[str],
+    place: NDArray[np.intp],
+    numbered: NDArray[np.intp],
+    report: Report,
+) -> Series:
+    """Numbers among the words, at the rows `numbered`, are states too."""
+    codes, code = np.unique(number[numbered], return_inverse=True)
+    if len(words) + len(codes) > MAX_STATES:
+        number[rows] = number[numbered] = np.nan
+        report.set_aside[series.name] = f"free text: more than {MAX_STATES} different words"
+        return series
+    # States that differ only in case are one, spelled as it first was.
+    states: dict[str, str] = {}
+    written = [word[:200] for word in words] + [f"{one:.15g}" for one in codes]
+    for word in written:
+        states.setdefault(word.casefold(), word)
+    position = np.array([list(states).index(word.casefold()) for word in written], np.float64)
+    number[rows], number[numbered] = position[place], position[len(words) + code]
+    return Series(series.name, kind="state", states=tuple(states.values()))
+
+
+def as_attribute(name: str, cells: pl.Series, column: Column, line: NDArray[np.int64], report: Report) -> pl.Series:
+    """A column of a table of records: numbers if nearly all its cells are, else its text as written."""
+    number = np.where(np.isfinite(column.number), column.number, np.nan)
+    if column.text is not None:
+        odd = column.text.is_not_null().to_numpy()
+        if column.unit is not None and column.unit.drop_nulls().n_unique() == 1:
+            odd = odd & np.isnan(number)
+        # A few kinds of number beside a word, as in 2, 3, 4 and `5more`, are categories.
+        slips = 10 * odd.sum() <= np.isfinite(number).sum() and len(np.unique(number[~odd])) > 8
+        if odd.any() and not (slips or all(map(_FAILURE.fullmatch, column.text.filter(odd).unique()))):
+            text = cells.str.strip_chars()
+            kept = text.str.to_lowercase().is_in(["none", "unknown", "nil", "mm"]) | pl.Series(np.isfinite(number))
+            return column.text.fill_null(text.set(~kept.fill_null(False), None)).alias(name)
+        report.refuse("bad_value", line[odd], column.text.filter(odd), f"in {quoted(name)} is not a number")
+        number[odd] = np.nan
+    return pl.Series(name, number, nan_to_null=True)

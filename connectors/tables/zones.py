@@ -1,0 +1,134 @@
+"""From the time on a logger's clock to UTC."""
+
+import re
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from connectors.tables.cells import Cells, Report, TableError, distinct, quoted
+from connectors.tables.stamps import Stamps, Times
+from connectors.times import DAY, HOUR, MINUTE
+
+_HOURS = {
+    "Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "MEZ": 1, "CEST": 2, "MESZ": 2,
+    "EET": 2, "EEST": 3, "MSK": 3, "JST": 9, "KST": 9, "AWST": 8, "ACST": 9.5, "ACDT": 10.5, "AEST": 10, "AEDT": 11,
+    "NZST": 12, "NZDT": 13, "NST": -3.5, "NDT": -2.5, "AST": -4, "ADT": -3, "EST": -5, "EDT": -4, "CST": -6,
+    "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8, "HST": -10,
+}  # fmt: skip
+_OFFSET = re.compile(r"(?:UTC|GMT)? ?([-+])(\d{1,2})(?::?(\d\d))?(?:\.0)?")
+_IN_HEADER = re.compile(r"(?<![A-Z])(?:UTC|GMT)(?: ?[-+]\d{1,2}(?::?\d\d)?)?(?![A-Z])")
+_IN_PREAMBLE = re.compile(
+    r"(?im)^\W{0,4}(?:time[ _]?zone|zeitzone|zeitbezug|tz|utc[ _]offset)[\s\"':;,=]{1,8}([^\n\"';,]+)"
+)
+
+
+def offset_of(text: str, timezone: str | None = None) -> float:
+    """Milliseconds east of UTC, or NaN. An abbreviation that `timezone` uses, such as CST, means what it does there."""
+    text = text.strip().upper()
+    if found := _OFFSET.fullmatch(text):
+        offset = int(found[2]) * HOUR + int(found[3] or 0) * MINUTE
+        return (offset if found[1] == "+" else -offset) if offset <= 14 * HOUR else np.nan
+    for month in (1, 7) if timezone else ():
+        moment = datetime(2024, month, 1, tzinfo=ZoneInfo(timezone or ""))
+        if moment.tzname() == text and (shift := moment.utcoffset()) is not None:
+            return shift.total_seconds() * 1000
+    return _HOURS.get(text, np.nan) * HOUR
+
+
+def to_utc(
+    stamps: Stamps,
+    header: str,
+    cells: Cells,
+    timezone: str | None,
+    report: Report,
+    group: NDArray[np.intp] | None = None,
+    previous: int | None = None,
+) -> Times:
+    """A zone in the stamp wins, then an offset in the column's `header`, then `timezone`, then a zone in the preamble.
+
+    `group` numbers each row's station. `previous` is the time of the row before these, in a file that is followed.
+    """
+    if isinstance(stamps.zone, str):
+        return stamps.wall - offset_of(stamps.zone)
+    time, zoneless = stamps.wall.copy(), np.isfinite(stamps.wall)
+    if stamps.zone is not None:
+        words, place = distinct(stamps.zone)
+        offset = np.array([offset_of(word, timezone) for word in words])[place]
+        unknown = zoneless & np.isnan(offset) & np.array([bool(word.strip()) for word in words])[place]
+        if unknown.any() and not timezone:
+            row = int(np.argmax(unknown))
+            cause = f"the time zone {quoted(words[place[row]])} is not known"
+            raise TableError("ambiguous", cause, int(cells.line[row]), "timezone", "ZONE")
+        time -= np.nan_to_num(offset)
+        zoneless &= np.isnan(offset)
+    if not zoneless.any():
+        return time
+    in_header, in_preamble = _IN_HEADER.search(header.upper()), _IN_PREAMBLE.search(cells.preamble)
+    named = [in_header and in_header[0], timezone, in_preamble and in_preamble[1].strip(), "UTC"]
+    for zone in filter(None, named):
+        if zone is not timezone and np.isfinite(fixed := offset_of(zone)):
+            time[zoneless] -= fixed
+        elif zone is timezone or _is_zone(zone):
+            stations = np.zeros(len(time), np.intp) if group is None else group
+            time[zoneless] = _from_local(time[zoneless], zone, stations[zoneless], previous)
+            cause = f"a time that does not exist in {zone}; if the logger keeps standard time, name a fixed zone"
+            report.refuse("bad_time", cells.line[zoneless & np.isnan(time)], f"{cause} such as Etc/GMT-1")
+        else:
+            continue
+        report.inferred.append(f"times in {zone}" if any(named[:3]) else "no zone named, so UTC")
+        break
+    return time
+
+
+def _is_zone(name: str) -> bool:
+    try:
+        pl.Series(dtype=pl.Datetime).dt.replace_time_zone(name)
+    except pl.exceptions.PolarsError:
+        return False
+    return True
+
+
+def _from_local(wall: Times, zone: str, group: NDArray[np.intp], previous: int | None) -> Times:
+    if not _is_zone(zone):
+        raise TableError("unreadable", f"{zone!r} is not a time zone such as 'Europe/Berlin'")
+    time = _localise(wall, zone, "earliest")
+    late = _localise(wall, zone, "latest")
+    twice = np.flatnonzero(late > time)
+    if len(twice):
+        steps = np.diff(wall)[np.diff(group) == 0]
+        if (steps < 0).sum() > (steps > 0).sum() + 1:  # newest first
+            twice = twice[::-1]
+        twice = twice[np.lexsort((wall[twice] // DAY, group[twice]))]
+        for rows in np.split(twice, np.flatnonzero(np.diff(wall[twice] // DAY) + 1j * np.diff(group[twice])) + 1):
+            second = _second_pass(wall[rows])
+            if previous is not None and 0 <= late[rows[-1]] - previous < HOUR and _is_second_pass(previous, zone):
+                second[:] = True
+            time[rows[second]] = late[rows[second]]
+    if (skipped := np.isnan(time)).any():  # read by the clock that had not yet changed, unless that time is taken
+        shifted = _localise(wall[skipped] - 3 * HOUR, zone, "earliest") + 3 * HOUR
+        time[skipped] = np.where(np.isin(shifted, time), np.nan, shifted)
+    return time
+
+
+def _localise(wall: Times, zone: str, which: str) -> Times:
+    local = pl.Series(wall.astype(np.int64)).cast(pl.Datetime("ms"))
+    placed = local.dt.replace_time_zone(zone, ambiguous=which, non_existent="null")  # type: ignore[arg-type]
+    return placed.to_physical().cast(pl.Float64).to_numpy(writable=True)
+
+
+def _is_second_pass(time: int, zone: str) -> bool:
+    return bool(datetime.fromtimestamp(time / 1000, ZoneInfo(zone)).fold)
+
+
+def _second_pass(wall: Times) -> NDArray[np.bool_]:
+    """Which of one station's rows in the repeated hour came after the clock went back."""
+    second = np.zeros(len(wall), bool)
+    if len(back := np.flatnonzero(np.diff(wall) < 0)):
+        second[back[np.argmin(np.diff(wall)[back])] + 1 :] = True
+    else:  # hourly rows, or rows sorted by their stamps: the later half of those that share a stamp
+        _, first, place, count = np.unique(wall, return_index=True, return_inverse=True, return_counts=True)
+        second = np.arange(len(wall)) - first[place] >= count[place] / 2
+    return second
