@@ -20,14 +20,17 @@ MAX_ALERTS = 10_000
 def status(view: DaemonView, query: Query) -> dict[str, Any]:
     daemon, snapshot = view.status(), view.snapshot()
     states = Counter(one.state for one in snapshot.series)
+    tone, summary = headline(daemon, snapshot)
     return {
-        "summary": headline(daemon, snapshot)[1],
+        "summary": summary,
+        "tone": tone,
         "ready": daemon.ready,
         "problems": daemon.problems,
         "config_ok": daemon.config_ok,
         "started": _time(daemon.started),
         "scored_until": _time(snapshot.scored_until),
         "last_refit": _time(daemon.last_refit),
+        "state_dir": daemon.state_dir,
         "store_bytes": daemon.store_bytes,
         "alerts": len(snapshot.alerts),
         "series": {state: states[state] for state in get_args(State)},

@@ -46,7 +46,7 @@ class Axis:
 
 def value_axis(low: float, high: float, *, vertical: bool = True, ticks: int = 5, whole: bool = False) -> Axis:
     """An axis from a little below `low` to a little above `high`, with at most about `ticks` round numbers."""
-    low, high = max(float(low), -1e300), min(float(high), 1e300)
+    low, high = np.clip([float(low), float(high)], -1e300, 1e300).tolist()
     margin = (high - low) * 0.06 if high - low > max(abs(high) * 1e-12, 1e-300) else max(abs(high) * 0.01, 1)
     low, high = low - margin, high + margin
     rough = (high - low) / ticks

@@ -1,7 +1,7 @@
 """Plots of one series over time. `plots.html` draws them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from monitor.alerts.alert import Alert
 from monitor.engine.views import SeriesView, Trace
 from monitor.web import shapes
 from monitor.web.axes import Axis, time_axis, value_axis
+from monitor.web.formats import reading
 
 Traces = Callable[[str], Trace | None]
 
@@ -64,7 +65,9 @@ def plain_chart(one: SeriesView, trace: Trace | None, x: Axis, columns: int) -> 
     trace = trace and cut(trace, x.start, x.end)
     if not trace or (extent := _extent(trace.observed)) is None:
         return None
-    y = _axis(one, *extent, 2)
+    y = _axis(one, *extent, 1)
+    if not one.states:
+        y = replace(y, marks=[(value, reading(value)) for value in set(extent)])
     return Chart(one.name, x, y, shapes.line(trace.time, trace.observed, x, y, columns))
 
 

@@ -1,9 +1,10 @@
 """Numbers and times as people read them, on the pages and in the terminal."""
 
+import re
 from collections.abc import Mapping, Sequence
 from math import floor, isfinite, log10
 
-from connectors.times import SECOND, format_duration, iso
+from connectors.times import MINUTE, SECOND, format_duration, iso
 
 NOTHING = "–"
 
@@ -33,8 +34,9 @@ def moment(when: int | None) -> str:
 
 
 def span(length: int) -> str:
-    """A duration, without the milliseconds of one that lasts seconds."""
-    return format_duration(length // SECOND * SECOND if length >= SECOND else max(length, 0))
+    """A duration such as `1h 30m`, without seconds beside many minutes or milliseconds beside seconds."""
+    grain = MINUTE if length >= 10 * MINUTE else SECOND if length >= SECOND else 1
+    return re.sub(r"(?<=[a-z])(?=\d)", " ", format_duration(max(length, 0) // grain * grain))
 
 
 def ago(when: int | None, now: int) -> str:

@@ -69,7 +69,7 @@ def draw_graph(snapshot: Snapshot, focus: Sequence[str] = (), fill: bool = True)
         return None
     order, alerting = _ring_order(names, links), suspects(snapshot.alerts)
     rows = (len(order) + 1) // 2
-    height = max(22 * rows, min(64 * rows, 320))
+    height = max(22 * rows, min(84 * rows, 340))
     radius = min(max(height * 0.5, 130), 290)
     nodes = [
         Node(name, _shorten(name), x * radius, y * height / 2, "alerting" if name in alerting else states[name])

@@ -47,7 +47,7 @@ class WebServer:
         except OSError as error:
             raise InputError(f"cannot listen on {self._settings.listen}: {error.strerror or error}") from None
         self.port = self._listener.server_address[1]
-        Thread(target=self._listener.serve_forever, name="web", daemon=True).start()
+        Thread(target=self._listener.serve_forever, args=[0.1], name="web", daemon=True).start()
 
     def stop(self) -> None:
         if listener := self._listener:

@@ -21,7 +21,10 @@ def own_client_context(settings: WebSettings) -> ssl.SSLContext | None:
     """Trusts the daemon's own certificate under any name, since a local client calls it by address."""
     if not settings.cert_file:
         return None
-    context = ssl.create_default_context(cafile=settings.cert_file)
+    try:
+        context = ssl.create_default_context(cafile=settings.cert_file)
+    except OSError as error:
+        raise InputError(f"{settings.cert_file}: cannot load the certificate: {error.strerror}") from None
     context.check_hostname = False
     context.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN
     return context

@@ -37,6 +37,8 @@ class DaemonStatus:
     """False after a reload that was refused."""
     pushes: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     """Successful and failed pushes by Alertmanager instance."""
+    state_dir: str = ""
+    """Absolute. It tells `grangerd status` whether it has reached the daemon that it asked about."""
 
 
 class DaemonView(Protocol):

@@ -1,0 +1,133 @@
+"""The status in a terminal. Piped, it has every series, and no line is folded."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from connectors.times import SECOND, now
+from monitor.daemon.logs import printable
+from monitor.web.formats import NOTHING, ago, counted, plural, reading
+
+ROWS = 40
+_COLOURS = {
+    **dict.fromkeys(("bad", "alerting", "down"), "red"),
+    **dict.fromkeys(("warn", "silent"), "yellow"),
+    **dict.fromkeys(("good", "watched", "up"), "green"),
+    "learning": "blue",
+}
+_ORDER = ("alerting", "silent", "watched", "learning", "set aside")
+
+Json = Mapping[str, Any]
+
+
+def show_status(report: Json, url: str, every: bool) -> None:
+    console = Console(soft_wrap=True)
+    firing = [alert for alert in report["alerts"] if not alert["resolved"]]
+    lines = [
+        *(_running(report["status"], url) if report["running"] else _stopped(report)),
+        *_alerts("Open alerts", firing),
+        *_series(report["series"], firing, ROWS if console.is_terminal and not every else None),
+        *_alerts("Resolved lately", [alert for alert in report["alerts"] if alert["resolved"]]),
+        *(_sources(report["status"]["sources"]) if report["running"] else ()),
+    ]
+    if console.is_terminal:
+        console.print(*lines, sep="\n")
+    else:
+        print(*(line.plain for line in lines), sep="\n")
+
+
+def _running(status: Json, url: str) -> Iterable[Text]:
+    yield _text(status["summary"], f"bold {_COLOURS[status['tone']]}")
+    yield from (_text(problem, "red") for problem in status["problems"])
+    if not status["config_ok"]:
+        yield _text("The last reload was refused, so the earlier settings still apply.", "yellow")
+    yield _text(f"Series: {counted(status['series']) if any(status['series'].values()) else 'none yet'}")
+    yield _text(f"Started {_ago(status['started'])}; last refit {_ago(status['last_refit'])}; pages at {url}/")
+
+
+def _stopped(report: Json) -> Iterable[Text]:
+    yield _text("grangerd is not answering", "bold red")
+    yield from map(_text, report["errors"])
+    if stored := report["status"]:
+        yield _text(
+            f"{stored['state_dir']} holds {plural(stored['stored_series'], 'series')}, last read "
+            f"{_ago(stored['last_reading'])}. What follows is as the daemon last saved it."
+        )
+
+
+def _alerts(title: str, alerts: Sequence[Json]) -> Iterable[Text]:
+    if alerts:
+        yield from (Text(), _text(title, "bold"))
+    for alert in alerts:
+        resolved = f", resolved {_ago(alert['resolved'])}" if alert["resolved"] else ""
+        name = _text(alert["series"], "" if resolved else "bold red")
+        yield Text.assemble("  ", name, f"  {alert['kind']}, fired {_ago(alert['fired'])}{resolved}")
+        yield _text(f"    {alert['summary']}")
+
+
+def _series(series: Sequence[Json], firing: Sequence[Json], most: int | None) -> Iterable[Text]:
+    alerting = {alert["series"] for alert in firing if alert["kind"] != "silent"}
+    rows = [("alerting" if one["name"] in alerting else one["state"].replace("_", " "), one) for one in series]
+    hidden = max(0, len(rows) - most) if most else 0
+    rows.sort(key=lambda row: (_ORDER.index(row[0]), -(row[1]["score"] or 0) if hidden else 0))
+    yield from _table(
+        ("Series", "State", "Observed", "Expected", "Score", "Last seen", ""),
+        [
+            (
+                one["name"],
+                state,
+                reading(one["value"], one["unit"], one["states"]),
+                reading(one["expected"], one["unit"], one["states"]),
+                NOTHING if one["score"] is None else f"{one['score']:.2f}",
+                _ago(one["last_seen"]),
+                "" if one["state"] == "watched" else one["reason"],
+            )
+            for state, one in rows[:most]
+        ],
+    )
+    if hidden:
+        yield _text(f"and {hidden:,} more: add a word to search for, or --all", "dim")
+
+
+def _sources(sources: Sequence[Json]) -> Iterable[Text]:
+    return _table(
+        ("Source", "State", "Stored", "Refused", "Last reading", ""),
+        [
+            (
+                one["name"],
+                "up" if one["up"] else "down",
+                f"{one['stored']:,}",
+                counted(one["rejected"]),
+                _ago(one["last_reading"]),
+                one["detail"],
+            )
+            for one in sources
+        ],
+    )
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterable[Text]:
+    """The second column is a state, and takes its colour. Not rich's Table, which takes seconds on 10,000 rows."""
+    if not rows:
+        return
+    cells = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [min(max(map(cell_len, column)), 60) for column in zip(*cells, strict=True)]
+    yield Text()
+    for row in cells:
+        name, state, *rest = (
+            cell + " " * max(2, width + 2 - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
+        )
+        style = "bold" if row is cells[0] else ""
+        yield Text.assemble(name, (state, _COLOURS.get(row[1], "")), "".join(rest).rstrip(), style=style)
+
+
+def _text(words: str, style: str = "") -> Text:
+    return Text(printable(words), style)
+
+
+def _ago(time: str | None) -> str:
+    return ago(round(datetime.fromisoformat(time).timestamp() * SECOND) if time else None, now())
