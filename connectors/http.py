@@ -26,7 +26,9 @@ MAX_ANSWER = 64 * 2**20
 def _http_url(url: str) -> str:
     try:
         parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and "@" not in parts.path
+        # An @ further on is a password with a bare /, ? or #, which would make the user's name the host.
+        whole = url.count("@") == parts.netloc.count("@")
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and whole
     except ValueError:
         valid = False
     if not valid:

@@ -21,6 +21,7 @@ T = TypeVar("T")
 IN_FLIGHT = 256
 CONNECT_SECONDS = 5
 NO_WORKER_SECONDS = 60
+_VERSION = version("grangerd")
 
 
 class DaskExecutor(ThreadPoolExecutor):
@@ -52,11 +53,10 @@ class DaskExecutor(ThreadPoolExecutor):
         except (OSError, ValueError, TypeError) as error:
             cause = "it does not answer" if isinstance(error, OSError) else str(error).replace(self._address, "it")
             raise InputError(f"cannot use {self._name}: {cause}") from None
-        ours = version("grangerd")
         for worker, theirs in client.run(version, "grangerd", on_error="return").items():
-            if theirs != ours and not isinstance(theirs, OSError):
+            if theirs != _VERSION and not isinstance(theirs, OSError):
                 client.close()
-                raise InputError(f"the Dask worker at {worker} needs grangerd {ours}, the version that runs here")
+                raise InputError(f"the Dask worker at {worker} needs grangerd {_VERSION}, the version that runs here")
         return client
 
     def _connected(self) -> Client:

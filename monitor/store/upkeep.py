@@ -51,14 +51,14 @@ class Upkeep:
             self._database.report_damage(f"{broken} commits in the store's log were damaged, and are lost")
         self._database.shrink()
 
-    def merges(self, longest: int, settled_before: int) -> Iterator[list[Segment]]:
+    def merges(self, longest: int, due_before: int) -> Iterator[list[Segment]]:
         """The segments worth merging now. Neighbours join while they cover no more than `longest` together."""
         for stretch in _stretches(self.segments, longest):
             oldest, *newer = stretch
             if not newer:
                 continue
             # Waiting until the size doubles keeps the work of a long import linear.
-            if sum(one.readings for one in newer) >= oldest.readings or newer[-1].stored <= settled_before:
+            if sum(one.readings for one in newer) >= oldest.readings or newer[0].stored <= due_before:
                 yield stretch
             elif len(newer) > MAX_PIECES:
                 yield newer

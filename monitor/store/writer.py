@@ -31,8 +31,8 @@ log = logging.getLogger(__name__)
 FLUSH_READINGS = 500_000
 FLUSH_ENTRIES = 20_000
 FLUSH_AFTER = HOUR
-SETTLED_AFTER = 10 * MINUTE
-"""A stretch of time that got nothing new for this long is merged, however little there is to add."""
+MERGE_AFTER = 10 * MINUTE
+"""A segment that has waited this long is merged with its neighbours, however little it adds."""
 
 Lease = tuple[int, int]
 """Since and until when, in running time, a series holds its place under the cap."""
@@ -244,9 +244,9 @@ class Store:
             self._flush()
         if self._log_full() or self.running_time() - self._flushed >= FLUSH_AFTER:
             self._flush()
-        settled_before = self.running_time() - (0 if thorough else SETTLED_AFTER)
+        due_before = self.running_time() - (0 if thorough else MERGE_AFTER)
         # Segments expire whole, so one covers only a small part of the retention.
-        merges = self._upkeep.merges(self._settings.retention // 20, settled_before)
+        merges = self._upkeep.merges(self._settings.retention // 20, due_before)
         for segments in list(islice(merges, None if thorough else 8)):
             self._upkeep.merge(segments)
 
