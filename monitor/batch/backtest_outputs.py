@@ -35,13 +35,13 @@ def write_outputs(
 ) -> None:
     """The files of an earlier run stay until all the new ones are whole."""
     time = iso_column(result.time)
-    scores = pl.DataFrame({"time": time, "score": result.score, "alarm": result.alarm.astype(np.int8)})
+    scores = pl.DataFrame({"time": time, "score": result.score.round(6), "alarm": result.alarm.astype(np.int8)})
     alerts = "".join(json.dumps(alert.as_json()) + "\n" for alert in result.alerts)
     report = backtest_report(result, _title(inputs), settings.alerts.budget, notes)
     try:
         with TemporaryDirectory(prefix=".backtest-", dir=folder) as scratch:
-            write_csv(scores, Path(scratch, "scores.csv"), digits=6)
-            write_csv(_series_scores(result, time), Path(scratch, "series-scores.csv"), digits=4)
+            write_csv(scores, Path(scratch, "scores.csv"))
+            write_csv(_series_scores(result, time), Path(scratch, "series-scores.csv"))
             Path(scratch, "alerts.jsonl").write_text(alerts, "utf-8")
             Path(scratch, "report.html").write_text(report, "utf-8", "replace")
             for name in OUTPUTS:
@@ -55,7 +55,9 @@ def _series_scores(result: Backtest, time: pl.Series) -> pl.DataFrame:
     own = "time"
     while own in names:
         own += "_"
-    frame = pl.from_numpy(result.series_scores, [own if name == "time" else name for name in names], orient="row")
+    frame = pl.from_numpy(
+        result.series_scores.round(4), [own if name == "time" else name for name in names], orient="row"
+    )
     return frame.insert_column(0, time)
 
 

@@ -1,10 +1,12 @@
 """`grangerd backtest`"""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from connectors.errors import InputError
 from connectors.tables.settings import TableSettings
 from monitor.cli.options import Files, From, Scheduler, StoredConfig, To, progress, show_notes, table_options
 
@@ -25,24 +27,46 @@ def backtest(
     config: StoredConfig = None,
     start: From = None,
     end: To = None,
+    warm: Annotated[
+        bool, typer.Option("--warm", help="Leave the history and the models to the stopped daemon of --config.")
+    ] = False,
     scheduler: Scheduler = None,
 ) -> None:
     """Run the daemon's engine over history, and show what it would have alerted on.
 
     Example: grangerd backtest loggers/*.csv --out trial
     """
+    if warm and (not config or step or end or budget is not None):
+        raise InputError("--warm needs --config, and works with its settings up to now: no --step, --budget or --to")
+
     from monitor.batch.backtest import adjusted, run_backtest
     from monitor.batch.backtest_outputs import prepare_folder, write_outputs
     from monitor.batch.inputs import load
 
     inputs = load(files, config, start, end, table)
-    show_notes(inputs.notes)
-    settings = adjusted(inputs.settings, step=step, budget=budget)
+    readings, notes, settings = inputs.readings, inputs.notes, adjusted(inputs.settings, step=step, budget=budget)
     prepare_folder(out, files or ())
-    with progress("Replaying") as update:
-        result = run_backtest(inputs.readings, settings, train=train, scheduler=scheduler, progress=update)
-    write_outputs(result, out, files or (), settings, inputs.notes)
-    _summarise(result, out)
+    with ExitStack() as stack:
+        marks, store = [], None
+        if daemon := inputs.config:
+            from monitor.batch.backtest_warm import daemons_store, leave_models, take_in
+            from monitor.store.marks import read_marks
+
+            marks, scheduler = read_marks(daemon.state_dir), scheduler or daemon.scheduler
+            if warm:
+                store, settings = stack.enter_context(daemons_store(daemon)), daemon.engine
+                readings, refusals = take_in(store, daemon, readings, from_files=bool(files))
+                notes += refusals
+        show_notes(notes)
+        with progress("Replaying") as update:
+            result = run_backtest(
+                readings, settings, train=train, marks=marks, scheduler=scheduler, progress=update, save=warm
+            )
+        write_outputs(result, out, files or (), settings, notes)
+        _summarise(result, out)
+        if store:
+            leave_models(store, result.saved)
+            print(f"The daemon will start from these models, saved in {store.folder}")
 
 
 def _summarise(result: "Backtest", out: Path) -> None:
