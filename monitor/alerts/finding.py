@@ -1,0 +1,24 @@
+"""What the detectors conclude about one series."""
+
+from dataclasses import dataclass
+
+from monitor.alerts.alert import AlertKind
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """Series are given by their place in their group."""
+
+    series: int
+    shape: str
+    """spike, jump, level, noise, astray, link, stuck, range or river."""
+    rows: int
+    """How many rows it has lasted, the current one included."""
+    observed: float
+    expected: float
+    witnesses: tuple[int, ...] = ()
+    links: tuple[int, ...] = ()
+
+    @property
+    def kind(self) -> AlertKind:
+        return "stuck" if self.shape == "stuck" else "dependency" if self.witnesses else "univariate"

@@ -1,0 +1,74 @@
+"""The sentence that tells an operator what is wrong and what to look at."""
+
+import math
+from collections.abc import Sequence
+
+from connectors.series import Series
+from connectors.times import format_duration, iso
+from monitor.alerts.finding import Finding
+
+_TROUBLE = {
+    "spike": ("jumped", "check for a glitch, a knock or a loose connection"),
+    "jump": ("has been moving off course", "check its mounting, power and connection"),
+    "level": ("has been reading {side}", "check its calibration, siting and clock"),
+    "noise": ("has been much noisier than usual", "check its wiring and power supply"),
+    "astray": ("has been straying from its usual course", "check its scaling and clock, and that its values are live"),
+    "link": ("has stopped following {links}", "check what changed between them"),
+    "river": ("has been behaving unusually", "look at its recent readings"),
+}
+
+
+def describe(finding: Finding, series: Sequence[Series], since: int) -> str:
+    one = series[finding.series]
+    observed, expected = _amounts(one, finding.observed, finding.expected)
+    witnesses, links = (_listed([series[j].name for j in some]) for some in (finding.witnesses, finding.links))
+    basis = f"{witnesses} suggest{'s' * (len(finding.witnesses) == 1)}" if witnesses else "its own history suggests"
+    if finding.shape == "range":
+        return (
+            f"{one.name} reads {observed} at {iso(since)}, outside its possible range; check the sensor and its wiring."
+        )
+    if finding.shape == "stuck":
+        against = f" while {basis} {expected}" if witnesses else ", far longer than it ever holds a value"
+        return f"{one.name} has been stuck at {observed} since {iso(since)}{against}; check the sensor and its logger."
+    trouble, advice = _TROUBLE[finding.shape]
+    side = "unusually" if one.kind in ("angle", "state") else "high" if finding.observed > finding.expected else "low"
+    moved = f", and its link to {links} moved" if links and finding.shape != "link" else ""
+    when = "at" if finding.shape == "spike" else "since"
+    return (
+        f"{one.name} {trouble.format(side=side, links=links)} {when} {iso(since)}: it reads {observed} where {basis} "
+        f"{expected}{moved}; {advice}."
+    )
+
+
+def describe_silence(names: Sequence[str], since: int, cadence: float, source_down: bool) -> str:
+    if len(names) == 1 and not source_down:
+        habit = f", though it usually reports every {format_duration(round(cadence))}" if cadence >= 1 else ""
+        return f"{names[0]} has sent nothing since {iso(since)}{habit}; check its power and connection."
+    advice = "a source is down, so check that first" if source_down else "check the gateway, broker or power they share"
+    return f"{len(names)} series ({_listed(names)}) have sent nothing since {iso(since)}; {advice}."
+
+
+def with_companions(summary: str, names: Sequence[str]) -> str:
+    """The first finding's sentence, extended to the series that went wrong with it."""
+    return f"{summary.partition(' Affected with it: ')[0]} Affected with it: {_listed(names)}."
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = [*names[:3], f"{len(names) - 3} more"] if len(names) > 4 else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def _amounts(series: Series, observed: float, expected: float) -> tuple[str, str]:
+    """Both in the series' unit, with enough digits to tell them apart."""
+    gap = abs(observed - expected)
+    size = min(gap / 3 if gap > 0 else math.inf, max(abs(observed), gap if gap > 0 else 0) / 10) or 1
+    digits = min(max(0, -math.floor(math.log10(size))), 9)
+
+    def amount(value: float) -> str:
+        if math.isnan(value):
+            return "another value"
+        if series.states and 0 <= value < len(series.states):
+            return repr(series.states[int(value)])
+        return f"{value:.{digits}f} {series.unit}".rstrip()
+
+    return amount(observed), amount(expected)

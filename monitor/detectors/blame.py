@@ -1,0 +1,107 @@
+"""From a statistic over its limit to the series at fault, and what is wrong with it.
+
+A lying sensor also spoils the estimates of those that it is a witness for. The suspect is the series which, once no
+longer believed, leaves the least to explain.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.alerts.finding import Finding
+from monitor.detectors.channels import CHANNELS, ENERGY, LEVEL, PARENT, STEP, fresh_state, ratios
+from monitor.detectors.evidence import Evidence, Memory, band_of
+from monitor.detectors.knobs import K
+from monitor.detectors.reference import Errors, Reference, Rows
+
+LOOK_BACK = 128
+"""The rows that are judged again with a suspect left out."""
+
+_RIVALS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class _Trial:
+    """The recent rows, judged from a fresh start."""
+
+    errors: Errors
+    means: NDArray[np.float64]
+    score: NDArray[np.float64]
+    """Per series, at the last row."""
+
+
+def blame(reference: Reference, rows: Rows, evidence: Evidence, open_: NDArray[np.bool_], memory: Memory) -> Finding:
+    """The finding at the last of `rows` and of `evidence`, among the series that are not `open_` already.
+
+    Takes the suspect's influence on the others out of `memory`, and out of the last scores of `evidence`.
+    """
+    score = np.where(open_, 0, np.nan_to_num(evidence.score[-1]))
+    stuck = np.where(open_, 0, evidence.stuck[-1])
+    plain = _try(reference, rows)
+    accused = int(stuck.argmax() if stuck.max() >= 1 else score.argmax())
+    suspects = [accused]
+    if stuck.max() < 1:
+        suspects += [j for j in np.argsort(-score)[:_RIVALS].tolist() if j != accused and score[j] >= K.rival]
+    findings = {j: _describe(reference, rows, evidence, plain.errors, memory, j) for j in suspects}
+    trials = {j: _try(reference, _doubting(rows, j, findings[j].rows)) for j in suspects}
+
+    def unexplained(j: int) -> float:
+        left = np.where(open_, 0, np.minimum(trials[j].score, plain.score))
+        left[j] = 0
+        # One that does not calm the accused is another matter, with its own turn.
+        unrelated = j != accused and left[accused] > 0.7 * plain.score[accused]
+        return np.inf if unrelated else float((left**2).sum() - K.blame_own * score[j] ** 2)
+
+    suspect = min(suspects, key=unexplained)
+    memory.means[...] += trials[suspect].means - plain.means
+    relief = np.minimum(trials[suspect].score / np.maximum(plain.score, 1e-9), 1)
+    relief[suspect] = 1
+    evidence.score[-1] = np.where(
+        np.isnan(evidence.score[-1]), np.nan, np.maximum(evidence.score[-1] * relief, evidence.stuck[-1])
+    )
+    return findings[suspect]
+
+
+def _try(reference: Reference, rows: Rows) -> _Trial:
+    errors, means = reference.errors(rows), fresh_state(len(reference.witnessed))
+    last = ratios(errors.streams, means, reference.limits, np.zeros(len(reference.witnessed), bool))[-1]
+    return _Trial(errors, means, np.maximum.reduceat(last.max(axis=0), reference.features.first).astype(np.float64))
+
+
+def _doubting(rows: Rows, series: int, count: int) -> Rows:
+    trusted = rows.trusted.copy()
+    trusted[-count:, series] = False
+    return replace(rows, trusted=trusted)
+
+
+def _describe(reference: Reference, rows: Rows, evidence: Evidence, recent: Errors, memory: Memory, j: int) -> Finding:
+    columns = np.flatnonzero(reference.features.series == j)
+    own = evidence.channels[-1][:, columns]
+    strongest, part = np.unravel_index(own.argmax(), own.shape)
+    channel, column = CHANNELS[strongest], int(columns[part])
+    shape, count = channel.shape, _duration(recent.streams[channel.stream, :, column], channel.mode, channel.span)
+    repeats = int(memory.runs[1, j])
+    if evidence.stuck[-1, j] >= 1 or (repeats >= max(count, 3) and evidence.stuck[-1, j] > 0.3):
+        shape, count = "stuck", repeats + 1
+    witnessed = bool(reference.witnessed[column])
+    witnesses = [k for k in reference.witnesses(j) if rows.trusted[-1, k]]
+    parents = reference.links.parent[j]
+    pull = np.abs(np.nan_to_num(recent.streams[PARENT:, -max(count, 8) :, columns[0]]).sum(axis=1))
+    moved = [int(parents[k]) for k in np.argsort(-pull) if parents[k] >= 0 and pull[k] > 3 * np.sqrt(max(count, 8))]
+    if shape == "link":
+        witnesses, moved = parents[parents >= 0].tolist(), moved or [int(parents[pull.argmax()])]
+    level_view = np.full(len(reference.witnessed), witnessed or channel.stream == LEVEL)
+    expected, low, high = band_of(reference, rows, recent, level_view)[:, -1, j].tolist()
+    if channel.stream == STEP and count == 1 and low <= rows.values[-1, j] <= high:
+        expected = float(band_of(reference, rows, recent, ~level_view)[0, -1, j])
+    return Finding(
+        j, shape, count, float(rows.values[-1, j]), expected, tuple(dict.fromkeys(witnesses))[:4], tuple(moved)
+    )
+
+
+def _duration(stream: NDArray[np.float64], mode: int, span: int) -> int:
+    """How many of the last rows a change most likely covers."""
+    back = np.nan_to_num(np.clip(stream[::-1][: 4 * span if span > 1 else 1], -10, 10))
+    total = np.cumsum(np.minimum(back**2, 9) - 1 if mode == ENERGY else back)
+    return int((np.abs(total) / np.sqrt(np.arange(1, len(back) + 1))).argmax()) + 1

@@ -1,0 +1,112 @@
+"""Streams of standardised errors, watched at several time scales. Each channel looks for one shape of fault."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.jit import kernel
+
+LEVEL, STEP, FADE, PARENT = range(4)
+"""The streams: the errors of the two panels, the pull on all Granger links together, and on each of `PARENTS`."""
+PARENTS = 3
+STREAMS = PARENT + PARENTS
+
+MEAN, ENERGY, NORM = range(3)
+_SOFT = 4.0  # beyond this, an error counts by its root, so that one spike is no level shift
+
+
+class Channel(NamedTuple):
+    shape: str
+    stream: int
+    mode: int
+    span: int
+    baseline: int = 0
+    """The span of a slower mean that is taken off, for errors that wander."""
+
+
+CHANNELS = (
+    Channel("spike", STEP, MEAN, 1),
+    Channel("jump", STEP, MEAN, 6),
+    Channel("level", LEVEL, MEAN, 1),
+    Channel("level", LEVEL, MEAN, 5),
+    Channel("level", LEVEL, MEAN, 20),
+    Channel("level", LEVEL, MEAN, 64),
+    Channel("level", LEVEL, MEAN, 5, 64),
+    Channel("level", LEVEL, MEAN, 20, 256),
+    Channel("noise", STEP, ENERGY, 10),
+    Channel("noise", STEP, ENERGY, 40),
+    Channel("astray", LEVEL, ENERGY, 32),
+    Channel("link", FADE, MEAN, 48),
+    Channel("link", FADE, MEAN, 256),
+    Channel("link", PARENT, NORM, 128),
+)
+_TABLE = np.array([channel[1:] for channel in CHANNELS], np.int64)
+
+
+def fresh_state(columns: int) -> NDArray[np.float64]:
+    """`[channel, PARENTS, column]`: the running means."""
+    return np.zeros((len(CHANNELS), PARENTS, columns))
+
+
+def statistics(streams: NDArray[np.float64], state: NDArray[np.float64]) -> NDArray[np.float32]:
+    """`[row, channel, column]`, NaN where a stream is. Moves `state` on."""
+    out = np.empty((streams.shape[1], len(CHANNELS), streams.shape[2]), np.float32)
+    _smooth(_TABLE, streams, state, np.full((2, *out.shape[1:]), np.inf), out)
+    return out
+
+
+def ratios(
+    streams: NDArray[np.float64], state: NDArray[np.float64], limits: NDArray[np.float64], firing: NDArray[np.bool_]
+) -> NDArray[np.float32]:
+    """`statistics` as shares of their `limits` (below, above), and 0 for NaN.
+
+    The means of `firing` columns are kept from passing their limits, so that they fall back soon after a fault ends.
+    """
+    out = np.empty((streams.shape[1], len(CHANNELS), streams.shape[2]), np.float32)
+    _smooth(_TABLE, streams, state, np.where(firing, limits, np.inf), out)
+    below, above = (1 / limits).astype(np.float32)
+    return np.fmax(np.fmax(out * above, out * -below), 0)
+
+
+@kernel
+def _smooth(
+    table: NDArray[np.int64],
+    streams: NDArray[np.float64],
+    state: NDArray[np.float64],
+    caps: NDArray[np.float64],
+    out: NDArray[np.float32],
+) -> None:
+    q = streams.shape[2]
+    soft = np.empty((STREAMS, q))
+    for t in range(len(out)):
+        for s in range(STREAMS):
+            for j in range(q):
+                z = streams[s, t, j]
+                soft[s, j] = z / np.sqrt(np.sqrt(1 + z * z / _SOFT**2))
+        for c in range(len(table)):
+            stream, mode, span, baseline = table[c]
+            rate, slow_rate = 2 / (span + 1), 2 / (baseline + 1) if baseline else 0.0
+            fast, slow, below, above, result = state[c, 0], state[c, 1], caps[0, c], caps[1, c], out[t, c]
+            source = streams[stream, t] if span == 1 else soft[stream]
+            if mode == NORM:
+                for j in range(q):
+                    total = 0.0
+                    for k in range(PARENTS):
+                        z = soft[stream + k, j]
+                        state[c, k, j] += rate * (z - state[c, k, j]) if z == z else 0.0
+                        total += state[c, k, j] ** 2
+                    size = np.sqrt(total)
+                    result[j] = size + 0 * source[j]
+                    if size > above[j]:
+                        for k in range(PARENTS):
+                            state[c, k, j] *= above[j] / size
+                continue
+            for j in range(q):
+                z = source[j] * source[j] - 0.9 if mode == ENERGY else source[j]
+                mean, base = fast[j] + rate * (z - fast[j]), slow[j] + slow_rate * (z - slow[j])
+                result[j] = mean - base
+                # While an alert is open the baseline stands still: it must not follow the fault.
+                base = base if above[j] == np.inf and below[j] == np.inf else slow[j]
+                fast[j] = base + min(max(mean - base, -below[j]), above[j]) if z == z else fast[j]
+                slow[j] = base if z == z else slow[j]

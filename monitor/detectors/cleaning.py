@@ -1,0 +1,64 @@
+"""A window made fit to learn from: glitches taken out, and gaps filled where only a whole matrix will do."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.detectors.panel import eliminate
+from monitor.detectors.tails import quantiles
+from monitor.jit import kernel
+from monitor.models.gram import ragged_gram
+
+_SHORT_GAP = 3
+
+
+def without_wild(columns: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Without the values that lie far outside the bulk of their column, if it has one."""
+    low, high = quantiles(columns.T, (0.02, 0.98))
+    reach = np.where(high > low, 2 * (high - low), np.inf)
+    return np.where((columns < low - reach) | (columns > high + reach), np.nan, columns)
+
+
+def filled(columns: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each gap bridged if short, and otherwise estimated from the other columns of its row."""
+    seen = np.isfinite(columns)
+    if seen.all():
+        return columns
+    count = np.maximum(seen.sum(axis=0), 1)
+    mean = np.nansum(columns, axis=0) / count
+    size = np.sqrt(np.nansum((columns - mean) ** 2, axis=0) / count) + 1e-150
+    scaled = (columns - mean) / size
+    _fill(scaled, np.linalg.inv(ragged_gram(scaled)[0] + 0.003 * np.eye(len(mean))))
+    return np.where(seen, columns, mean + size * scaled)
+
+
+@kernel
+def _fill(x: NDArray[np.float64], precision: NDArray[np.float64]) -> None:
+    n, q = x.shape
+    last = np.full(q, -n)
+    for t in range(n):
+        for j in range(q):
+            if not np.isnan(x[t, j]):
+                if t - last[j] <= _SHORT_GAP + 1 and last[j] >= 0:
+                    for between in range(last[j] + 1, t):
+                        x[between, j] = x[t, j] + (x[last[j], j] - x[t, j]) * (t - between) / (t - last[j])
+                last[j] = t
+    absent, system = np.zeros(q, np.int64), np.zeros((q, q + 1))
+    for t in range(n):
+        m = 0
+        for j in range(q):
+            if np.isnan(x[t, j]):
+                absent[m], x[t, j] = j, 0.0
+                m += 1
+        if m == q:
+            continue
+        for a in range(m):
+            system[a, m] = 0.0
+            for j in range(q):
+                system[a, m] -= precision[absent[a], j] * x[t, j]
+            for b in range(a, m):
+                system[a, b] = precision[absent[a], absent[b]]
+        eliminate(system, m, m)
+        for a in range(m - 1, -1, -1):
+            for b in range(a + 1, m):
+                system[a, m] -= system[a, b] * x[t, absent[b]]
+            x[t, absent[a]] = system[a, m] / system[a, a]

@@ -1,0 +1,101 @@
+"""Weighing the evidence against each series of a group, row by row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.detectors.channels import CHANNELS, STEP, fresh_state, ratios
+from monitor.detectors.learning import NEED
+from monitor.detectors.reference import Errors, Reference, Rows
+from monitor.detectors.rules import Rules
+from monitor.detectors.stuck import fresh_runs
+from monitor.detectors.unrest import fresh_unrest, unrest
+
+_BAND = 3.0  # standard deviations
+_STEPWISE = np.array([channel.stream == STEP for channel in CHANNELS])
+_LINKS = np.array([channel.shape == "link" for channel in CHANNELS])
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    """All that the detectors carry from one row to the next."""
+
+    means: NDArray[np.float64]
+    runs: NDArray[np.float64]
+    unrest: NDArray[np.float64]
+
+    @staticmethod
+    def fresh(reference: Reference) -> "Memory":
+        columns = len(reference.features.series)
+        return Memory(fresh_state(columns), fresh_runs(len(reference.have)), fresh_unrest(columns))
+
+    def copy(self) -> "Memory":
+        return Memory(self.means.copy(), self.runs.copy(), self.unrest.copy())
+
+    def moved(self, old: Reference, new: Reference) -> "Memory":
+        """This memory, laid out for a new reference. What it knew of links that are gone is dropped."""
+        memory, source = Memory.fresh(new), new.features.positions_in(old.features)
+        known, count = source >= 0, len(old.have)
+        memory.means[..., known], memory.unrest[..., known] = (
+            self.means[..., source[known]],
+            self.unrest[..., source[known]],
+        )
+        memory.runs[:, :count] = self.runs
+        rewired = (np.sort(new.links.parent[:count]) != np.sort(old.links.parent)).any(axis=1)
+        memory.means[
+            np.ix_(_LINKS, [True] * memory.means.shape[1], np.isin(new.features.series, np.flatnonzero(rewired)))
+        ] = 0
+        return memory
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """A row per judged row and, but for `errors` and `channels`, a column per series."""
+
+    errors: Errors
+    channels: NDArray[np.float32]
+    """`[row, channel, column]`: each statistic as a share of its limit."""
+    stuck: NDArray[np.float64]
+    score: NDArray[np.float64]
+    """The strongest of them; an alert takes 1. NaN where there is no value."""
+    band: NDArray[np.float64]
+    """Expected, low and high."""
+    unrest: NDArray[np.float64]
+    """One per row."""
+
+
+def weigh(reference: Reference, rows: Rows, rules: Rules, firing: NDArray[np.bool_], memory: Memory) -> Evidence:
+    """Moves `memory` on to the last row."""
+    features, values = reference.features, rows.values[rows.context :]
+    errors = reference.errors(rows)
+    channels = ratios(errors.streams, memory.means, reference.limits, firing[features.series])
+    # The own past follows a faulty sensor, so it is shown only for a healthy series that has no witnesses.
+    from_others = reference.witnessed | firing[features.series]
+    band = band_of(reference, rows, errors, from_others)
+    if rules.restrictive:
+        by_level = band_of(reference, rows, errors, np.ones_like(from_others))[0]
+        level, step = (
+            rules.excused(deviation(reference, values, one))[:, features.series] for one in (by_level, band[0])
+        )
+        channels[np.where(_STEPWISE[:, None], step[:, None], level[:, None])] = 0
+    witnessed = np.where(reference.witnessed, errors.estimate[0], 0)[:, features.first]
+    stuck = reference.habits.ratios(values, np.ascontiguousarray(witnessed), memory.runs)
+    score = np.maximum(np.maximum.reduceat(channels.max(axis=1), features.first, axis=1), stuck)
+    score[np.isnan(values) | (reference.have < NEED)] = np.nan
+    return Evidence(errors, channels, stuck, score, band, unrest(reference, errors, memory.unrest))
+
+
+def band_of(reference: Reference, rows: Rows, errors: Errors, from_others: NDArray[np.bool_]) -> NDArray[np.float64]:
+    centre, sigma = (np.where(from_others, *pair) for pair in (errors.estimate, errors.sigma))
+    band = reference.features.decode(centre, _BAND * sigma, rows.values[rows.context - 1 : -1])
+    band[:, :, reference.have < NEED] = np.nan
+    return band
+
+
+def deviation(
+    reference: Reference, observed: NDArray[np.float64], expected: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Observed minus expected; for an angle, the short way round."""
+    angle = np.array([kind == "angle" for kind in reference.features.kinds])
+    return np.where(angle, (observed - expected + 180) % 360 - 180, observed - expected)

@@ -1,0 +1,27 @@
+from types import SimpleNamespace
+
+K = SimpleNamespace(
+    min_rows=5.0,
+    main_terms=9,
+    step_terms=10,
+    caution=1.03,
+    discord_min=0.2,
+    discord_max=100.0,
+    material=0.03,
+    clip=6.0,
+    gain=1.6,
+    p_mid=0.1,
+    p_hi=0.01,
+    few=3.0,
+    release=0.5,
+    calm=6,
+    pool=0.5,
+    off=(),
+    wind=1.0,
+    window=2016,
+    refit=96,
+    link=1.0,
+    rival=0.5,
+    blame_own=0.3,
+    cgain={},
+)

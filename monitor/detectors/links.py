@@ -1,0 +1,78 @@
+"""Evidence that a series no longer follows its Granger parents as it did.
+
+Each parent's part in the linear predictor gets a gain, 1 in the reference. The likelihood's gradient in these gains,
+under the series' own family and averaged over recent rows, is one Newton step towards a recent fit that stays near the
+reference. Half its squared length, in units of the reference's information, is the Kullback-Leibler divergence between
+the two fits' forecasts to second order, averaged over those rows.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.detectors.channels import PARENTS
+from monitor.jit import kernel
+from monitor.models.forecast import Forecast
+from monitor.models.network import NetworkFit
+
+
+@dataclass(frozen=True, slots=True)
+class Links:
+    parent: NDArray[np.int64]
+    """`[p, PARENTS]`: each series' strongest parents, padded with -1."""
+    slot: NDArray[np.int64]
+    """For each term of the network, its parent's place in `parent`, or -1."""
+    centre: NDArray[np.float64]
+    """`[PARENTS, p]`: the mean of each parent's part."""
+    size: NDArray[np.float64]
+    """`[1 + PARENTS, p]`: the root of the information in all gains together, and in each."""
+
+    def pulls(self, network: NetworkFit, forecast: Forecast) -> NDArray[np.float64]:
+        """`[1 + PARENTS, n, p]`: the standardised gradients; NaN for a parent that a series does not have."""
+        parts = _parts_of(network, forecast, self.slot) - self.centre[:, None]
+        return np.concatenate([parts.sum(axis=0, keepdims=True), parts]) * forecast.gradient / self.size[:, None]
+
+
+def fit_links(network: NetworkFit, forecast: Forecast) -> Links:
+    column = network.term_column
+    source = np.where(column < 0, -1, network.column_series[column])
+    parent, slot = np.full((len(column), PARENTS), -1), np.full(column.shape, -1)
+    for j, (sources, weights) in enumerate(
+        zip(source.tolist(), np.abs(network.term_coefficient).tolist(), strict=True)
+    ):
+        strength: dict[int, float] = {}
+        for other, weight in zip(sources, weights, strict=True):
+            if other not in (-1, j):
+                strength[other] = strength.get(other, 0) + weight
+        for place, other in enumerate(sorted(strength, key=lambda other: -strength[other])[:PARENTS]):
+            parent[j, place], slot[j, source[j] == other] = other, place
+    parts = _parts_of(network, forecast, slot)
+    weight = np.nan_to_num(forecast.information)
+    centre = np.einsum("knp,np->kp", parts, weight) / np.maximum(weight.sum(axis=0), 1e-300)
+    parts -= centre[:, None]
+    parts = np.concatenate([parts.sum(axis=0, keepdims=True), parts])
+    size = np.sqrt(np.einsum("knp,knp,np->kp", parts, parts, weight) / np.maximum((weight > 0).sum(axis=0), 1))
+    return Links(parent, slot, centre, np.where(size > 0, size, np.nan))
+
+
+def _parts_of(network: NetworkFit, forecast: Forecast, slot: NDArray[np.int64]) -> NDArray[np.float64]:
+    weight = np.ascontiguousarray(network.term_coefficient)
+    return _parts(forecast.columns, network.term_column, network.term_lag, weight, slot)
+
+
+@kernel
+def _parts(
+    inputs: NDArray[np.float64],
+    column: NDArray[np.int64],
+    lag: NDArray[np.int64],
+    weight: NDArray[np.float64],
+    slot: NDArray[np.int64],
+) -> NDArray[np.float64]:
+    parts = np.zeros((PARENTS, len(inputs), len(slot)))
+    for t in range(len(inputs)):
+        for j in range(len(slot)):
+            for k in range(slot.shape[1]):
+                if slot[j, k] >= 0 and t >= lag[j, k]:
+                    parts[slot[j, k], t, j] += weight[j, k] * inputs[t - lag[j, k], column[j, k]]
+    return parts

@@ -1,0 +1,81 @@
+"""river's learners: drift detection that brings a refit forward, and the anomaly detectors that a user may add."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.detectors.knobs import K
+from monitor.detectors.tails import quantiles, tail_limit
+
+_CHUNK = 8
+_WARM_UP = 250
+_SCORES_KEPT = 2000
+_SMOOTHING = 0.1
+
+
+class Drift:
+    """Watches the typical size of a group's errors, which grows when the models no longer fit."""
+
+    def __init__(self) -> None:
+        self._detector: Any = None
+        self._waiting = np.empty(0)
+
+    def noticed(self, sizes: NDArray[np.float64]) -> bool:
+        if self._detector is None:
+            from river.drift import PageHinkley
+
+            self._detector = PageHinkley(min_instances=4, delta=0.3, threshold=3, mode="up")
+        waiting = np.concatenate([self._waiting, sizes[sizes == sizes]])
+        whole = len(waiting) // _CHUNK * _CHUNK
+        self._waiting, found = waiting[whole:], False
+        for size in waiting[:whole].reshape(-1, _CHUNK).mean(axis=1).tolist():
+            self._detector.update(size)
+            found |= self._detector.drift_detected
+        return found
+
+
+class RiverWatch:
+    """The chosen detectors on one series. Their scores are held to the same budget as the built-in ones."""
+
+    def __init__(self, names: Sequence[str], rate: float) -> None:
+        self._models = {name: _detector(name) for name in names}
+        self._chance = rate / len(names) / 4
+        self._smooth = np.zeros(len(names))
+        self._scores: deque[NDArray[np.float64]] = deque(maxlen=_SCORES_KEPT)
+        self._middle, self._limit = np.zeros(len(names)), np.full(len(names), np.inf)
+        self._last, self._rows = np.nan, 0
+
+    def ratio(self, value: float, learn: bool) -> float:
+        """The strongest score as a share of its limit. `value` is standardised."""
+        change, self._last = value - self._last, value
+        if change != change:
+            return 0.0
+        x = {"value": value, "change": change}
+        scores = []
+        for name, model in self._models.items():
+            arguments = (None, value) if name == "gaussian" else (x,)
+            score = model.score_one(*arguments)
+            scores.append(-np.log(max(1 - score, 1e-30)) if name != "one_class_svm" else abs(score))
+            if learn:
+                model.learn_one(*arguments)
+        self._smooth = self._smooth + _SMOOTHING * (np.array(scores) - self._smooth)
+        self._rows += learn
+        if learn and self._rows > 2 * _WARM_UP:
+            self._scores.append(self._smooth)
+            if self._rows % _WARM_UP == 0:
+                self._middle, usual, rare = quantiles(np.array(self._scores).T, (0.5, 1 - K.p_mid, 1 - K.p_hi))
+                self._limit = np.maximum(tail_limit(usual, rare, self._chance) - self._middle, 1e-9)
+        return float(((self._smooth - self._middle) / self._limit).max())
+
+
+def _detector(name: str) -> Any:
+    from river import anomaly, feature_extraction
+
+    if name == "gaussian":
+        return anomaly.GaussianScorer(window_size=_SCORES_KEPT)
+    if name == "half_space_trees":
+        return anomaly.HalfSpaceTrees(window_size=_WARM_UP, limits={"value": (-6, 6), "change": (-6, 6)}, seed=0)
+    return feature_extraction.RBFSampler(gamma=0.2, n_components=20, seed=0) | anomaly.OneClassSVM(nu=0.05)

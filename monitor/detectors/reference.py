@@ -1,0 +1,107 @@
+"""What a group of series is like when healthy, and how far new rows are from that."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.detectors.channels import FADE, LEVEL, STEP, STREAMS
+from monitor.detectors.features import Features
+from monitor.detectors.links import Links
+from monitor.detectors.panel import Panel
+from monitor.detectors.spread import Spread
+from monitor.detectors.stuck import Habits
+from monitor.detectors.witnesses import DEPTH
+from monitor.models.network import NetworkFit
+from monitor.models.seasons import Seasons
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """Rows to be judged, after `context` rows that came before them. A column per series."""
+
+    values: NDArray[np.float64]
+    trusted: NDArray[np.bool_]
+    """False where a value is thought wrong, and so is no witness for others."""
+    clock: NDArray[np.int64]
+    context: int
+
+
+@dataclass(frozen=True, slots=True)
+class Errors:
+    """A row per judged row and a column per feature."""
+
+    streams: NDArray[np.float64]
+    estimate: NDArray[np.float64]
+    """`[2, n, q]`: by the level panel and by the step panel."""
+    sigma: NDArray[np.float64]
+    observed: NDArray[np.float64]
+    usual: NDArray[np.float64]
+    """The column's mean and cycles."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    """Arrays have an entry per feature column unless they say otherwise."""
+
+    features: Features
+    seasons: Seasons
+    panels: tuple[Panel, Panel]
+    """Level: from other series alone, so that it cannot follow a drifting sensor. Step: from the own past too."""
+    bias: Seasons
+    """The cycles left in the level panel's error."""
+    spreads: tuple[Spread, Spread]
+    network: NetworkFit
+    links: Links
+    habits: Habits
+    limits: NDArray[np.float64]
+    """`[2, channel, column]`."""
+    scatter: NDArray[np.float64]
+    """`[3, q]`: the usual size of the level error, the step error, and the distance from the seasons."""
+    witnessed: NDArray[np.bool_]
+    """Whether other series explain enough of the column to speak of a dependency."""
+    have: NDArray[np.int64]
+    """Per series: the rows it was learned from."""
+    aside: tuple[str, ...]
+    """Per series: why it is not judged, if it is not."""
+
+    @property
+    def depth(self) -> int:
+        return max(DEPTH, self.network.depth)
+
+    def witnesses(self, series: int) -> tuple[int, ...]:
+        """The series that its estimate rests on, weightiest first."""
+        columns = np.flatnonzero((self.features.series == series) & self.witnessed).tolist()
+        return tuple(dict.fromkeys(int(self.features.series[c]) for own in columns for c in self.panels[0].shares(own)))
+
+    def errors(self, rows: Rows) -> Errors:
+        features, start, stop = self.features, rows.context, len(rows.values)
+        observed, usual, clock = features.encode(rows.values), self.seasons.at(rows.clock), rows.clock[start:]
+        own = observed - usual
+        trusted = own if rows.trusted.all() else features.encode(np.where(rows.trusted, rows.values, np.nan)) - usual
+        level, step = (panel.estimate(own, trusted, start, stop) for panel in self.panels)
+        observed, usual = observed[start:], usual[start:]
+        estimate = np.stack([level[0] + self.bias.at(clock), step[0]]) + usual
+        sigma = np.stack([spread.at(estimate[0], level[2], clock) for spread in self.spreads]) * [level[1], step[1]]
+        streams = streams_of((observed - estimate) / sigma, features, self.network, self.links, rows)
+        return Errors(streams, estimate, sigma, observed, usual)
+
+
+def streams_of(
+    panel_errors: NDArray[np.float64], features: Features, network: NetworkFit, links: Links, rows: Rows
+) -> NDArray[np.float64]:
+    """The panels' standardised errors, joined by what the Granger models say."""
+    forecast = network.forecast(rows.values, rows.clock)
+    granger = np.concatenate([forecast.normal[None], links.pulls(network, forecast)])[:, rows.context :]
+    if not rows.trusted.all():
+        # A forecast from a lying parent says nothing about its child.
+        lies = np.cumsum(~rows.trusted, axis=0)
+        lately = lies[rows.context - 1 : -1] > lies[rows.context - network.depth : len(lies) - network.depth]
+        granger[:, (lately[:, links.parent] & (links.parent >= 0)).any(axis=2)] = np.nan
+    streams = np.full((STREAMS, *panel_errors.shape[1:]), np.nan)
+    first = features.first
+    streams[LEVEL], streams[FADE:, :, first] = panel_errors[0], granger[1:]
+    # Counts, switches and the like are far from Gaussian step by step: their own family says what is rare.
+    streams[STEP][:, first] = granger[0]
+    np.copyto(streams[STEP], panel_errors[1], where=features.having("gauge", "counter"))
+    return streams

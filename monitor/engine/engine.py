@@ -1,0 +1,236 @@
+"""The engine that the daemon and the backtest both drive."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from connectors.readings import Readings
+from connectors.series import Series
+from connectors.times import SECOND, WEEK
+from monitor.alerts.alert import Alert, Mark
+from monitor.detectors.reference import Reference
+from monitor.detectors.silence import LAG, LONGEST
+from monitor.engine import saving
+from monitor.engine.describe import Describer
+from monitor.engine.group import Group, GroupState
+from monitor.engine.judge import Judged
+from monitor.engine.nursery import Nursery
+from monitor.engine.presence import Presence, PresenceState
+from monitor.engine.refit import Refit
+from monitor.engine.roster import Roster
+from monitor.engine.settings import EngineSettings
+from monitor.engine.views import Snapshot, Trace
+from monitor.grid.binning import in_time_order
+
+_WORK = 200_000  # values judged in one call of `advance`
+_REQUESTS = 8  # refits handed out at once, since each holds a copy of its window
+_LULL, _LONGEST_HOLD = 2 * SECOND, 30 * SECOND  # a burst of history is let in whole before it is judged
+
+
+@dataclass(slots=True)
+class _State:
+    layout: str
+    """The settings that decide the groups."""
+    series: tuple[Series, ...] = ()
+    groups: list[GroupState] = field(default_factory=list)
+    nursery: Nursery = field(default_factory=Nursery)
+    presence: PresenceState = field(default_factory=PresenceState)
+    orphans: list[Alert] = field(default_factory=list)
+    """Open alerts whose series are in no group yet."""
+
+
+class Engine:
+    """Call `add`, then `advance` until it is no longer `busy`, running its `requests` and giving them to `apply`.
+
+    The alerts depend on the readings alone, not on how they are cut into calls or on how long a refit takes.
+    """
+
+    def __init__(self, settings: EngineSettings, saved: bytes | None = None, open_alerts: Iterable[Alert] = ()) -> None:
+        """`open_alerts` may be newer than `saved`. Raises ValueError if `saved` is of no use."""
+        layout = repr(
+            [
+                settings.step,
+                [
+                    (one.match, one.group, one.on_change)
+                    for one in settings.series
+                    if one.group or one.on_change is not None
+                ],
+            ]
+        )
+        self._state: _State = saving.load(saved) if saved else _State(layout)
+        if self._state.layout != layout:
+            raise ValueError("the step or the groups have changed")
+        self.roster = Roster(settings, self._state.series)
+        self.presence = Presence(self.roster, self._state.presence)
+        self.groups = [Group(state, self.roster) for state in self._state.groups]
+        self.busy = False
+        self.teach: tuple[int, int] | None = None
+        """A time, and how many rows from it only teach."""
+        self.record: Callable[[Judged], None] | None = None
+        self._home, self._place = np.empty(0, np.int64), np.empty(0, np.int32)
+        self._changes: list[Alert] = []
+        self._asked: dict[str, Refit] = {}
+        self._burst = (0, 0)
+        self._now: int | None = None
+        self._refits = self._failed = 0
+        self._describer = Describer(self.roster, self.presence, self.groups, self._state.nursery)
+        self._state.orphans += {
+            alert.key: alert for alert in open_alerts if alert.key not in {one.key for one in self.open_alerts}
+        }.values()
+        names = {name: Series(name) for alert in self._state.orphans for name in alert.members or [alert.series]}
+        self.add(Readings.from_rows(list(names.values()), np.empty(0, np.int64), np.empty((0, len(names)))), None)
+        for group in self.groups:
+            self._settle(group)
+
+    @property
+    def history_from(self) -> int | None:
+        """The time from which a restored engine needs the stored readings again; None if it has no groups."""
+        return min((group.axis.time(group.span()[0]) for group in self.groups), default=None)
+
+    @property
+    def lookback(self) -> int:
+        """How much history is of use to an engine that starts afresh."""
+        return self.roster.settings.model.window or 4096 * (self.roster.settings.step or WEEK // 168)
+
+    @property
+    def open_alerts(self) -> tuple[Alert, ...]:
+        cases = [case.alert for group in self.groups for case in group.state.verdicts.cases.open]
+        return (*cases, *(outage.alert for outage in self.presence.state.outages.open), *self._state.orphans)
+
+    def replaying(self, alert: Alert) -> bool:
+        """Whether the alert's group is still in history, so that the alert may be long over."""
+        at = self.roster.catalogue.position.get(alert.series)
+        if alert.kind == "silent" or at is None or self._home[at] < 0 or self._now is None:
+            return False
+        group = self.groups[self._home[at]]
+        usual = 2 * self.presence.rhythms.table[LONGEST, group.state.members].max() + 20 * group.axis.step + 60 * SECOND
+        return group.backlog() > 16 or self._now - group.axis.time(group.state.position) > usual
+
+    def set_marks(self, marks: Sequence[Mark]) -> None:
+        self.roster.marks = tuple(marks)
+
+    def set_online(self, online: Mapping[str, bool]) -> None:
+        self.presence.set_online(online)
+
+    def set_source_down(self, down: bool) -> None:
+        self.presence.source_down = down
+
+    def resume(self, now: int) -> None:
+        """Say that nobody was listening until `now`, so that the quiet before it is no sensor's fault."""
+        self.presence.resume(now)
+
+    def add(self, readings: Readings, now: int | None) -> None:
+        """Take readings in any order. `now` is when they arrived; None for history, taken to have come on time."""
+        readings = in_time_order(self.roster.catalogue.adopt(readings))
+        if grown := len(self.roster) - len(self._home):
+            self._home, self._place = (
+                np.pad(self._home, (0, grown), constant_values=-1),
+                np.pad(self._place, (0, grown)),
+            )
+        if now is not None and len(readings):
+            lag = np.pad(self.presence.rhythms.table[LAG], (0, grown))[readings.index]
+            if (now - readings.time > 2 * lag + 10 * SECOND).any() or (
+                now - readings.time[0] > 10 * SECOND and now < self._burst[1]
+            ):
+                self._burst = (self._burst[0] if now < self._burst[1] else now, now + _LULL)
+        self.presence.hear(readings, now, self._changes)
+        homeless = self._home[readings.index] < 0
+        self._state.nursery.add(readings if homeless.all() else readings.take(homeless), self.roster)
+        self._hand_out(readings.take(~homeless), counted=now is not None)
+
+    def _hand_out(self, readings: Readings, counted: bool) -> None:
+        homes = self._home[readings.index].astype(np.int16)
+        order = np.argsort(homes, kind="stable") if len(self.groups) > 1 else slice(None)
+        place, time, value = self._place[readings.index[order]], readings.time[order], readings.value[order]
+        ends = np.cumsum(np.bincount(homes, minlength=len(self.groups))).tolist()
+        for group, start, stop in zip(self.groups, [0, *ends], ends, strict=False):
+            if stop > start:
+                group.history.add(Readings((), place[start:stop], time[start:stop], value[start:stop]))
+                group.sort_in(counted)
+
+    def advance(self, now: int | None) -> list[Alert]:
+        """Judge the rows that are complete at `now` (None: all), and return the alerts that fired or resolved."""
+        self._now, self.busy = now, False
+        self._adopt_orphans()
+        if now is not None:
+            self.presence.check(now, self._changes)
+        if now is None or now >= min(self._burst[1], self._burst[0] + _LONGEST_HOLD):
+            self._judge(now)
+        changes, self._changes = self._changes, []
+        return changes
+
+    def _judge(self, now: int | None) -> None:
+        complete = None if now is None else self.presence.complete_until(now)
+        ready, work = self._state.nursery.next_time(self.roster), 0
+        for group in self.groups:
+            until = 2**61 if complete is None else complete[group.state.members].min() - _slack(group.axis.step)
+            # No group passes the moment at which new series may join it.
+            group.limit = group.axis.row(min(until, 2**61 if ready is None else ready))
+            while work < _WORK and (done := group.advance(self._changes, self.record)):
+                work += done
+            if now is not None and not group.waiting and not group.backlog():
+                work += _WORK * group.follow_marks(now, self._changes)
+        self.busy = work >= _WORK
+        settled = not any(group.waiting or group.backlog() for group in self.groups)
+        if ready is not None and settled and (now is None or now > ready + _LULL):
+            self._admit()
+
+    def _admit(self) -> None:
+        for group, _ in self._state.nursery.place(self.roster, self.groups, self.teach):
+            self._settle(group)
+        self._hand_out(self._state.nursery.release(self._home >= 0, self.roster), counted=False)
+        self.busy = True
+
+    def _settle(self, group: Group) -> None:
+        self._home[group.state.members] = self.groups.index(group)
+        self._place[group.state.members] = np.arange(len(group.state.members))
+
+    def _adopt_orphans(self) -> None:
+        for alert in list(self._state.orphans):
+            members = [self.roster.catalogue.position[name] for name in alert.members or [alert.series]]
+            home = self._home[members[0]]
+            if alert.kind == "silent":
+                self.presence.adopt(alert, members)
+                self._changes += self.presence.state.outages.end(self.presence.rhythms, self._now or alert.fired)
+            elif home >= 0:
+                group = self.groups[home]
+                places = [int(self._place[i]) for i in members if self._home[i] == home]
+                self._changes += group.state.verdicts.cases.adopt(alert, places, group.axis)
+            else:
+                continue
+            self._state.orphans.remove(alert)
+
+    def requests(self) -> list[Refit]:
+        """The refits that groups are waiting for and that have not been handed out yet."""
+        waiting = [group for group in self.groups if group.waiting and group.state.name not in self._asked]
+        new = {group.state.name: group.request() for group in waiting[: _REQUESTS - len(self._asked)]}
+        self._asked |= new
+        return list(new.values())
+
+    def apply(self, refit: Refit, result: Reference | None) -> None:
+        """`result` is what `refit.run()` gave, or None if it failed: the last good models then stay."""
+        if self._asked.get(refit.group) is refit:
+            del self._asked[refit.group]
+            next(group for group in self.groups if group.state.name == refit.group).apply(result)
+            self._refits, self._failed = self._refits + bool(result), self._failed + (not result)
+            self.busy = True
+
+    def snapshot(self) -> Snapshot:
+        return self._describer.snapshot(self.open_alerts, self._now, self._refits, self._failed)
+
+    def trace(self, name: str) -> Trace | None:
+        at = self.roster.catalogue.position.get(name)
+        if at is None:
+            return None
+        return self._describer.trace(at, self.groups[self._home[at]] if self._home[at] >= 0 else None)
+
+    def save(self) -> bytes:
+        self._state.series = self.roster.catalogue.series
+        self._state.groups = [group.saved() for group in self.groups]
+        return saving.dump(self._state)
+
+
+def _slack(step: int) -> int:
+    """How long a finished step waits for stragglers."""
+    return min(max(step // 4, SECOND), 15 * SECOND)

@@ -1,0 +1,73 @@
+"""A group's rows: the readings waiting to become rows, the window of past ones, and what was made of them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from connectors.readings import Readings
+from connectors.series import Series
+from monitor.grid.axis import Axis
+from monitor.grid.binning import bin_readings, hold, in_time_order
+from monitor.grid.ring import Ring
+
+BLOCK = 512
+"""The most rows that are judged at once."""
+
+TRACE_ROWS = 1024
+
+
+class History:
+    def __init__(self, axis: Axis, window: int, position: int) -> None:
+        self.axis = axis
+        self.values = Ring(window + 2 * BLOCK, 0, position)
+        self.results = [Ring(TRACE_ROWS, 0, position, np.float32) for _ in range(4)]
+        """Expected, low, high and score."""
+        self._queue = Readings.empty()
+        self._arrivals: list[Readings] = []
+
+    def widen(self, count: int) -> None:
+        for ring in (self.values, *self.results):
+            ring.widen(count)
+
+    def add(self, readings: Readings) -> None:
+        """`readings` are numbered by their place in the group."""
+        self._arrivals.append(readings)
+
+    def sort_in(self, position: int, series: Sequence[Series], on_change: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """Queue the new readings. Those before row `position` fill gaps in the window; returns the rows they filled."""
+        if not self._arrivals:
+            return np.empty(0, np.int64)
+        parts, self._arrivals = [self._queue, *self._arrivals], []
+        columns = (np.concatenate(column) for column in zip(*((p.index, p.time, p.value) for p in parts), strict=True))
+        merged = in_time_order(Readings((), *columns))
+        oldest, newest = np.searchsorted(merged.time, [self.axis.time(self.values.start), self.axis.time(position)])
+        self._queue = merged.take(slice(newest, None))
+        if oldest >= newest:
+            return np.empty(0, np.int64)
+        start = self.axis.row(merged.time[oldest])
+        late = bin_readings(merged.take(slice(oldest, newest)), series, self.axis, start, position)
+        known = self.values.read(start - 1, position)
+        rows = np.where(np.isnan(known[1:]), late, known[1:])
+        if on_change.any():
+            # Values held so far were guesses; only changes were real.
+            changes = np.where(known[1:] == known[:-1], late, rows)
+            rows[:, on_change] = hold(changes[:, on_change], known[0, on_change])
+        self.values.write(start, rows)
+        return start + np.nonzero(np.isnan(known[1:]) & ~np.isnan(late))[0]
+
+    def queued(self) -> tuple[int, int] | None:
+        """The first and the last row that queued readings belong to."""
+        return (self.axis.row(self._queue.time[0]), self.axis.row(self._queue.time[-1])) if len(self._queue) else None
+
+    def close(self, start: int, stop: int, series: Sequence[Series], on_change: NDArray[np.bool_]) -> int:
+        """Turn queued readings into rows from `start`, up to the last one before `stop` that has any; returns the end."""
+        count = int(np.searchsorted(self._queue.time, self.axis.time(stop)))
+        if count:
+            stop = self.axis.row(self._queue.time[count - 1]) + 1
+        rows = bin_readings(self._queue.take(slice(count)), series, self.axis, start, stop)
+        if on_change.any():
+            rows[:, on_change] = hold(rows[:, on_change], self.values.read(start - 1, start)[0, on_change])
+        self.values.write(start, rows)
+        self._queue = self._queue.take(slice(count, None))
+        return stop

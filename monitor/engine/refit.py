@@ -1,0 +1,50 @@
+"""When a group's models are learned again, and the request to do it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from connectors.times import DAY, WEEK
+from monitor.detectors.knobs import K
+from monitor.detectors.learning import NEED, Lesson, learn
+from monitor.detectors.reference import Reference
+from monitor.grid.table import with_kind
+from monitor.models.settings import ModelSettings
+
+_MOST_ROWS = 4096
+_CELLS = 25_000_000  # the default windows of all series together
+_LONGEST = 200_000
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Refit:
+    group: str
+    row: int
+    """The result applies from this row on."""
+    lesson: Lesson
+
+    def run(self) -> Reference:
+        lesson = self.lesson
+        series = tuple(with_kind(one, lesson.values[:, j]) for j, one in enumerate(lesson.series))
+        with np.errstate(all="ignore"):
+            return learn(replace(lesson, series=series))
+
+
+def window_rows(model: ModelSettings, step: int, series: int) -> int:
+    """Two weeks, but enough rows to learn from and no more than memory and time allow."""
+    if model.window:
+        return min(max(model.window // step, 2 * NEED), _LONGEST)
+    return min(max(2 * WEEK // step, K.window), _MOST_ROWS, max(_CELLS // series, 8 * NEED))
+
+
+def rows_until_refit(model: ModelSettings, step: int, window: int, seen: NDArray[np.bool_]) -> int:
+    """A day, but sooner while history is short or a series is about to have enough. `seen` marks the window's values."""
+    usual = max(model.refit_every // step, 1) if model.refit_every else min(max(DAY // step, K.refit), window // 2)
+    have = seen.sum(axis=0)
+    rows = min(usual, max(NEED // 4, len(seen) // 4)) if len(seen) < window else usual
+    pace = np.maximum(have, 1) / (len(seen) - seen.argmax(axis=0))
+    hopeful = (have > 0) & (have < NEED) & (NEED / pace <= window) & seen[-NEED:].any(axis=0)
+    if hopeful.any():
+        rows = min(rows, max(int(((NEED - have) / pace)[hopeful].max()) + 1, 8))
+    return rows

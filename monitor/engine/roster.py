@@ -1,0 +1,66 @@
+"""Every series that the engine has met, with the user's settings and marks for it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from connectors.readings import Catalogue
+from connectors.series import Series
+from monitor.alerts.alert import Mark
+from monitor.detectors.rules import Rules
+from monitor.engine.settings import EngineSettings, SeriesSettings, matches
+
+_DIRECTIONS = {"above": 1.0, "below": -1.0}
+
+
+class Roster:
+    def __init__(self, settings: EngineSettings, series: Sequence[Series] = ()) -> None:
+        self.settings = settings
+        self.catalogue = Catalogue(series)
+        self.marks: tuple[Mark, ...] = ()
+        self._own: list[SeriesSettings] = []
+        self._marked: dict[str, NDArray[np.bool_]] = {}
+
+    def __len__(self) -> int:
+        return len(self.catalogue.series)
+
+    def own(self, i: int) -> SeriesSettings:
+        while len(self._own) <= i:
+            self._own.append(self.settings.for_series(self.catalogue.series[len(self._own)].name))
+        return self._own[i]
+
+    def series(self, i: int) -> Series:
+        one, own = self.catalogue.series[i], self.own(i)
+        if own.unit is None and own.kind is None:
+            return one
+        return replace(
+            one, unit=one.unit if own.unit is None else own.unit, kind=one.kind if one.states else own.kind or one.kind
+        )
+
+    def rules(self, members: Sequence[int]) -> Rules:
+        own = [self.own(i) for i in members]
+        lowest, highest = np.array([one.range or (-np.inf, np.inf) for one in own], np.float64).reshape(-1, 2).T
+        return Rules(
+            lowest,
+            highest,
+            np.array([one.min_deviation or 0.0 for one in own]),
+            np.array([_DIRECTIONS.get(one.direction or "", 0.0) for one in own]),
+        )
+
+    def marked(self, mark: Mark) -> NDArray[np.bool_]:
+        known = self._marked.get(mark.match, np.empty(0, bool))
+        if len(known) < len(self):
+            new = [matches(mark.match, one.name) for one in self.catalogue.series[len(known) :]]
+            known = self._marked[mark.match] = np.concatenate([known, new])
+        return known
+
+    def ignored_until(self, time: float) -> NDArray[np.float64]:
+        """For each series, the end of the maintenance that it is in at `time`; minus infinity if none."""
+        until = np.full(len(self), -np.inf)
+        for mark in self.marks:
+            end = np.inf if mark.end is None else mark.end
+            if mark.action == "ignore" and mark.start <= time < end:
+                until = np.where(self.marked(mark), np.maximum(until, end), until)
+        return until
