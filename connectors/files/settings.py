@@ -1,7 +1,10 @@
 """The `[[file]]` table."""
 
+from pydantic import Field
+
 from connectors.settings import ConfigPath, Duration
 from connectors.tables.settings import TableSettings
+from connectors.times import SECOND
 
 
 class FileSettings(TableSettings):
@@ -10,5 +13,5 @@ class FileSettings(TableSettings):
     name: str | None = None
     """The `source` label of its metrics, and the key of its stored positions. Default: `file:` and the path."""
     prefix: str | None = None
-    """Put before each series' name. `{file}` and `{folder}` stand for the station that a file's path names."""
-    poll: Duration = 1000
+    """Put before each series' name; `{station}` stands for a file's name without dates. Default: where names collide."""
+    poll: Duration = Field(SECOND, ge=10)

@@ -18,6 +18,10 @@ class TableError(InputError):
         super().__init__(cause)
         self.reason, self.cause, self.line, self.setting, self.choices = reason, cause, line, setting, choices
 
+    @staticmethod
+    def of(error: OSError) -> "TableError":
+        return TableError("unreadable", (error.strerror or "cannot be read").lower())
+
     def for_command(self, path: object) -> InputError:
         place = f"{path}, line {self.line}" if self.line else path
         option = "--" + self.setting.replace("_", "-")
@@ -54,6 +58,8 @@ class Report:
     """Why each column that gives no series does not."""
     learned: dict[str, object] = field(default_factory=dict)
     """The table settings that the data proved, for its later parts, which may not prove them again."""
+    names_stations: bool = False
+    """Whether a column says which station each row is from, so that the file's name need not."""
     rejected: Counter[str] = field(default_factory=Counter)
     samples: dict[str, tuple[int, str]] = field(default_factory=dict)
     """The line and the cause of each reason's first refusal."""
@@ -66,10 +72,14 @@ class Report:
             cause = causes if isinstance(causes, str) else f"{quoted(causes[int(new[0])])} {about}"
             self.samples.setdefault(reason, (int(lines[new[0]]), cause))
 
-    def notes(self, path: object) -> list[str]:
+    def inferences(self, path: object) -> list[str]:
         notes = [f"{path}: {'; '.join(dict.fromkeys(self.inferred))}"] if self.inferred else []
         if self.set_aside:
             notes.append(f"{path}: not read: {some([f'{name} ({why})' for name, why in self.set_aside.items()])}")
+        return notes
+
+    def notes(self, path: object) -> list[str]:
+        notes = self.inferences(path)
         for reason, (line, cause) in self.samples.items():
             more = self.rejected[reason] - 1
             notes.append(f"{path}, line {line}: skipped: {cause}" + (f" (and {more:,} more like it)" if more else ""))

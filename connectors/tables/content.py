@@ -46,13 +46,18 @@ def refuse_other_formats(data: bytes) -> None:
             raise TableError("unreadable", f"this is {what}")
 
 
-def utf8_lines(data: bytes, encoding: str | None) -> bytes:
-    """`data` as UTF-8 without a byte-order mark, with a line feed in each line end."""
-    if encoding or not data.isascii():
-        from bs4.dammit import UnicodeDammit  # slow to import, and most files are ASCII
+def as_utf8(data: bytes, encoding: str | None) -> bytes:
+    if data.isascii() and not encoding:
+        return data
+    from bs4.dammit import UnicodeDammit  # slow to import, and most files are ASCII
 
-        text = UnicodeDammit(data, [encoding] if encoding else [], user_encodings=["utf-8", "cp1252", "latin-1"])
-        data = (text.unicode_markup or "").encode(errors="replace")
+    text = UnicodeDammit(data, [encoding] if encoding else [], user_encodings=["utf-8", "cp1252", "latin-1"])
+    return (text.unicode_markup or "").encode(errors="replace")
+
+
+def utf8_lines(data: bytes, encoding: str | None) -> bytes:
+    """`data` as UTF-8, with a line feed in each line end."""
+    data = as_utf8(data, encoding)
     return data.replace(b"\r", b"\n") if ends_lines_with_cr(data) else data
 
 

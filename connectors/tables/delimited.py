@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from connectors.tables.cells import Cells, Report, TableError
 from connectors.tables.layout import Layout, split
-from connectors.tables.limits import MAX_COLUMNS, MAX_HEADER_CHANGES, MAX_LINE_BYTES, max_cells
+from connectors.tables.limits import LONG_LINE, MAX_COLUMNS, MAX_HEADER_CHANGES, MAX_LINE_BYTES, max_cells
 from connectors.tables.names import TIME, key, names_identity, unique_names
 from connectors.tables.numbers import is_missing, is_number
 from connectors.tables.settings import TableSettings
@@ -84,7 +84,7 @@ def _read_clean(body: bytes, count: int, layout: Layout, settings: TableSettings
 def _mend(lines: pl.Series, line: NDArray[np.int64], layout: Layout, report: Report) -> pl.Series:
     """Lines that are each one well-quoted row, or else empty. With spaces as the separator, tabs take their place."""
     long = lines.str.len_bytes() > MAX_LINE_BYTES
-    report.refuse("line_too_long", line[long.to_numpy()], f"a line longer than the limit of {MAX_LINE_BYTES:,} bytes")
+    report.refuse("line_too_long", line[long.to_numpy()], LONG_LINE)
     lines = lines.set(long, "").str.replace_many(["\0", "\r", "\ufeff", "\x1a"], [""] * 4)
     lines = lines.set(lines.str.contains(r"^(?:#+|//)(?: |$)|^[\s,;|\"]*$") & ~lines.str.contains(_TIME_CELL), "")
     mark = re.escape(layout.separator) if layout.separator == "|" else layout.separator

@@ -18,6 +18,7 @@ from connectors.tables.stamps import Times
 _ROW_NUMBER = {"", "record", "index", "row", "unnamed0", "column1"}
 _MAYBE_ROW_NUMBER = {"no", "nr", "n", "id", "rec", "seq", "sample", "scan", "entryid", "rowid", "recordid", "line"}
 _BOOKKEEPING = re.compile(r"(?i)qn(_\d+)?|eor|agency_cd|\d\w*_cd")
+_STATIONS = PLACE | {"id", "entity", "topic", "series"}
 _INFLUX = {"result", "table"}
 
 
@@ -62,10 +63,13 @@ def find_identity(cells: Cells, names: list[str], wall: Times, settings: TableSe
         rest = [name for name in rest if key(name) not in UNIT and not QUALITY.match(name)]
         if value and not columns:
             columns = [name for name in rest if _is_words(frame[name]) and key(name) not in ("state", "status")][:1]
-        columns += _telling_apart(frame, [name for name in rest if name not in columns], columns, wall, value)
+        if more := _telling_apart(frame, [name for name in rest if name not in columns], columns, wall, value):
+            columns += more
+            report.learned["id_column"] = tuple(columns)
     if not columns:
         return Identity([], [""], np.zeros(frame.height, np.intp))
     report.inferred.append(f"series named by {some(list(map(quoted, columns)))}")
+    report.names_stations = any(identity_stem(name) in _STATIONS or key(name) == "sensorid" for name in columns)
     left = [name for name in names if name not in columns and key(name) not in UNIT]
     if not value and (len(left) == 1 or "entity_id" in columns):
         value = next((name for name in left if key(name) == "state"), None)

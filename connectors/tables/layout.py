@@ -4,10 +4,10 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from connectors.tables.cells import TableError
-from connectors.tables.limits import MAX_COLUMNS, MAX_HEADING_LINES, MAX_LINE_BYTES
+from connectors.tables.limits import LONG_LINE, MAX_COLUMNS, MAX_HEADING_LINES, MAX_LINE_BYTES
 from connectors.tables.names import TIME, is_subheading, key, names_time, unique_names
 from connectors.tables.numbers import is_missing, is_number
 from connectors.tables.stamps import is_clock, is_stamp
@@ -90,7 +90,7 @@ def _first_lines(data: bytes) -> list[str]:
         if end < 0 and len(data) - at > MAX_LINE_BYTES:
             if len(lines) >= 2:
                 break
-            raise TableError("line_too_long", f"longer than the limit of {MAX_LINE_BYTES:,} bytes", len(lines) + 1)
+            raise TableError("line_too_long", LONG_LINE, len(lines) + 1)
         line = data[at : end if end >= 0 else None].decode(errors="replace").replace("\0", "").rstrip("\r")
         lines.append(line)
         at = end + 1 if end >= 0 else len(data)
@@ -179,7 +179,7 @@ class _Shape:
         numbers = [row[at] for at in self.typed if at < len(row) and row[at]]
         if self.stamped or len(numbers) < 2 or not all(cell.isascii() and cell.isdigit() for cell in numbers):
             return False
-        steps = {int(b[:18]) - int(a[:18]) for a, b in zip(numbers, numbers[1:], strict=False)}
+        steps = {int(b[:18]) - int(a[:18]) for a, b in pairwise(numbers)}
         return len(steps) == 1 and min(steps) > 0 and (len(numbers) < len(row) or numbers[:2] == ["0", "1"])
 
 

@@ -3,13 +3,14 @@
 MAX_FILE_BYTES = 2 * 2**30
 """Of a file that is read whole, after decompression."""
 MAX_LINE_BYTES = 2**20
+LONG_LINE = f"a line longer than the limit of {MAX_LINE_BYTES:,} bytes"
 MAX_COLUMNS = 20_000
 MAX_SERIES = 200_000
 MAX_STATES = 64
 """A column with more different words than this is free text, not a state."""
 MAX_HEADING_LINES = 1000
 MAX_HEADER_CHANGES = 200
-MAX_PARQUET_CELLS = 250_000_000
+MAX_PARQUET_CELLS = 100_000_000
 
 
 def max_cells(text_bytes: int) -> int:

@@ -1,5 +1,6 @@
 """The files that a path stands for."""
-# ruff: noqa: PTH - thousands of names are listed every second, and pathlib is several times slower
+# Thousands of names are listed every second, and pathlib is several times slower.
+# ruff: noqa: PTH112, PTH113, PTH119, PTH207
 
 import glob
 import os

@@ -111,7 +111,7 @@ def _content(path: Path) -> bytes:
                 raise too_large(MAX_FILE_BYTES)
             return unpack(file)
     except OSError as error:
-        raise TableError("unreadable", (error.strerror or "cannot be read").lower()) from None
+        raise TableError.of(error) from None
 
 
 def _read_one(path: Path, settings: TableSettings, untimed: bool) -> tuple[Readings, Report]:

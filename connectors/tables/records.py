@@ -10,7 +10,7 @@ from pydantic_core import from_json
 
 from connectors.payloads.values import Refusal, flatten
 from connectors.tables.cells import Cells, Report, TableError
-from connectors.tables.limits import MAX_COLUMNS, MAX_LINE_BYTES, max_cells
+from connectors.tables.limits import LONG_LINE, MAX_COLUMNS, MAX_LINE_BYTES, max_cells
 from connectors.tables.names import names_identity, unique_names
 
 _NUMBERS = {float, int, type(None)}
@@ -24,6 +24,14 @@ def is_json_lines(data: bytes) -> bool:
 
 def is_json_array(data: bytes) -> bool:
     return bool(re.match(rb"\s*\[\s*[{\]]", data[:4096]))
+
+
+def is_whole_object(line: bytes) -> bool:
+    """A line of JSON shows by itself that it is finished."""
+    try:
+        return line.startswith(b"{") and line.endswith(b"}") and isinstance(from_json(line), dict)
+    except ValueError:
+        return False
 
 
 def read_records(data: bytes, report: Report) -> Cells:
@@ -63,7 +71,7 @@ def _records(data: bytes, report: Report) -> Iterator[tuple[int, dict[str, Any]]
         try:
             if not array:
                 if len(item) > MAX_LINE_BYTES:
-                    raise Refusal("line_too_long", f"a line longer than the limit of {MAX_LINE_BYTES:,} bytes")
+                    raise Refusal("line_too_long", LONG_LINE)
                 if not (item := item.strip(b" \t\r\0,")):
                     continue
                 item = from_json(item)

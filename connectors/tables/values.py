@@ -108,7 +108,8 @@ def _as_states(
         report.set_aside[series.name] = f"free text: more than {MAX_STATES} different words"
         return series
     # States that differ only in case are one, spelled as it first was.
-    states: dict[str, str] = {}
+    # A switch with further states has off and on first, where they were while it showed no others.
+    states = {"off": "off", "on": "on"} if any(word.lower() in ("off", "on") for word in words) else {}
     written = [word[:200] for word in words] + [f"{one:.15g}" for one in codes]
     for word in written:
         states.setdefault(word.casefold(), word)

@@ -10,7 +10,6 @@ from zoneinfo import ZoneInfo
 
 from connectors.errors import InputError
 from connectors.readings import Readings
-from connectors.tables.read import read_readings
 from connectors.tables.settings import TableSettings
 from connectors.times import now, parse_duration
 from monitor.engine.settings import EngineSettings
@@ -33,8 +32,13 @@ def load(
     start: str | None = None,
     end: str | None = None,
     table: TableSettings | None = None,
+    *,
+    untimed: bool = False,
 ) -> Inputs:
-    """The readings of `files`, or else those stored under `config`, from `start` up to `end`. Never empty."""
+    """The readings of `files`, or else those stored under `config`, from `start` up to `end`. Never empty.
+
+    With `untimed`, a table without times is taken as a row per step.
+    """
     table = table or TableSettings()
     loaded = None
     if config:
@@ -44,21 +48,34 @@ def load(
     settings = loaded.engine if loaded else EngineSettings()
     if table.timezone:
         settings = settings.model_copy(update={"timezone": table.timezone})
-    first = parse_moment(start, settings.timezone, "--from") if start else -(2**62)
-    last = parse_moment(end, settings.timezone, "--to") if end else 2**62
+    elif settings.timezone != "UTC":
+        table = table.model_copy(update={"timezone": settings.timezone})
+    first, last = parse_period(start, end, settings.timezone)
     if files:
-        readings, notes = read_readings(files, table)
-        if start or end:
-            readings = readings.take((readings.time >= first) & (readings.time < last))
-    elif loaded:
-        from monitor.store.reader import StoreReader
+        from connectors.tables.read import read_readings
 
-        readings, notes = StoreReader(loaded.state_dir).read(first, last), []
+        readings, notes = read_readings(files, table, untimed=untimed)
+        if first is not None:
+            readings = readings.take(readings.time >= first)
+        if last is not None:
+            readings = readings.take(readings.time < last)
+    elif loaded:
+        from monitor.ingest.history import read_period
+
+        readings, notes = read_period(loaded.state_dir, loaded.prometheus, loaded.ingest, first, last), []
     else:
         raise InputError("name the files to read, or give --config to read what the daemon has stored")
     if not len(readings):
-        raise InputError("there are no readings in that period")
+        raise InputError("there are no readings in that period" if start or end else "nothing is stored yet")
     return Inputs(readings, loaded, settings, notes)
+
+
+def parse_period(start: str | None, end: str | None, timezone: str) -> tuple[int | None, int | None]:
+    first = parse_moment(start, timezone, "--from") if start else None
+    last = parse_moment(end, timezone, "--to") if end else None
+    if first is not None and last is not None and first >= last:
+        raise InputError(f"--from {start} is not before --to {end}")
+    return first, last
 
 
 def parse_moment(text: str, timezone: str, option: str) -> int:

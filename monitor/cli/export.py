@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from connectors.errors import InputError
 from connectors.tables.settings import TableSettings
 from monitor.cli.options import Files, From, StoredConfig, To, show_notes, table_options
 
@@ -23,9 +24,25 @@ def export(
 
     Example: grangerd export logger.dat --timezone Europe/Berlin
     """
-    from monitor.batch.export import write_readings
+    from monitor.batch.export import stored_blocks, write_readings
     from monitor.batch.inputs import load
 
-    inputs = load(files, config, start, end, table)
-    show_notes(inputs.notes)
-    write_readings([inputs.readings], out or sys.stdout.buffer)
+    if config and not files:
+        blocks = stored_blocks(config, start, end, table.timezone)
+    else:
+        inputs = load(files, config, start, end, table)
+        show_notes(inputs.notes)
+        blocks = iter([inputs.readings])
+    if out is None:
+        write_readings(blocks, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+        return
+    try:
+        if out.exists() and any(
+            one.exists() and out.samefile(one) for one in [*(files or []), *filter(None, [config])]
+        ):
+            raise InputError(f"--out {out} is one of the files to read")
+        with out.open("wb") as target:
+            write_readings(blocks, target)
+    except OSError as error:
+        raise InputError(f"{out}: cannot write: {error.strerror}") from None

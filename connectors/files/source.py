@@ -1,0 +1,72 @@
+"""Followed files as a source."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from threading import Event
+
+from connectors.files.cursor import Cursor
+from connectors.files.follower import Follower
+from connectors.files.opened import opened
+from connectors.files.outbox import Outbox, Stopped
+from connectors.files.pieces import next_piece
+from connectors.files.settings import FileSettings
+from connectors.source import Health, Sink
+from connectors.tables.cells import TableError
+from connectors.tables.paths import is_pattern, root_of, table_files
+from connectors.times import SECOND
+
+_PROBED_FILES = 20
+
+
+class FileSource:
+    def __init__(self, settings: FileSettings, others: Sequence[FileSettings] = ()) -> None:
+        """`others` are all the `[[file]]` tables, so that two stations with the same headers are kept apart."""
+        self._settings, *self._others = (
+            one.model_copy(update={"path": one.path.absolute()}) for one in (settings, *others)
+        )
+        self.name = settings.name or f"file:{self._settings.path}"
+        self._health = Health(False, "not read yet")
+
+    def run(self, sink: Sink, stop: Event) -> None:
+        stored = sink.cursors(self.name)
+        follower = Follower(self._settings, self._others, stored, Outbox(self.name, sink, stop))
+        had_files = bool(stored)
+        self._health = self._judge(len(table_files(self._settings.path)), [], had_files)  # the first pass can be long
+        with suppress(Stopped):
+            while not stop.is_set():
+                follower.poll()
+                had_files |= follower.matched > 0
+                problems = [problem.message for problem in follower.problems.values()]
+                self._health = self._judge(follower.matched, problems, had_files, dict(follower.events))
+                stop.wait(max(self._settings.poll / SECOND, follower.matched / 5000))
+
+    def health(self) -> Health:
+        return self._health
+
+    def probe(self) -> Health:
+        files, problems = table_files(self._settings.path)[-_PROBED_FILES:], []
+        for path in files:
+            try:
+                with opened(str(path), self._settings.encoding) as file:
+                    next_piece(file, Cursor(""), self._settings)
+            except OSError as error:
+                problems.append(TableError.of(error).for_config(path))
+            except TableError as error:
+                problems.append(error.for_config(path))
+        health = self._judge(len(files), problems, had_files=False)
+        return Health(health.up and not problems, health.detail)
+
+    def _judge(self, files: int, problems: list[str], had_files: bool, events: dict[str, int] | None = None) -> Health:
+        """Up while some file can be read. A drop folder may be empty."""
+        path, root = self._settings.path, root_of(self._settings.path)
+        if problems:
+            more = f" (and {len(problems) - 1} more files)" if problems[1:] else ""
+            return Health(files > len(problems), problems[0] + more, events or {})
+        if files:
+            return Health(True, "", events or {})
+        if not os.access(root, os.R_OK | os.X_OK):
+            return Health(False, f"{root}: the folder is missing or may not be read", events or {})
+        if path == root or (had_files and is_pattern(path)):
+            return Health(True, "", events or {})
+        return Health(False, f"{path}: no such file", events or {})
