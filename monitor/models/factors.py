@@ -31,7 +31,7 @@ def common_factors(correlation: NDArray[np.float64], rows: NDArray[np.int64]) ->
     unique = np.sqrt(np.linalg.inv(correlation + 0.02 * np.eye(q)).diagonal()) * (rows > 0)
     strength, axes = _leading(correlation * np.outer(unique, unique), min(MAX_FACTORS, modelled // 4))
     members = 1 / ((axes**4).sum(axis=0) + 1e-100)
-    return (axes[:, (strength > 2 * chance) & (members >= _MEMBERS)] * unique[:, None]).T
+    return (axes[:, (strength > 1.2 * chance) & (members >= _MEMBERS)] * unique[:, None]).T
 
 
 def with_factors(problem: Problem, weights: NDArray[np.float64]) -> Problem:

@@ -1,16 +1,34 @@
 """One channel's generalised linear model, by iteratively reweighted least squares."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from monitor.jit import kernel, vector_kernel
-from monitor.models.families import BINOMIAL, COUNT, GAUSSIAN, link, mean_of, slopes
+from monitor.models.families import BINOMIAL, COUNT, GAMMA, GAUSSIAN, link, mean_of, slopes
 from monitor.models.search import inverse_from_factor
 
 FIXED = 2
 """The intercept and the channel's own cycle come first in every design."""
 
 _MAX_MOVE = 3.0  # of a linear predictor in one step
+_SETTLED = 0.05  # the squared standard errors left to go, before the last step
+
+
+class Glm(NamedTuple):
+    """The log-likelihood's slope and curvature are at unit dispersion; `covariance` is the inverse of `hessian`."""
+
+    score: NDArray[np.float64]
+    hessian: NDArray[np.float64]
+    covariance: NDArray[np.float64]
+    inflation: NDArray[np.float64]
+    """Per coefficient: see `_inflation`."""
+    residual: NDArray[np.float64]
+    """Pearson's."""
+    shape: float
+    dispersion: float
+    converged: bool
 
 
 @kernel
@@ -76,14 +94,15 @@ def fit_glm(
     shape: float,
     free_shape: bool,
     beta: NDArray[np.float64],
-) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], float, float, bool]:
-    """Improve `beta` in place; a NaN intercept starts afresh. `x` has a row per term, the first all ones.
+    steps: int,
+) -> Glm:
+    """Improve `beta` in place by up to `steps` steps of Fisher scoring; a NaN intercept starts afresh.
 
-    Returns the coefficients' covariance at unit dispersion, the Pearson residuals, each coefficient's `_inflation`,
-    the shape, the dispersion, and whether it converged. With `free_shape`, counts' over-dispersion is estimated too.
+    `x` has a row per term, the first all ones. With `free_shape`, counts' over-dispersion is estimated too.
     """
     k, n = x.shape
-    if np.isnan(beta[0]):
+    fresh = np.isnan(beta[0])
+    if fresh:
         for i in range(k):
             beta[i] = 0.0
         for t in range(n):
@@ -95,55 +114,55 @@ def fit_glm(
     hessian, score, step = np.empty((k, k)), np.empty(k), np.empty(k)
     covariance, discrete = hessian, family in (COUNT, BINOMIAL)
     dispersion, last, damping, converged = 1.0, np.inf, 1.0, False
-    for iteration in range(40):
+    for iteration in range(steps + 1):
         for t in range(n):
             mean[t] = mean_of(family, predictor[t])
-        if free_shape and iteration:
+        if free_shape and (iteration or not fresh):
             shape = _overdispersion(y, mean, shape)
         pearson = 0.0
         for t in range(n):
             gradient[t], weight[t] = slopes(family, shape, y[t], mean[t])
             pearson += gradient[t] ** 2 / weight[t]
-        dispersion = 1.0 if discrete else pearson / max(n - k, 1) + 1e-200
-        if family == GAUSSIAN and iteration:
-            converged = True
-            break
+        dispersion = 1.0 if discrete else pearson / max(n - k, 1) + 1e-100
         for i in range(k):
-            for t in range(n):
-                move[t] = weight[t] * x[i, t]
             score[i] = dot(x[i], gradient)
-            for j in range(i + 1):
-                hessian[i, j] = dot(move, x[j])
         # A faint prior keeps the fit finite where a switch is predicted perfectly or two terms coincide.
-        ridge = 0.05 if discrete else 1e-10 * hessian[0, 0]
-        hessian[0, 0] += 1e-100
+        ridge = 0.05 if discrete else 1e-10 * dot(x[0], weight)
         for i in range(1, k):
-            hessian[i, i] += ridge
             score[i] -= ridge * beta[i]
-        covariance = inverse_from_factor(_cholesky(hessian))
+        if not iteration or family not in (GAUSSIAN, GAMMA):  # their weights never change
+            for i in range(k):
+                for t in range(n):
+                    move[t] = weight[t] * x[i, t]
+                for j in range(i + 1):
+                    hessian[i, j] = hessian[j, i] = dot(move, x[j])
+                hessian[i, i] += ridge if i else 1e-100
+            covariance = inverse_from_factor(cholesky(hessian))
         for i in range(k):
             step[i] = dot(covariance[i], score)
         promised = dot(step, score) / dispersion
+        converged = promised < _SETTLED and not (free_shape and fresh and not iteration)
+        if iteration == steps:
+            break
         if promised > last:
             damping /= 2
         last = promised
-        combine(x, step, move)
         longest = _MAX_MOVE
-        if family != GAUSSIAN:
-            for t in range(n):
+        if not converged:
+            combine(x, step, move)
+            for t in range(n if family != GAUSSIAN else 0):
                 longest = max(longest, abs(move[t]))
         length = damping * max(_MAX_MOVE / longest, 0.1 if longest < 100 else 0.0)
         for i in range(k):
             beta[i] += length * step[i]
+        if converged:
+            break
         for t in range(n):
             predictor[t] += length * move[t]
-        if promised < 0.05 and family != GAUSSIAN and (iteration or not free_shape):
-            converged = True
-            break
     inflation = _inflation(x, gradient, covariance, dispersion)
     for t in range(n):
         gradient[t] /= np.sqrt(weight[t] * dispersion)
-    return covariance, gradient, inflation, shape, dispersion, converged
+    return Glm(score, hessian, covariance, inflation, gradient, shape, dispersion, converged)
 
 
 @vector_kernel
@@ -184,7 +203,7 @@ def combine(x: NDArray[np.float64], beta: NDArray[np.float64], out: NDArray[np.f
 
 
 @kernel
-def _cholesky(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+def cholesky(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
     """From the lower triangle. Rounding cannot make it fail."""
     lower = np.zeros(matrix.shape)
     for i in range(len(matrix)):

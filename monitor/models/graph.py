@@ -32,6 +32,8 @@ class Edge:
     """-1 if more of the source means less of the target; 0 where that has no meaning, as for states and angles."""
     lags: tuple[int, ...] = ()
     """Every lag in use."""
+    p_value: float | None = None
+    """From the classic test, adjusted for the number of pairs."""
 
 
 @dataclass(frozen=True, slots=True)

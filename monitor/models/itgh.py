@@ -5,13 +5,11 @@ from numpy.typing import NDArray
 
 from monitor.models.glm import FIXED
 from monitor.models.prices import Candidates, learn_prices
-from monitor.models.problem import Problem
+from monitor.models.problem import LOYALTY, Problem
 from monitor.models.search import FORCED, search
 from monitor.models.terms import Terms, fit_terms
 
 MAX_TERMS = 24
-
-_LOYALTY = 0.5  # the share of its price that a term of the last window pays again
 
 
 def fit_itgh(problem: Problem) -> dict[int, Terms]:
@@ -21,8 +19,9 @@ def fit_itgh(problem: Problem) -> dict[int, Terms]:
     lenient = np.full((problem.lags + 1, width), np.inf)
     naming = max(np.log(max(problem.active.sum(), 1)) - 0.3, 2.0)
     lenient[1:, :channels][:, problem.active] = naming + np.log(np.maximum(steps / 3, 1))
-    # Its own past and the common factors need no naming. What they explain, no other series should get credit for.
-    lenient[1:, channels:] = 1 + np.log(steps)
+    # Its own past and the common factors need no naming: what they explain, no other series should get credit for.
+    # A factor's recent past is taken untested, since whatever is left of a confounder turns into edges.
+    lenient[1:, channels:] = np.where(steps <= 3, FORCED, 1 + np.log(steps))
     own = 2 + 1.5 * np.log(steps)
 
     def shortlist(target: int) -> tuple[Terms, NDArray[np.float64]]:
@@ -32,8 +31,10 @@ def fit_itgh(problem: Problem) -> dict[int, Terms]:
         cost, rows = table.ravel(), problem.rows[target]
         before = problem.before.get(target, {})
         if before:
-            cost[[column for column in before if column >= 0]] *= _LOYALTY
-        columns, _, _ = search(*problem.gram, target, cost, rows, int(min(MAX_TERMS, rows / 8 + 1)))
+            cost[[column for column in before if column >= 0]] *= LOYALTY
+        columns, _, _ = search(
+            *problem.gram, target, cost, rows, int(min(MAX_TERMS + 3 * (width - channels), rows / 8 + 1))
+        )
         start = np.array([before.get(column, 0.0) for column in (-1, -2, *columns.tolist())]) if -1 in before else None
         terms = fit_terms(problem, target, columns % width, columns // width, cost[columns], start)
         return terms, cost[terms.lag * width + terms.column]
@@ -45,7 +46,7 @@ def fit_itgh(problem: Problem) -> dict[int, Terms]:
         terms, least = listed[target]
         cost = prices[target]
         if before := problem.before.get(target):
-            cost[[column in before for column in (terms.lag * width + terms.column).tolist()]] *= _LOYALTY
+            cost[[column in before for column in (terms.lag * width + terms.column).tolist()]] *= LOYALTY
         cost = np.where(np.isnan(cost), least, cost)
         if (terms.gain >= cost).all():
             return terms

@@ -24,30 +24,31 @@ class Link(NamedTuple):
     target: int
     lag: int
     coefficient: float
+    p_value: float | None = None
 
 
 def granger_edges(problem: Problem, fits: Mapping[int, Terms]) -> tuple[Edge, ...]:
     links = (
-        Link(_strength(gain, len(terms.rows)), source, target, lag, coefficient)
+        Link(_strength(gain, len(terms.rows)), source, target, lag, coefficient, _p_value(terms, k))
         for target, terms in fits.items()
-        for source, lag, coefficient, gain in zip(
-            terms.column.tolist(), terms.lag.tolist(), terms.beta[FIXED:].tolist(), terms.gain.tolist(), strict=True
+        for k, (source, lag, coefficient, gain) in enumerate(
+            zip(*(part.tolist() for part in (terms.column, terms.lag, terms.beta[FIXED:], terms.gain)), strict=True)
         )
         if source < len(problem.series) and gain > 0
     )
     return _edges(problem, links)
 
 
-def surprises(problem: Problem, fits: Mapping[int, Terms]) -> NDArray[np.float64]:
-    """Each channel's residuals, clipped so that no single step makes an association, 0 in gaps, at unit length."""
+def surprise_correlation(problem: Problem, fits: Mapping[int, Terms]) -> NDArray[np.float64]:
+    """Between the channels' residuals, which are 0 in gaps and clipped so that no single step makes an association."""
     residuals = np.zeros(problem.window.response.shape)
 
     def fill(target: int) -> None:
         own = np.clip(fits[target].residual, -4, 4)
         residuals[target, fits[target].rows] = own / np.sqrt(own @ own + 1e-100)
 
-    problem.each(fill, 1.0, 1.0)
-    return residuals
+    problem.each(fill, 0.0, 0.0)
+    return residuals @ residuals.T
 
 
 def associations(problem: Problem, fits: Mapping[int, Terms], correlation: NDArray[np.float64]) -> tuple[Edge, ...]:
@@ -64,6 +65,10 @@ def associations(problem: Problem, fits: Mapping[int, Terms], correlation: NDArr
     links = {(link.source, link.target): link for own in problem.each(associates, 1.0, 1.0).values() for link in own}
     return _edges(problem, (min(link, links[b, a])._replace(source=a, target=b)
                             for (a, b), link in links.items() if a < b and (b, a) in links))  # fmt: skip
+
+
+def _p_value(terms: Terms, k: int) -> float | None:
+    return None if terms.p_value is None else float(terms.p_value[k])
 
 
 def _strength(gain: float, rows: int) -> float:
@@ -86,6 +91,7 @@ def _edges(problem: Problem, links: Iterable[Link]) -> tuple[Edge, ...]:
             own[0].strength,
             0 if unordered[a] or unordered[b] else 1 if own[0].coefficient > 0 else -1,
             tuple(sorted({link.lag for link in own})),
+            own[0].p_value,
         )
         for (a, b), own in by_pair.items()
     )

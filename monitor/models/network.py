@@ -1,97 +1,28 @@
-"""Fit a network of series on one window, and forecast with the result."""
+"""Fit a network of series on one window."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from types import MappingProxyType
 
 import numpy as np
 from numpy.typing import NDArray
 
 from connectors.series import Series
-from monitor.models.channels import Coding, increments
-from monitor.models.cleaning import HUGE, REACH, carry
+from monitor.models.cleaning import REACH
 from monitor.models.factors import common_factors, with_factors
 from monitor.models.families import COUNT, GAUSSIAN
-from monitor.models.forecast import Forecast, compare, predict
+from monitor.models.fitted import NetworkFit
 from monitor.models.glm import FIXED
 from monitor.models.gram import Mapper, lagged_gram
 from monitor.models.graph import Graph, Node
+from monitor.models.hggm import fit_hggm
 from monitor.models.itgh import fit_itgh
-from monitor.models.links import associations, granger_edges, surprises
+from monitor.models.links import associations, granger_edges, surprise_correlation
+from monitor.models.memory import inherit, shown
 from monitor.models.problem import Problem, Progress
-from monitor.models.seasons import Seasons
 from monitor.models.settings import FamilyName, ModelSettings
 from monitor.models.terms import NO_TERMS, Terms
 from monitor.models.window import Window, prepare, set_copies_aside
-
-
-@dataclass(frozen=True, slots=True)
-class NetworkFit:
-    """p series as q channels. Arrays have a row per channel unless they say otherwise."""
-
-    graph: Graph
-    depth: int
-    """The rows of context that a forecast needs."""
-    coding: Coding
-    counters: NDArray[np.int64]
-    """The series that are modelled by their increments."""
-    seasons: Seasons
-    scale: NDArray[np.float64]
-    persistence: NDArray[np.float64]
-    family: NDArray[np.int64]
-    shape: NDArray[np.float64]
-    dispersion: NDArray[np.float64]
-    column: NDArray[np.int64]
-    """The channel of each term, padded with -1."""
-    lag: NDArray[np.int64]
-    beta: NDArray[np.float64]
-    """The intercept (NaN where there is no model), the cycle's coefficient, and each term's."""
-
-    @property
-    def column_series(self) -> NDArray[np.int64]:
-        return self.coding.series
-
-    @property
-    def term_column(self) -> NDArray[np.int64]:
-        """A row per series, for its first channel; likewise `term_lag` and `term_coefficient`."""
-        return self.column[self.coding.first[:-1]]
-
-    @property
-    def term_lag(self) -> NDArray[np.int64]:
-        return self.lag[self.coding.first[:-1]]
-
-    @property
-    def term_coefficient(self) -> NDArray[np.float64]:
-        return self.beta[self.coding.first[:-1], FIXED:]
-
-    def forecast(self, values: NDArray[np.floating], clock: NDArray[np.int64] | None) -> Forecast:
-        """Forecast each row of `values` from the `depth` rows before it, and from nothing else.
-
-        A missing input is carried for two steps and then counts as its mean; either way the forecast widens.
-        """
-        series = np.array(values.T, np.float64, order="C")
-        series[np.isinf(series)] = np.nan
-        series.clip(-HUGE, HUGE, out=series)
-        totals = series[self.counters]
-        if len(totals):
-            series[self.counters] = increments(totals)
-        response, rest = self.coding.encode(series)
-        usual = self.seasons.at(np.full(len(values), self.seasons.end) if clock is None else clock).T
-        scale = self.scale[:, None]
-        rest -= usual
-        rest /= scale
-        cycle = np.ascontiguousarray(usual - self.seasons.coefficients[0][:, None]) / scale
-        inputs = carry(rest, self.persistence)
-        predictor, doubt = predict(inputs, rest, cycle, self.persistence, self.column, self.lag, self.beta)
-        coding = self.coding
-        mean, normal, gradient, information = compare(
-            response, predictor, doubt, coding.first, coding.transform, coding.level, coding.last_state, self.family,
-            self.shape, self.dispersion,
-        )  # fmt: skip
-        if len(totals):
-            mean[1:, self.counters] += totals.T[:-1]
-        inputs[np.isnan(inputs)] = 0
-        return Forecast(np.ascontiguousarray(inputs.T), mean, normal, gradient, information)
 
 
 def fit_network(
@@ -116,49 +47,49 @@ def fit_network(
     lags = _longest_lag(settings, *window.bridged.shape)
     gram = lagged_gram(window.bridged, lags, mapper)
     window = set_copies_aside(window, gram.blocks[0])
-    inherited = _inherit(previous, window, lags) if previous else {}
-    problem = Problem(window, gram, settings, inherited, mapper, lambda done: progress(0.5 + 0.45 * done))
-    fits = fit_itgh(problem)
-    residuals = surprises(problem, fits)
-    correlation = residuals @ residuals.T
+    inherited = inherit(previous, window, lags) if previous else {}
+    problem = Problem(window, gram, settings, inherited, mapper, lambda done: progress(0.4 + 0.4 * done))
+    if settings.method != "itgh" and not settings.lags:
+        problem = _with_useful_lags(problem)
+    fits = _fit(problem)
     every = [fits.get(c, NO_TERMS) for c in range(len(window.family))]
-    factors = common_factors(correlation, np.array([len(terms.rows) for terms in every]))
-    edges = granger_edges(
-        problem, fit_itgh(with_factors(replace(problem, before={}), factors)) if len(factors) else fits
-    )
-    graph = Graph(
-        _nodes(window, fits), edges, associations(problem, fits, correlation), settings.method, lags, len(factors)
-    )
-    progress(1.0)
+
+    problem = replace(problem, progress=lambda done: progress(0.8 + 0.2 * done))
+    correlation = surprise_correlation(problem, fits)
+    explained, factors = fits, np.empty(0)
+    if settings.method == "itgh":
+        factors = common_factors(correlation, np.array([len(terms.rows) for terms in every]))
+    if len(factors):
+        # Only the graph looks past the factors. A forecast is better for every proxy of them that it can get.
+        wider = with_factors(problem, factors)
+        explained = fit_itgh(replace(wider, before=shown(previous.graph, wider) if previous else {}))
+    edges, same_step = granger_edges(problem, explained), associations(problem, fits, correlation)
+    graph = Graph(_nodes(window, fits), edges, same_step, settings.method, problem.lags, len(factors))
     return _pack(graph, window, every)
+
+
+def _fit(problem: Problem) -> dict[int, Terms]:
+    if problem.settings.method == "granger":
+        from monitor.models.granger import fit_granger  # statsmodels takes a second to import
+
+        return fit_granger(problem)
+    return fit_hggm(problem) if problem.settings.method == "hggm" else fit_itgh(problem)
+
+
+def _with_useful_lags(problem: Problem) -> Problem:
+    """For the methods that take every lag up to the longest: stop where description length finds no more."""
+    fits = fit_itgh(replace(problem, progress=lambda done: None))
+    price = np.log(max(problem.rows.sum() * problem.lags, 1))
+    lags = max((int(terms.lag[terms.gain > price].max(initial=1)) for terms in fits.values()), default=1)
+    before = {
+        c: {k: beta for k, beta in own.items() if k < (lags + 1) * problem.width} for c, own in problem.before.items()
+    }
+    return replace(problem, gram=lagged_gram(problem.window.bridged, lags, problem.mapper), before=before)
 
 
 def _longest_lag(settings: ModelSettings, channels: int, steps: int) -> int:
     """Unless it is given: 12, or less where the window is short or the network large."""
     return max(min(settings.lags or min(12, steps // 25, max(3, 3000 // max(channels, 1))), steps // 3), 1)
-
-
-def _inherit(previous: NetworkFit, window: Window, lags: int) -> dict[int, dict[int, float]]:
-    """The last window's coefficients, renumbered, for the channels that still mean the same."""
-
-    def keys(nodes: Sequence[Node], coding: Coding, family: NDArray[np.int64]) -> list[tuple[object, ...]]:
-        return [
-            (nodes[i].name, nodes[i].kind == "counter", c - coding.first[i], coding.transform[c], family[c])
-            for c, i in enumerate(coding.series.tolist())
-        ]
-
-    now = {key: c for c, key in enumerate(keys(window.nodes, window.coding, window.family))}
-    place = [now.get(key, -1) for key in keys(previous.graph.series, previous.coding, previous.family)]
-    inherited = {}
-    rows = zip(place, previous.column.tolist(), previous.lag.tolist(), previous.beta.tolist(), strict=True)
-    for target, columns, own_lags, beta in rows:
-        if target >= 0 and not np.isnan(beta[0]):
-            inherited[target] = {-1: beta[0], -2: beta[1]} | {
-                lag * len(window.family) + place[column]: weight
-                for column, lag, weight in zip(columns, own_lags, beta[FIXED:], strict=True)
-                if column >= 0 and place[column] >= 0 and lag <= lags
-            }
-    return inherited
 
 
 def _nodes(window: Window, fits: Mapping[int, Terms]) -> tuple[Node, ...]:

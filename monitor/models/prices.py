@@ -53,9 +53,11 @@ def learn_prices(found: Candidates, targets: int, lags: int, rows: float) -> NDA
         expected = np.clip((errors * np.exp(-offset))[:, None] * np.exp(spread * _QUANTILES), 2.0, 2 * _SURE)
         usual = 0.5 * np.exp(expected * (z[:, None] - expected / 2)).mean(axis=1)
         trust = total / (total + 3)
-        # The first term at a lag pays for opening it.
-        rate = (np.maximum(np.bincount(lag, belief, lags) - 1, 0) + prior) / pairs
-        odds = (trust * usual + unusual * (1 + (1 - trust) / _UNUSUAL)) * (rate / np.maximum(1 - rate, 0.5))[lag]
+        # Neighbouring lags are alike, and no term vouches for itself.
+        count = np.bincount(lag, belief, lags)
+        count = np.convolve(np.r_[count[0], count, 0], (0.15, 0.7, 0.15), "valid")
+        rate = (np.maximum(count[lag] - 0.7 * belief, 0) + prior[lag]) / pairs
+        odds = (trust * usual + unusual * (1 + (1 - trust) / _UNUSUAL)) * rate / np.maximum(1 - rate, 0.5)
         # Real terms too weak to be listed, per target.
         hidden = total / targets * np.exp(-0.5 * (expected - 2) ** 2).mean() / 2 if len(z) else 0.0
         log_odds, degrees = _given_degrees(odds, bounds, preference, hidden)

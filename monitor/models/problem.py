@@ -15,6 +15,9 @@ from monitor.models.window import Window
 T = TypeVar("T")
 Progress = Callable[[float], None]
 
+LOYALTY = 0.5
+"""The share of its price that a term of the last window pays again. It keeps edges from flickering."""
+
 _BATCH = 16  # targets per task
 
 

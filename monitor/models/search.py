@@ -134,6 +134,8 @@ def _best(
     for c in range(len(cost)):
         # The gain -rows/2 log(1 - share) is below rows/2 share/(1 - share), which spares most logarithms.
         explained, total = cross[c] ** 2, variance[c] * left
+        if variance[c] > floor[c] and cost[c] < FORCED / 4:
+            return c, -1
         if variance[c] > floor[c] and 0.5 * rows * explained > (cost[c] + most) * (total - explained):
             saved = -0.5 * rows * np.log(max(1 - explained / total, _EXACT)) - cost[c]
             if saved > most:

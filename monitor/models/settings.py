@@ -7,6 +7,7 @@ from pydantic import Field
 from connectors.settings import Duration, Settings
 
 Method = Literal["itgh", "hggm", "granger"]
+PenaltyName = Literal["adaptive_lasso", "lasso", "elastic_net", "ridge"]
 FamilyName = Literal[
     "gaussian", "poisson", "negative_binomial", "gamma", "inverse_gaussian", "bernoulli", "binomial", "multinomial",
     "hurdle",
@@ -17,6 +18,10 @@ class ModelSettings(Settings):
     method: Method = "itgh"
     lags: int | None = Field(None, ge=1, le=100)
     """The longest lag in steps. Default: chosen by description length."""
+    penalty: PenaltyName = "adaptive_lasso"
+    """For `hggm`."""
+    fdr: float = Field(0.05, gt=0, lt=1)
+    """For `granger`: the share of its edges that may be false."""
     window: Duration | None = None
     """Default: from the step and the number of series."""
     refit_every: Duration | None = None

@@ -11,6 +11,8 @@ from monitor.models.glm import FIXED, design, fit_glm, usable_rows
 from monitor.models.problem import Problem
 from monitor.models.search import FORCED, prune
 
+_STEPS = 40
+
 
 class Terms(NamedTuple):
     """Term k is channel `column[k]`, `lag[k]` steps back. `beta` begins with the `FIXED` coefficients."""
@@ -25,6 +27,8 @@ class Terms(NamedTuple):
     rows: NDArray[np.int64]
     residual: NDArray[np.float64]
     """Pearson's, at `rows`."""
+    p_value: NDArray[np.float64] | None = None
+    """Per term, from the classic test."""
 
 
 NO_TERMS = Terms(
@@ -54,7 +58,7 @@ def fit_terms(
     window = problem.window
     response, family = window.response[target], window.family[target]
     shape, free_shape = shape_of(problem, target)
-    beta = np.full(FIXED + len(column), np.nan) if start is None else start
+    beta = np.full(FIXED + len(column), np.nan) if start is None else start.copy()
     cost = np.concatenate([[FORCED] * FIXED, cost])
     while True:
         rows = usable_rows(window.inputs, window.seen[target], response, column, lag)
@@ -65,11 +69,12 @@ def fit_terms(
             beta[0] = np.nan
         else:
             x = design(window.inputs, window.cycle[target], column, lag, rows)
-            covariance, residual, inflation, shape, dispersion, _ = fit_glm(
-                x, response[rows], family, shape, free_shape, beta
-            )
-            gain = prune(beta, covariance, dispersion, cost * inflation) / inflation
-            kept = gain >= 0
+            fit = fit_glm(x, response[rows], family, shape, free_shape, beta, _STEPS)
+            if not fit.converged and start is not None:  # the last window's coefficients were no help
+                start, beta[0] = None, np.nan
+                continue
+            gain = prune(beta, fit.covariance, fit.dispersion, cost * fit.inflation) / fit.inflation
+            kept, shape = gain >= 0, fit.shape
             if kept.all():
-                return Terms(column, lag, beta, gain[FIXED:], shape, dispersion, rows, residual)
+                return Terms(column, lag, beta, gain[FIXED:], shape, fit.dispersion, rows, fit.residual)
         column, lag, beta, cost = column[kept[FIXED:]], lag[kept[FIXED:]], beta[kept], cost[kept]

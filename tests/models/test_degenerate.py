@@ -43,7 +43,7 @@ def awkward_column(rng, n):
     return column
 
 
-@pytest.mark.parametrize("method", ["itgh"])
+@pytest.mark.parametrize("method", ["itgh", "hggm", "granger"])
 def test_awkward_windows(method):
     for seed in range(300 if method == "itgh" else 100):
         rng = np.random.default_rng(seed)

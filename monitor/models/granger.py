@@ -1,0 +1,90 @@
+"""The classic test: does adding one series' lags to a linear autoregression reduce its error, by an F-test?"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import fdtrc
+from statsmodels.stats.multitest import fdrcorrection
+
+from monitor.models.glm import FIXED, design, usable_rows
+from monitor.models.problem import Problem
+from monitor.models.search import FORCED
+from monitor.models.terms import Terms, fit_terms
+
+_STEPS_PER_TERM = 4  # with fewer, series are tested in pairs and not given all the others
+
+
+def fit_granger(problem: Problem) -> dict[int, Terms]:
+    """Test every pair, control the false-discovery rate over all of them, and fit each target on what passed."""
+    tests = p_values(problem)
+    tested = ~np.isnan(tests)
+    adjusted = np.ones(tests.shape)
+    adjusted[tested] = fdrcorrection(tests[tested])[1]
+
+    def fit(target: int) -> Terms:
+        evidence = adjusted[target, problem.series]
+        evidence[problem.own(target)] = -1.0
+        chosen = np.argsort(evidence, kind="stable")[: np.count_nonzero(evidence <= problem.settings.fdr)]
+        column, lag = _all_lags(chosen, problem.lags)
+        terms = fit_terms(problem, target, column, lag, np.full(len(column), FORCED))
+        return terms._replace(p_value=evidence[terms.column])
+
+    return problem.each(fit, 0.7, 1.0)
+
+
+def p_values(problem: Problem) -> NDArray[np.float64]:
+    """A row per target channel and a column per source series; NaN where there is no test."""
+    window, steps = problem.window, problem.window.inputs.shape[1]
+    channels = np.flatnonzero(problem.active)
+    column, lag = _all_lags(channels, problem.lags)
+    x = design(window.inputs, np.zeros(steps), column, lag, np.arange(steps))
+    x = np.delete(x, slice(1, FIXED), axis=0)
+    owner = np.r_[-1, problem.series[column]]
+    sources = np.unique(owner[1:])
+    widths = np.bincount(owner[1:], minlength=len(window.nodes))[sources]
+    # Sources with equally many terms are tested in one batch: their numbers, and a row of terms for each.
+    batches = [
+        (sources[widths == k], np.searchsorted(owner, sources[widths == k])[:, None] + np.arange(k))
+        for k in np.unique(widths)
+    ]
+    whole = x @ x.T
+
+    def test(target: int) -> NDArray[np.float64]:
+        own = np.flatnonzero(owner == problem.series[target])
+        y = np.where(window.seen[target], window.inputs[target], np.nan)
+        rows = usable_rows(window.inputs, window.seen[target], y, column[own - 1], lag[own - 1])
+        found = np.full(len(window.nodes), np.nan)
+        if len(rows) < len(own) + widths.max() + 6:
+            return found
+        unused = np.delete(x, rows, axis=1)
+        known = np.zeros(steps)
+        known[rows] = y[rows]
+        cross, total, ridge = x @ known, known @ known, 1e-9 * len(rows)
+        if conditional := len(rows) >= _STEPS_PER_TERM * len(x):
+            inverse = np.linalg.inv(whole - unused @ unused.T + ridge * np.eye(len(x)))
+            cross, total = inverse @ cross, total - cross @ inverse @ cross
+        else:
+            base = np.r_[0, own]
+            shared = whole[base] - unused[base] @ unused.T
+            lower = np.linalg.cholesky(shared[:, base] + ridge * np.eye(len(base)))
+            loadings, fitted = np.linalg.solve(lower, shared), np.linalg.solve(lower, cross[base])
+            cross, total = cross - fitted @ loadings, total - fitted @ fitted
+            unused = np.hstack([unused, loadings.T])
+        for names, terms in batches:
+            block, k = (terms[:, :, None], terms[:, None, :]), terms.shape[1]
+            matrix = (
+                inverse[block] if conditional else whole[block] - unused[terms] @ unused[terms].mT + ridge * np.eye(k)
+            )
+            saved = np.maximum(np.vecdot(cross[terms], np.linalg.solve(matrix, cross[terms][:, :, None])[:, :, 0]), 0)
+            left, freedom = (total, len(rows) - len(x)) if conditional else (total - saved, len(rows) - len(base) - k)
+            found[names] = fdtrc(k, freedom, saved / k / np.maximum(left / freedom, 1e-7))
+        found[problem.series[target]] = np.nan
+        return found
+
+    tests = np.full((problem.width, len(window.nodes)), np.nan)
+    for target, found in problem.each(test, 0.0, 0.7).items():
+        tests[target] = found
+    return tests
+
+
+def _all_lags(channels: NDArray[np.int64], lags: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    return np.repeat(channels, lags), np.tile(np.arange(1, lags + 1), len(channels))
