@@ -6,7 +6,7 @@ import ssl
 import threading
 import time
 from contextlib import suppress
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import mqtt5
 
@@ -155,7 +155,7 @@ class Broker:
         settings = self._settings
         hello = mqtt5.ConnectPacket(
             client_id,
-            username=settings.username or unquote(self._url.username or "") or None,
+            username=settings.user,
             password=self._password(),
             clean_start=not persistent,
             keep_alive=settings.keepalive // SECOND,
@@ -182,7 +182,7 @@ class Broker:
 
     def _password(self) -> bytes | None:
         secret = read_secret(self._settings.password_file, self._settings.password_credential)
-        password = (secret or unquote(self._url.password or "")).encode()
+        password = (secret or self._settings.url_password).encode()
         if len(password) >= 2**16:
             raise InputError(f"{self._settings.label}: the password is longer than MQTT allows")
         return password or None

@@ -106,7 +106,7 @@ class Outbox:
         if everything or (not self._sealed and not self.wait()):
             self._seal()
         while self._sealed and (everything or not self.wait()):
-            if not self._sink.commit(self._sealed[0].delivery):
+            if not self._commit(self._sealed[0].delivery):
                 self._retry_at = time.monotonic() + RETRY
                 break
             done = self._sealed.popleft()
@@ -114,6 +114,15 @@ class Outbox:
                 done.connection.send(acknowledgements(done.receipts))
                 self._acknowledged = done.number if done.fresh else self._acknowledged
         self._confirm()
+
+    def _commit(self, delivery: Delivery) -> bool:
+        try:
+            return self._sink.commit(delivery)
+        except Exception:
+            self._events["commit_error"] += 1
+            if self._events["commit_error"].bit_count() == 1:  # ever more seldom
+                log.exception("%s: the store failed; nothing is acknowledged until it works", self._name)
+            return False
 
     def _seal(self) -> None:
         self.pacer.close(time.monotonic())

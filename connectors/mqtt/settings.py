@@ -1,7 +1,7 @@
 """The `[[mqtt]]` table."""
 
 from typing import Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
@@ -35,6 +35,14 @@ class MqttSettings(PayloadSettings):
     @property
     def label(self) -> str:
         return self.name or redact(self.url).rstrip("/")
+
+    @property
+    def user(self) -> str | None:
+        return self.username or unquote(urlsplit(self.url).username or "") or None
+
+    @property
+    def url_password(self) -> str:
+        return unquote(urlsplit(self.url).password or "")
 
     @field_validator("url")
     @classmethod
@@ -70,7 +78,7 @@ class MqttSettings(PayloadSettings):
         passwords = sum(one is not None for one in (self.password_file, self.password_credential, parts.password))
         if passwords > 1:
             raise ValueError("give one password: in password_file or in password_credential")
-        if passwords and not (self.username or parts.username):
+        if passwords and not self.user:
             raise ValueError("a password needs a username")
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")

@@ -1,5 +1,6 @@
 """The series that a parser has met, and the readings gathered since the last delivery."""
 
+import math
 import re
 from array import array
 from collections import Counter
@@ -142,6 +143,8 @@ class Batch:
 
     def _number(self, slot: Slot, number: float) -> float:
         if not slot.numeric:
+            if not math.isfinite(number):
+                raise Refusal("not_finite")
             # Among more varied words, a number is one more state. Otherwise the words were error messages.
             state = f"{number:g}"
             if 2 * sum(bool(quantity(one)) for one in {*slot.codes, state}) < len({*slot.codes, state}):

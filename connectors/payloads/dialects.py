@@ -15,6 +15,8 @@ DEVICE_KEYS = (
 )  # fmt: skip
 DEVICE_NAME_KEYS = ("device", "sensor", "station", "node")
 """Unlike DEVICE_KEYS, these identify a device only when they hold a word: `{"sensor": 512}` is a reading."""
+VAGUE_KEY = "id"
+"""It may number messages, so it identifies devices only once a value comes back."""
 UNIT_KEYS = {
     "unit": "value",
     "units": "value",
@@ -182,7 +184,7 @@ DIALECTS = (
     Dialect(
         "rtl_433 events",
         topic="rtl_?433|/events$",
-        marks=("model",),
+        marks=("model", "time"),
         identity=("type", "model", "subtype", "channel", "id"),
         rename=("/events$", "/devices"),
         echoes=True,
@@ -205,7 +207,7 @@ DIALECTS = (
         ),
     ),
     Dialect("WeeWX", marks=("dateTime", "usUnits"), skip=_WEEWX_SKIP, meanings=_WEEWX_MEANINGS),
-    Dialect("WeeWX, a topic per value", topic="^weather/[^/]+$", skip=_WEEWX_SKIP, meanings=_WEEWX_MEANINGS),
+    Dialect("WeeWX, a topic per value", topic=f"^weather{_WEEWX_SKIP}", skip=_WEEWX_SKIP),
     PLAIN,
 )
 
@@ -222,7 +224,7 @@ class Layout:
 
 TELLING_KEYS = frozenset(
     [path.partition("/")[0] for one in DIALECTS for path in one.marks + one.time]
-    + [*DEVICE_KEYS, *DEVICE_NAME_KEYS, *UNIT_KEYS]
+    + [*DEVICE_KEYS, *DEVICE_NAME_KEYS, VAGUE_KEY, *UNIT_KEYS]
 )
 """The keys on which a layout depends."""
 
@@ -236,5 +238,5 @@ def layout(candidates: tuple[Dialect, ...], keys: frozenset[str]) -> Layout:
     """The layout of an object with these of the TELLING_KEYS, on a topic with these dialects."""
     dialect = next(one for one in candidates if keys.issuperset(one.marks))
     time = next((path for path in dialect.time if path.partition("/")[0] in keys), None)
-    device = next((key for key in DEVICE_KEYS + DEVICE_NAME_KEYS if key in keys), None)
+    device = next((key for key in (*DEVICE_KEYS, *DEVICE_NAME_KEYS, VAGUE_KEY) if key in keys), None)
     return Layout(dialect, time, device, tuple(key for key in UNIT_KEYS if key in keys))

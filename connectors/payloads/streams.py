@@ -9,7 +9,15 @@ from zoneinfo import ZoneInfo
 from connectors.payloads import home_assistant
 from connectors.payloads.batch import Batch, Slot
 from connectors.payloads.clock import DeviceClock
-from connectors.payloads.dialects import AVAILABILITY, DEVICE_NAME_KEYS, HOUSEKEEPING, Dialect, Layout, dialects_on
+from connectors.payloads.dialects import (
+    AVAILABILITY,
+    DEVICE_NAME_KEYS,
+    HOUSEKEEPING,
+    VAGUE_KEY,
+    Dialect,
+    Layout,
+    dialects_on,
+)
 from connectors.payloads.settings import PLACEHOLDER, PayloadSettings, Rule
 from connectors.payloads.topics import matcher
 from connectors.payloads.values import Refusal, lookup, quantity
@@ -17,6 +25,12 @@ from connectors.times import DAY, HOUR, MINUTE
 
 MAX_NAME = 400
 """Characters in a series' name, and so in a topic."""
+SHARED = "shared/"
+"""Before a topic, the key under which it is remembered that several devices speak on it."""
+
+_RECENT_IDS = 200  # fewer than a one-byte message counter has
+_ID_LENGTH = 128
+_NO_RULE = Rule.model_construct()
 
 
 @dataclass(slots=True, eq=False)
@@ -51,7 +65,8 @@ class Topic:
     availability: re.Match[str] | None
     shared: bool
     """Whether several devices have been heard on it."""
-    device: str | None = None
+    devices: tuple[str, ...] = ()
+    """The last ones heard, until then."""
     streams: dict[tuple[Dialect, str], Stream] = field(default_factory=dict)
 
 
@@ -85,7 +100,7 @@ class Streams:
             chosen.get("skip", bool(HOUSEKEEPING.search(name))),
             bool(self._discovery.fullmatch(name)),
             AVAILABILITY.fullmatch(name),
-            f"shared/{name}" in self._remembered,
+            SHARED + name in self._remembered,
         )
         if len(self.topics) < self._settings.max_topics:
             self.topics[name] = topic
@@ -100,10 +115,11 @@ class Streams:
             device = "/".join(str(tree[key]) for key in identity if isinstance(tree.get(key), str | int))
         elif layout.device and (said := _device(layout.device, tree[layout.device])):
             identity = (layout.device,)
-            if said != topic.device and not topic.shared:
-                topic.shared, topic.device = topic.device is not None, said
+            if not topic.shared and said not in topic.devices[-1:]:
+                topic.shared = said in topic.devices if layout.device == VAGUE_KEY else bool(topic.devices)
+                topic.devices = (*topic.devices[-_RECENT_IDS:], said)
                 if topic.shared:
-                    self.remember(f"shared/{topic.name}", layout.device)
+                    self.remember(SHARED + topic.name, layout.device)
             device = said if topic.shared else ""
         return self.of_device(topic, dialect, device, tree, arrival, identity)
 
@@ -151,8 +167,9 @@ class Streams:
             for key, stream in list(topic.streams.items()):
                 if now - stream.heard > (DAY if stream.heard - stream.first_heard > MINUTE else HOUR):
                     del topic.streams[key]
-                    if self._remembered.pop(f"zone/{stream.name}", None):
-                        self.to_remember[f"zone/{stream.name}"] = None
+                    self._forget(f"zone/{stream.name}")
+            if not topic.streams:
+                self._forget(SHARED + topic.name)
         self.topics = {name: topic for name, topic in self.topics.items() if topic.streams}
         kept = [stream for topic in self.topics.values() for stream in topic.streams.values()]
         self._count = len(kept)
@@ -160,14 +177,15 @@ class Streams:
         for stream in kept:
             stream.numbers.clear()
 
-
-_NO_RULE = Rule.model_construct()
+    def _forget(self, key: str) -> None:
+        if self._remembered.pop(key, None):
+            self.to_remember[key] = None
 
 
 def _device(key: str, value: object) -> str:
     if key in DEVICE_NAME_KEYS:
-        return value[:MAX_NAME] if isinstance(value, str) and not quantity(value) else ""
-    return str(value)[:MAX_NAME] if isinstance(value, str | int) else ""
+        return value[:_ID_LENGTH] if isinstance(value, str) and not quantity(value) else ""
+    return str(value)[:_ID_LENGTH] if isinstance(value, str | int) else ""
 
 
 def _fill(placeholder: str, topic: str, tree: dict[str, Any]) -> str:

@@ -1,0 +1,104 @@
+"""What a source holds: each series' type, rhythm and quality, as a listing."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from connectors.readings import Readings
+from connectors.series import Kind, Series
+from connectors.times import format_duration
+from monitor.grid.cadence import by_series, cadence, step_for
+from monitor.models.cleaning import HUGE, plausible_range, spikes
+from monitor.models.kinds import infer_kind
+
+_NO_TRUE_ZERO = ("°", "deg", "db", "ph")
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    name: str
+    kind: Kind
+    attribute: str
+    """nominal, binary, asymmetric binary, interval, ratio or cyclical."""
+    unit: str
+    cadence: int | None
+    readings: int
+    missing: float
+    """The share of readings that its cadence promised and that did not come."""
+    duplicates: int
+    outliers: int
+    constant: bool
+
+    @property
+    def quality(self) -> str:
+        faults = [
+            f"{self.missing:.0%} missing" * (self.missing >= 0.005),
+            f"{self.duplicates} duplicate" * bool(self.duplicates),
+            f"{self.outliers} outlying" * bool(self.outliers),
+            "constant" * self.constant,
+        ]
+        return ", ".join(filter(None, faults)) or ("ok" if self.readings > 1 else "too few to tell")
+
+
+def profiles(readings: Readings) -> list[Profile]:
+    """Of the series that have readings."""
+    return [
+        _profile(series, readings.time[own], readings.value[own])
+        for series, own in zip(readings.series, by_series(readings), strict=True)
+        if len(own)
+    ]
+
+
+def _profile(series: Series, time: NDArray[np.int64], values: NDArray[np.float64]) -> Profile:
+    last_at_its_time = np.append(np.diff(time) > 0, True)
+    time, values = time[last_at_its_time], values[last_at_its_time]
+    sane = values[np.abs(values) < HUGE]
+    kind = "state" if series.states else series.kind or infer_kind(sane, series.name, series.unit)
+    step = step_for(gap) if (gap := cadence(time)) > 0 else None
+    absent = np.maximum(np.rint(np.diff(time) / step) - 1, 0).sum() if step else 0
+    return Profile(
+        series.name,
+        kind,
+        _attribute(series, kind, sane),
+        series.unit,
+        step,
+        len(values),
+        absent / (absent + len(values)),
+        len(last_at_its_time) - len(values),
+        len(values) - len(sane) + _outliers(kind, sane),
+        len(values) > 2 and values.min() == values.max(),
+    )
+
+
+def _attribute(series: Series, kind: Kind, values: NDArray[np.float64]) -> str:
+    if kind == "binary":
+        return "asymmetric binary" if len(values) >= 20 and values.mean() < 0.2 else "binary"
+    if kind == "gauge":
+        relative = series.unit.lower().startswith(_NO_TRUE_ZERO) or "temp" in series.name.rpartition("/")[2].lower()
+        return "interval" if relative or (values < 0).any() else "ratio"
+    return {"state": "nominal", "angle": "cyclical"}.get(kind, "ratio")
+
+
+def _outliers(kind: Kind, values: NDArray[np.float64]) -> int:
+    """Those that the models would leave out as glitches."""
+    if kind not in ("gauge", "count", "counter"):
+        return 0
+    low, high = plausible_range(np.sort(values), kind == "count")
+    usual = values[(values >= low) & (values <= high)]
+    spiky = kind == "gauge" and len(usual) > 20 and usual.std() > 0
+    return len(values) - len(usual) + (int(spikes(usual / usual.std()).sum()) if spiky else 0)
+
+
+def listing(found: Sequence[Profile], excluded: Iterable[str] = ()) -> list[str]:
+    """An aligned table, a line per series."""
+    left_out = set(excluded)
+    rows = [("series", "kind", "type", "unit", "every", "readings", "quality")]
+    for one in found:
+        every = format_duration(one.cadence) if one.cadence else "-"
+        quality = one.quality if one.readings else "retained only"
+        quality += "; excluded as a diagnostic" * (one.name in left_out)
+        rows.append((one.name, one.kind, one.attribute, one.unit or "-", every, str(one.readings), quality))
+    widths = [min(max(map(len, column)), 80) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

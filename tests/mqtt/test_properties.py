@@ -1,0 +1,114 @@
+"""Invariants under arbitrary input."""
+
+import json
+from contextlib import suppress
+
+import mqtt5
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from connectors.mqtt.pacing import INTERVAL, PAUSE, Pacer
+from connectors.mqtt.wire import ProtocolError, Wire
+from connectors.payloads.dialects import TELLING_KEYS
+from connectors.payloads.parser import Parser
+from connectors.payloads.settings import PayloadSettings
+from connectors.payloads.topics import disjoint, matcher
+from tests.mqtt.helpers import NOON
+
+quick = settings(max_examples=300, derandomize=True, deadline=None, database=None, suppress_health_check=["too_slow"])
+
+KEYS = [*sorted(TELLING_KEYS), "t", "value", "mode", "object", "params", "bn", "bt", "bv", "n", "v", "vs", "vb", "u"]
+KEYS += ["stat_t", "val_tpl", "cmps", "~", "dev_cla", "state", "", "a/b"]
+WORDS = ["on", "heat", "1.5", "nan", "a", "enum", "temperature", "0001-01-01T00:00:00", "9999-12-31T23:59:59+01:00"]
+leaves = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5) | st.sampled_from(WORDS)
+trees = st.recursive(
+    leaves, lambda below: st.lists(below, max_size=3) | st.dictionaries(st.sampled_from(KEYS), below, max_size=5)
+)
+payloads = st.binary(max_size=60) | trees.map(json.dumps).map(str.encode) | st.text('ab1 ,="\\\nti.').map(str.encode)
+topics = st.text(max_size=5) | st.sampled_from(
+    ["a", "r/x", "a/status", "tele/a/SENSOR", "rtl_433/a/events", "a/events/rpc", "homeassistant/sensor/a/config"]
+)
+
+
+@quick
+@given(st.lists(st.tuples(topics, payloads, st.booleans()), max_size=6), st.sampled_from([None, "Europe/Berlin"]))
+def test_any_messages_give_sound_readings_or_counted_refusals(messages, zone):
+    parser = Parser(PayloadSettings(timezone=zone, rule=[{"topic": "r/#", "name": "{2}/{9}/{n}", "text": True}]))
+    for topic, payload, retained in messages:
+        parser.feed(topic, payload, NOON, retained)
+    parser.feed("still/alive", b"7", NOON)
+    got = parser.take("test")
+    readings = got.readings
+    assert readings.series[readings.index[-1]].name == "still/alive" and readings.value[-1] == 7
+    assert len(readings.time) == len(readings.value) == len(readings) and np.isfinite(readings.value).all()
+    assert len({one.name for one in readings.series}) == len(readings.series)
+    for at, one in enumerate(readings.series):
+        assert not one.states or (
+            one.kind == "state" and set(readings.value[readings.index == at]) <= set(range(len(one.states)))
+        )
+    assert got.samples.keys() == got.rejected.keys() and all(text.isprintable() for text in got.samples.values())
+
+
+@pytest.mark.parametrize("unit", ["a= ", "a,b=c", "a b=1,", '\\" =', "\\", "1", '{"a":', "[nan,", 'm f="'])
+def test_long_repetitive_payloads_end(unit):
+    parser = Parser(PayloadSettings())
+    parser.feed("a", f"{unit * 90_000} =".encode(), NOON)
+    assert parser.take("test").rejected
+
+
+CONNACK = mqtt5.ConnAckPacket().write()
+
+
+@quick
+@given(st.lists(st.tuples(st.binary(max_size=300), st.integers(0, 65535)), max_size=5), st.integers(1, 40))
+def test_messages_survive_any_split_of_the_stream(sent, size):
+    packets = [
+        mqtt5.PublishPacket("a/é", payload, qos=mqtt5.QoS.AT_LEAST_ONCE, packet_id=id, user_properties=[("k", "v")])
+        if id
+        else mqtt5.PublishPacket("a/é", payload)
+        for payload, id in sent
+    ]
+    stream, wire = CONNACK + b"".join(packet.write() for packet in packets), Wire(True, 1000)
+    got = [message for at in range(0, len(stream), size) for message in wire.read(stream[at : at + size])[0]]
+    assert [(topic, payload, receipt >> 32) for topic, payload, _, receipt in got] == [("a/é", *one) for one in sent]
+
+
+@quick
+@given(st.binary(max_size=40), st.booleans())
+def test_any_stream_gives_packets_or_a_protocol_error(data, version5):
+    with suppress(ProtocolError):
+        messages, others = Wire(version5, 1000).read(CONNACK + data)
+        assert isinstance(others[0], mqtt5.ConnAckPacket) and sum(len(one[1]) for one in messages) <= len(data)
+
+
+filters = st.tuples(st.lists(st.sampled_from("ab+"), min_size=1, max_size=3), st.sampled_from([[], ["#"]]))
+
+
+@quick
+@given(st.lists(filters, max_size=4), st.lists(st.sampled_from("abc"), min_size=1, max_size=4))
+def test_a_wanted_topic_matches_exactly_one_subscription(parts, levels):
+    wanted, topic = ["/".join(head + tail) for head, tail in parts], "/".join(levels)
+    matching = sum(bool(matcher([one]).fullmatch(topic)) for one in disjoint(wanted))
+    assert matching == 1 if matcher(wanted).fullmatch(topic) else matching <= 1
+
+
+@pytest.mark.parametrize("window", [1, 10, 20, 32, 1000])
+def test_a_full_window_is_soon_committed_without_waiting(window):
+    pacer, now = Pacer(), 0.0
+    for _ in range(500):
+        pacer.add(now, window, window)
+        now += pacer.wait(now) + 0.001
+        pacer.close(now)
+    assert now < 0.5 + (3 * PAUSE if window >= 10 else 3 * INTERVAL)
+
+
+def test_a_steady_flow_is_committed_twice_a_second():
+    pacer, commits = Pacer(), 0
+    for now in np.arange(0, 10, PAUSE):
+        pacer.add(now, 20, 20)
+        if not pacer.wait(now):
+            pacer.close(now)
+            commits += 1
+    assert commits <= 10 / INTERVAL

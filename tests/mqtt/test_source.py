@@ -1,0 +1,312 @@
+"""The source against real brokers."""
+
+import subprocess
+import threading
+
+import pytest
+from pydantic import ValidationError
+
+from connectors.errors import InputError
+from connectors.mqtt import outbox, pacing
+from connectors.mqtt.settings import MqttSettings
+from connectors.mqtt.source import MqttSource
+from tests.mqtt.helpers import ROOMY, MemorySink, publish, source_running
+from tests.mqtt.relay import relay
+from tests.support.programs import free_port, mosquitto, program, wait_for
+
+both_protocols = pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+
+
+@pytest.fixture(autouse=True)
+def brisk(monkeypatch):
+    monkeypatch.setattr(pacing, "INTERVAL", 0.1)
+
+
+def numbered(count, start=0):
+    return [("yard/n", str(i)) for i in range(start, start + count)]
+
+
+def probe(url, **settings):
+    return MqttSource(MqttSettings(url=url, **settings), "test").probe()
+
+
+@both_protocols
+def test_a_backlog_drains_in_order_without_the_timer(tmp_path, executable, protocol, monkeypatch):
+    sink = MemorySink()
+    with mosquitto(tmp_path, settings=ROOMY, executable=executable) as broker:
+        with source_running(broker.port, sink, protocol=protocol):
+            pass
+        publish(broker.port, numbered(5000))
+        monkeypatch.setattr(pacing, "INTERVAL", 2.0)  # a window of 20 on this timer would take eight minutes
+        with source_running(broker.port, sink, protocol=protocol) as source:
+            wait_for(lambda: len(sink.rows) >= 5000)
+            assert not any(source.health().events.values())
+    assert sink.values == list(range(5000))
+    assert len({time for _, time, _ in sink.rows}) == 5000
+
+
+@both_protocols
+def test_bad_and_huge_messages_are_acknowledged_and_stall_nothing(port, protocol):
+    sink = MemorySink()
+    with source_running(port, sink, protocol=protocol):
+        publish(port, [("a", "booting")] * 5000 + [("a", b"1" * 5_000_000), ("a", '{"t":7}')])
+        wait_for(lambda: sink.rows)
+    with source_running(port, sink, protocol=protocol) as source:
+        publish(port, [("a", '{"t":8}')])
+        wait_for(lambda: len(sink.rows) == 2)
+        assert source.health().events["redelivered"] == 0
+    assert sink.values == [7, 8] and sink.rejected == {"unreadable": 5000, "too_large": 1}
+
+
+def test_a_late_broker_then_a_restart_that_loses_the_session(tmp_path, executable):
+    sink, port = MemorySink(), free_port()
+    with source_running(port, sink, wait=False) as source:
+        wait_for(lambda: "refused" in source.health().detail)
+        for value in (3.5, 4.5):
+            with mosquitto(tmp_path, port, executable=executable):
+                wait_for(lambda: source.health().up)
+                publish(port, [("yard/t", value)])
+                wait_for(lambda value=value: value in sink.values)
+            wait_for(lambda: not source.health().up)
+        events = source.health().events
+    assert (events["reconnect"], events["session_lost"], events["takeover"]) == (1, 1, 0)
+
+
+def test_a_broker_that_keeps_its_sessions_across_a_restart_loses_and_doubles_nothing(tmp_path, executable):
+    sink, port = MemorySink(), free_port()
+    keeping = f"persistence true\npersistence_location {tmp_path}/"
+    with source_running(port, sink, wait=False) as source:
+        with mosquitto(tmp_path, port, keeping, executable):
+            wait_for(lambda: source.health().up)
+            sink.refusing = True
+            publish(port, numbered(100))
+            wait_for(lambda: sink.refusals)
+        wait_for(lambda: not source.health().up)
+        sink.refusing = False
+        with mosquitto(tmp_path, port, keeping, executable):
+            publish(port, numbered(1, 100))
+            wait_for(lambda: 100 in sink.values)
+        assert source.health().events["session_lost"] == 0
+    assert sink.values == list(range(101))
+
+
+@both_protocols
+def test_changed_topics_replace_the_old_ones(port, protocol):
+    sink = MemorySink()
+    with source_running(port, sink, topics=["barn/#"], protocol=protocol):
+        pass
+    publish(port, [("barn/t", 1)])
+    with source_running(port, sink, topics=["shed/#"], protocol=protocol):
+        publish(port, [("shed/t", 2)])
+        wait_for(lambda: sink.rows)
+        publish(port, [("barn/t", 3), ("shed/t", 4)])
+        wait_for(lambda: 4 in sink.values)
+    assert sink.values == [2, 4] and sink.rejected == {"unsubscribed": 1}
+
+
+def test_overlapping_filters_give_each_message_once(port):
+    sink = MemorySink()
+    with source_running(port, sink, topics=["a/+/t", "a/b/#"]):
+        publish(port, [("a/b/t", 1), ("a/c/unasked", 2), ("a/c/t", 3)])
+        wait_for(lambda: 3 in sink.values)
+    assert sink.values == [1, 3] and not sink.rejected
+
+
+@both_protocols
+def test_retained_messages_are_not_fresh_but_availability_is_read(port, protocol):
+    sink = MemorySink()
+    publish(port, [("valve/pos", '{"t":12}'), ("valve/availability", "online")], retain=True)
+    for restart in range(1, 4):
+        with source_running(port, sink, protocol=protocol):
+            wait_for(lambda restart=restart: sink.rejected["retained"] == restart and sink.online)
+    assert not sink.rows and sink.online == {"valve": True}
+    with source_running(port, sink, protocol=protocol):
+        publish(port, [("valve/pos", '{"t":13}')], retain=True)
+        wait_for(lambda: sink.values == [13])
+
+
+@both_protocols
+def test_nothing_is_acknowledged_that_the_store_refused(port, protocol):
+    sink = MemorySink()
+    with source_running(port, sink, protocol=protocol):
+        sink.refusing = True
+        publish(port, numbered(50))
+        wait_for(lambda: sink.refusals > 1)
+    sink.refusing = False
+    with source_running(port, sink, protocol=protocol):
+        wait_for(lambda: len(sink.rows) >= 50)
+    assert sink.values == list(range(50))
+
+
+@pytest.mark.parametrize("fault", ["refuses", "hangs"])
+def test_pings_go_on_while_the_store(fault, port, monkeypatch):
+    monkeypatch.setattr(outbox, "MAX_HELD", 2000)
+    sink, pings, mended = MemorySink(), [], threading.Event()
+    commit = sink.commit
+    sink.commit = lambda delivery: mended.wait(None if fault == "hangs" else 0) and commit(delivery)
+
+    def count(data, _):
+        pings.extend([data] * data.startswith(b"\xc0"))
+        return data
+
+    with relay(port, count) as relayed, source_running(relayed, sink, keepalive="2s", wait=False) as source:
+        try:
+            wait_for(lambda: source.health().up)
+            publish(port, numbered(3000))
+            pings.clear()
+            wait_for(lambda: len(pings) >= 3)
+        finally:
+            mended.set()
+        wait_for(lambda: len(sink.rows) >= 3000)
+    assert sink.values == list(range(3000))
+
+
+@both_protocols
+def test_lost_acknowledgements_do_not_double_untimed_readings(tmp_path, executable, protocol):
+    sink, losing = MemorySink(), True
+
+    def lose(data, _):
+        return b"" if losing and data[0] in (0x40, 0xC0) else data
+
+    with mosquitto(tmp_path, executable=executable) as broker, relay(broker.port, lose) as relayed:
+        with source_running(relayed, sink, protocol=protocol):
+            publish(broker.port, [("yard/t", "5")] * 15)
+            wait_for(lambda: len(sink.rows) == 15)
+        losing = False
+        with source_running(relayed, sink, protocol=protocol) as source:
+            publish(broker.port, [("yard/t", "5"), ("yard/t", "6")])
+            wait_for(lambda: 6 in sink.values)
+            assert source.health().events["redelivered"] == 15
+    assert sink.values == [5] * 16 + [6]
+
+
+def test_receipts_are_forgotten(port, monkeypatch):
+    monkeypatch.setattr(outbox, "_CONFIRM_EVERY", 0)
+    sink, ever = MemorySink(), set()
+
+    def only_the_latest_are_kept():
+        publish(port, numbered(10))
+        kept = {key for key in sink.saved if key.startswith("unacknowledged")}
+        ever.update(kept)
+        return len(ever) > 10 and len(kept) <= 3
+
+    with source_running(port, sink):
+        wait_for(only_the_latest_are_kept)
+
+
+def test_a_dead_link_is_noticed(port):
+    sink, dead = MemorySink(), False
+    with (
+        relay(port, lambda data, _: b"" if dead else data) as relayed,
+        source_running(relayed, sink, keepalive="1s") as source,
+    ):
+        dead = True
+        wait_for(lambda: not source.health().up)
+        dead = False
+        wait_for(lambda: source.health().up)
+
+
+@pytest.mark.parametrize("answer", [b"\x20\x02\x00\x01", b""])
+def test_a_broker_without_mqtt_5_works_by_default(port, answer):
+    def old(data, client):
+        return client.sendall(answer) if b"MQTT\x05" in data else data
+
+    sink = MemorySink()
+    with relay(port, old) as relayed, source_running(relayed, sink):
+        publish(port, numbered(1))
+        wait_for(lambda: sink.rows)
+        assert not probe(f"mqtt://127.0.0.1:{relayed}", protocol="5").up
+
+
+def test_a_broker_that_hangs_up_on_the_discovery_topics_is_spared_them(port):
+    sink = MemorySink()
+    with (
+        relay(port, lambda data, _: None if b"homeassistant" in data else data) as relayed,
+        source_running(relayed, sink, topics=["yard/#"], wait=False) as source,
+    ):
+        wait_for(lambda: source.health().up and source.health().events["reconnect"] == 2)
+        publish(port, numbered(1))
+        wait_for(lambda: sink.rows)
+        assert source.health().events["reconnect"] == 2
+
+
+def test_a_refused_subscription_is_not_green(port):
+    def refuse(data, client):
+        if data[0] != 0x82:
+            return data
+        client.sendall(b"\x90\x04" + data[2:4] + b"\x00\x87")
+        return b""
+
+    with relay(port, refuse) as relayed, source_running(relayed, MemorySink(), wait=False) as source:
+        wait_for(lambda: "refused to subscribe to #" in source.health().detail)
+        assert not source.health().up and not source.probe().up
+
+
+def test_takeovers_are_reported_and_a_probe_is_none(tmp_path, executable, caplog):
+    with mosquitto(tmp_path, executable=executable) as broker, source_running(broker.port, MemorySink()) as first:
+        assert first.probe().up and first.health().events["reconnect"] == 0
+        with source_running(broker.port, MemorySink(), wait=False):
+            wait_for(lambda: first.health().events["takeover"])
+    assert "another client seems to use the id" in caplog.text
+
+
+def test_passwords_come_from_a_file_or_a_credential(tmp_path, monkeypatch):
+    subprocess.run([program("mosquitto_passwd"), "-c", "-b", tmp_path / "users", "ann", "s3cret/@"], check=True)
+    (tmp_path / "right").write_text("s3cret/@\n")
+    (tmp_path / "wrong").write_text("hunter2")
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
+    with mosquitto(tmp_path, settings=f"password_file {tmp_path}/users") as broker:
+        url = f"mqtt://127.0.0.1:{broker.port}"
+        assert probe(url, username="ann", password_file=tmp_path / "right").up
+        assert probe(url, username="ann", password_credential="right", protocol="3.1.1").up
+        assert probe(url.replace("//", "//ann:s3cret%2F%40@")).up
+        for protocol in ("5", "3.1.1"):
+            refused = probe(url, username="ann", password_file=tmp_path / "wrong", protocol=protocol)
+            assert not refused.up and refused.detail == "the broker refused the connection: not authorized"
+    with pytest.raises(InputError, match="absent"):
+        probe(url, username="ann", password_file=tmp_path / "absent")
+
+
+def test_tls_with_a_client_certificate(tmp_path):
+    for name, address in (("broker", "127.0.0.1"), ("client", "127.0.0.1"), ("other", "127.0.0.2")):
+        words = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} -keyout {name}.key"
+        words += f" -out {name}.pem -addext subjectAltName=IP:{address}"
+        subprocess.run([program("openssl"), *words.split()], cwd=tmp_path, check=True, capture_output=True)
+    secure, misnamed = free_port(), free_port()
+    listeners = "".join(
+        f"listener {port} 127.0.0.1\ncafile {tmp_path}/client.pem\ncertfile {tmp_path}/{name}.pem\n"
+        f"keyfile {tmp_path}/{name}.key\nrequire_certificate true\n"
+        for port, name in ((secure, "broker"), (misnamed, "other"))
+    )
+    mine = {"cert_file": tmp_path / "client.pem", "key_file": tmp_path / "client.key"}
+    sink, url = MemorySink(), f"mqtts://127.0.0.1:{secure}"
+    with mosquitto(tmp_path, settings=f"{ROOMY}\n{listeners}") as broker:
+        with source_running(secure, sink, scheme="mqtts", ca_file=tmp_path / "broker.pem", **mine):
+            publish(broker.port, numbered(2000))
+            wait_for(lambda: len(sink.rows) == 2000)
+        assert "not trusted" in probe(url, **mine).detail
+        assert "mismatch" in probe(f"mqtts://127.0.0.1:{misnamed}", ca_file=tmp_path / "other.pem", **mine).detail
+        assert not probe(url, ca_file=tmp_path / "broker.pem").up
+        assert not probe(f"mqtt://127.0.0.1:{secure}").up
+    with pytest.raises(InputError, match=r"client\.key"):
+        probe(url, ca_file=tmp_path / "client.key")
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"url": "http://ann:hunter2@127.0.0.1"}, "not a URL"),
+        ({"url": "mqtt://ann:hunter2/x@127.0.0.1"}, "not a URL"),
+        ({"url": "mqtt://127.0.0.1:1883/a/#"}, "topics go in"),
+        ({"topics": ["a/#/b"]}, "must come last"),
+        ({"topics": ["spBv1.0/#"]}, "Sparkplug B is not supported"),
+        ({"topics": ["$share/g/a"]}, "shared subscription"),
+        ({"password_file": "x"}, "needs a username"),
+        ({"ca_file": "x"}, "mqtts://"),
+        ({"rule": [{"name": "{a"}]}, "not a name"),
+    ],
+)
+def test_bad_settings_name_the_cause_and_no_secret(given, cause):
+    with pytest.raises(ValidationError, match=cause) as caught:
+        MqttSettings(**{"url": "mqtt://127.0.0.1"} | given)
+    assert "hunter2" not in str(caught.value)
