@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlencode, urlsplit
 from pydantic import AfterValidator
 
 from connectors.errors import InputError
-from connectors.secrets import read_secret, redact
+from connectors.secrets import read_secret, redact, tls_context
 from connectors.settings import ConfigPath, Duration, Settings
 from connectors.times import SECOND, format_duration
 
@@ -91,7 +91,7 @@ class HttpClient:
         self._url = urlsplit(url)
         self._settings = given = settings or HttpSettings()
         if tls is None and self._url.scheme == "https":
-            tls = _tls_context(given)
+            tls = tls_context(given.ca_file, given.cert_file, given.key_file)
         self._tls = tls
         self._authorization()
 
@@ -146,19 +146,6 @@ class HttpClient:
         if user or password:
             return {"Authorization": "Basic " + b64encode(f"{user}:{password}".encode()).decode()}
         return {}
-
-
-def _tls_context(settings: HttpSettings) -> "ssl.SSLContext":
-    import ssl
-
-    file = settings.ca_file
-    try:
-        context = ssl.create_default_context(cafile=file)
-        if file := settings.cert_file:
-            context.load_cert_chain(file, settings.key_file, password="")
-    except OSError as error:
-        raise InputError(f"{file}: cannot load the certificate or its key: {error.strerror or error}") from None
-    return context
 
 
 def _read_body(response: "HTTPResponse", deadline: float) -> bytes:

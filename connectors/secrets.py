@@ -1,10 +1,14 @@
-"""Reading secrets, and keeping them out of messages."""
+"""Reading secrets and certificates, and keeping them out of messages."""
 
 import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from connectors.errors import InputError
+
+if TYPE_CHECKING:
+    import ssl
 
 
 def read_secret(file: Path | None, credential: str | None = None) -> str | None:
@@ -21,6 +25,20 @@ def read_secret(file: Path | None, credential: str | None = None) -> str | None:
         raise InputError(f"{file}: cannot read the secret: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{file}: the secret is not UTF-8 text") from None
+
+
+def tls_context(ca_file: Path | None, cert_file: Path | None, key_file: Path | None) -> "ssl.SSLContext":
+    """For a client that checks the server against `ca_file` or the system's authorities, and may show a certificate."""
+    import ssl
+
+    file = ca_file
+    try:
+        context = ssl.create_default_context(cafile=ca_file)
+        if file := cert_file:
+            context.load_cert_chain(file, key_file, password="")  # an encrypted key must not prompt
+    except OSError as error:
+        raise InputError(f"{file}: cannot load the certificate or its key: {error.strerror or error}") from None
+    return context
 
 
 def redact(url: str) -> str:

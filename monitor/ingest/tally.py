@@ -9,7 +9,7 @@ from connectors.times import DAY, MINUTE
 
 log = logging.getLogger(__name__)
 
-_EXPECTED = {"duplicate", "excluded"}
+_EXPECTED = {"duplicate", "excluded", "retained"}
 """Counted, but nothing to warn of."""
 _ADVICE = {
     "clock_ahead": "Check the device's clock, this machine's clock and the source's timezone",

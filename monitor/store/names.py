@@ -52,6 +52,10 @@ def merged(old: Series, new: Series) -> Series:
 
 def used_series(readings: Readings) -> tuple[list[Series], NDArray[np.int32]]:
     """The series that have readings, and each reading's position among them."""
+    if len(readings) <= 100:  # a small commit should not pay for every series that its source knows
+        found: dict[int, int] = {}
+        among = [found.setdefault(i, len(found)) for i in readings.index.tolist()]
+        return [readings.series[i] for i in found], np.array(among, np.int32)
     used = np.flatnonzero(np.bincount(readings.index) > 0)
     position = np.empty(len(readings.series), np.int32)
     position[used] = np.arange(len(used))

@@ -1,0 +1,58 @@
+"""`format-1` is a store as the first release wrote it. Every later version must open it: never regenerate it."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from connectors.series import Series
+from monitor.alerts.alert import Alert, Mark
+from monitor.store.marks import read_marks
+from monitor.store.reader import StoreReader
+from monitor.store.writer import Store
+from tests.support.stores import readings, triples
+
+START = 1_773_144_000_000
+TIMES = [START + 60_000 * i + i % 7 for i in range(120)]
+"""The first 100 are in a segment, the others in the log."""
+EXPECTED = sorted(
+    (name, time, value)
+    for i, time in enumerate(TIMES)
+    for name, value in (
+        ("barn/temperature", (i - 50) / 10),  # stored as 0xa1/temperature, and shown by its alias
+        ("barn/mode", ("idle", "heating", "défrost")[i % 3]),
+        ("well/level", float(np.float32(i / 7))),
+        ("well/ratio", i / 7),
+    )
+)
+ALERTS = [
+    Alert("well/*", "silent", START + 9000, START + 8000, None, None, None, "", (), (), ("well/level",), "quiet"),
+    Alert(
+        "barn/temperature", "dependency", START + 2000, START, START + 5000, 1.5, 2.5, "°C", ("a",), ("b",), (), "off"
+    ),
+]
+MARKS = [Mark("ignore", "well/*", START, START + 1000, "new pump"), Mark("accept", "barn/temperature", START)]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "format-1", tmp_path / "state")
+
+
+def test_format_1_can_be_read(folder):
+    reader = StoreReader(folder)
+    assert triples(reader.read()) == EXPECTED
+    assert Series("barn/temperature", "°C", "gauge") in reader.series()
+    assert (reader.alerts(), reader.engine_state(), read_marks(folder)) == (ALERTS, b"opaque to the store", MARKS)
+
+
+def test_format_1_can_be_written_on(folder):
+    added = ("barn/mode", TIMES[-1] + 1, "heating")
+    with Store(folder) as store:
+        assert not store.damage and len(store.instance_id) == 12
+        assert store.cursors("loggers") == {"well.csv": "1234"}
+        assert store.leases() == {"well/level": (0, 900_000)}
+        store.append(readings(added))
+        store.compact()
+    assert triples(StoreReader(folder).read()) == sorted([*EXPECTED, added])
