@@ -65,10 +65,10 @@ def _profile(series: Series, time: NDArray[np.int64], values: NDArray[np.float64
         series.unit,
         step,
         len(values),
-        absent / (absent + len(values)),
+        float(absent / (absent + len(values))),
         len(last_at_its_time) - len(values),
         len(values) - len(sane) + _outliers(kind, sane),
-        len(values) > 2 and values.min() == values.max(),
+        len(values) > 2 and bool(values.min() == values.max()),
     )
 
 

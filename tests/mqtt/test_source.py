@@ -12,6 +12,7 @@ from connectors.mqtt.settings import MqttSettings
 from connectors.mqtt.source import MqttSource
 from tests.mqtt.helpers import ROOMY, MemorySink, publish, source_running
 from tests.mqtt.relay import relay
+from tests.support.certificates import self_signed
 from tests.support.programs import free_port, mosquitto, program, wait_for
 
 both_protocols = pytest.mark.parametrize("protocol", ["5", "3.1.1"])
@@ -268,28 +269,28 @@ def test_passwords_come_from_a_file_or_a_credential(tmp_path, monkeypatch):
 
 
 def test_tls_with_a_client_certificate(tmp_path):
-    for name, address in (("broker", "127.0.0.1"), ("client", "127.0.0.1"), ("other", "127.0.0.2")):
-        words = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} -keyout {name}.key"
-        words += f" -out {name}.pem -addext subjectAltName=IP:{address}"
-        subprocess.run([program("openssl"), *words.split()], cwd=tmp_path, check=True, capture_output=True)
+    def certificate(name, address="127.0.0.1"):
+        (tmp_path / name).mkdir()
+        return self_signed(tmp_path / name, f"IP:{address}")
+
+    right, other, client = certificate("broker"), certificate("other", "127.0.0.2"), certificate("client")
     secure, misnamed = free_port(), free_port()
     listeners = "".join(
-        f"listener {port} 127.0.0.1\ncafile {tmp_path}/client.pem\ncertfile {tmp_path}/{name}.pem\n"
-        f"keyfile {tmp_path}/{name}.key\nrequire_certificate true\n"
-        for port, name in ((secure, "broker"), (misnamed, "other"))
+        f"listener {port} 127.0.0.1\ncafile {client[0]}\ncertfile {cert}\nkeyfile {key}\nrequire_certificate true\n"
+        for port, (cert, key) in ((secure, right), (misnamed, other))
     )
-    mine = {"cert_file": tmp_path / "client.pem", "key_file": tmp_path / "client.key"}
+    mine = {"cert_file": client[0], "key_file": client[1]}
     sink, url = MemorySink(), f"mqtts://127.0.0.1:{secure}"
     with mosquitto(tmp_path, settings=f"{ROOMY}\n{listeners}") as broker:
-        with source_running(secure, sink, scheme="mqtts", ca_file=tmp_path / "broker.pem", **mine):
+        with source_running(secure, sink, scheme="mqtts", ca_file=right[0], **mine):
             publish(broker.port, numbered(2000))
             wait_for(lambda: len(sink.rows) == 2000)
         assert "not trusted" in probe(url, **mine).detail
-        assert "mismatch" in probe(f"mqtts://127.0.0.1:{misnamed}", ca_file=tmp_path / "other.pem", **mine).detail
-        assert not probe(url, ca_file=tmp_path / "broker.pem").up
+        assert "mismatch" in probe(f"mqtts://127.0.0.1:{misnamed}", ca_file=other[0], **mine).detail
+        assert not probe(url, ca_file=right[0]).up
         assert not probe(f"mqtt://127.0.0.1:{secure}").up
-    with pytest.raises(InputError, match=r"client\.key"):
-        probe(url, ca_file=tmp_path / "client.key")
+    with pytest.raises(InputError, match=r"key\.pem"):
+        probe(url, ca_file=client[1])
 
 
 @pytest.mark.parametrize(
