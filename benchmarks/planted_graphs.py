@@ -67,10 +67,15 @@ def planted(
     strength: tuple[float, float] = (0.15, 0.3),
     step: int = 10 * MINUTE,
     sunrise: float = 0.0,
+    weather: float = 0.0,
     gaps: float = 0.0,
     glitches: float = 0.0,
 ) -> Planted:
-    """Each series follows its own last value and, on average, `parents` others. `gaps` and `glitches` are shares."""
+    """Each series follows its own last value and, on average, `parents` others.
+
+    `sunrise` and `weather` are the sizes of a daily cycle and of an unmeasured driver that all series share.
+    `gaps` and `glitches` are shares of the readings.
+    """
     rng = np.random.default_rng(seed)
     own = tuple(families[i % len(families)] for i in range(series))
     pairs = rng.choice(series * (series - 1), int(parents * series), replace=False)
@@ -78,16 +83,18 @@ def planted(
     source += source >= target
     lag = rng.integers(1, lags + 1, len(pairs))
     weight = rng.uniform(*strength, len(pairs)) * rng.choice([-1, 1], len(pairs))
-    memory, exposure = rng.uniform(0.1, 0.5, series), sunrise * rng.uniform(0.5, 1, series)
+    memory, exposure = rng.uniform(0.1, 0.5, series), rng.uniform(0.5, 1, series)
     members = {name: np.flatnonzero(np.array(own) == name) for name in dict.fromkeys(own)}
 
     warm = 50 + lags
     clock = np.arange(-warm, steps) * step
     daylight = np.maximum(-np.cos(2 * np.pi * clock / DAY), 0) - 1 / np.pi
     values, inputs = np.zeros((2, warm + steps, series))
+    hidden = 0.0
     for t in range(lags, warm + steps):
         drive = memory * inputs[t - 1] + np.bincount(target, weight * inputs[t - lag, source], series)
-        drive += exposure * daylight[t]
+        hidden = 0.8 * hidden + 0.6 * rng.normal()
+        drive += exposure * (sunrise * daylight[t] + weather * hidden)
         for name, at in members.items():
             reach, draw, as_input = _FAMILIES[name]
             values[t, at] = draw(rng, reach * drive[at])

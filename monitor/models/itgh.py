@@ -4,38 +4,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.models.glm import FIXED
-from monitor.models.prices import Candidates, learn_prices
+from monitor.models.prices import Candidates, learn_prices, textbook_price
 from monitor.models.problem import LOYALTY, Problem
 from monitor.models.search import FORCED, search
+from monitor.models.settings import MAX_LAGS
 from monitor.models.terms import Terms, fit_terms
 
 MAX_TERMS = 24
 
+_FACTOR_LAGS = 3
+_OWN = 2 + 1.5 * np.log(np.arange(1, MAX_LAGS + 1))[:, None]
+
 
 def fit_itgh(problem: Problem) -> dict[int, Terms]:
     """Shortlist on the Gram matrix, fit the shortlists under each family, price their terms, keep those that pay."""
-    width, steps = problem.width, np.arange(1, problem.lags + 1)[:, None]
-    channels = len(problem.series)
-    lenient = np.full((problem.lags + 1, width), np.inf)
-    naming = max(np.log(max(problem.active.sum(), 1)) - 0.3, 2.0)
-    lenient[1:, :channels][:, problem.active] = naming + np.log(np.maximum(steps / 3, 1))
-    # Its own past and the common factors need no naming: what they explain, no other series should get credit for.
-    # A factor's recent past is taken untested, since whatever is left of a confounder turns into edges.
-    lenient[1:, channels:] = np.where(steps <= 3, FORCED, 1 + np.log(steps))
-    own = 2 + 1.5 * np.log(steps)
+    width, steps = problem.width, np.arange(1, problem.lags + 1)
+    lenient = max(np.log(max(problem.active.sum(), 1)) - 0.3, 2.0) + np.log(np.maximum(steps / 3, 1))
+    table = _table(problem, lenient)
 
     def shortlist(target: int) -> tuple[Terms, NDArray[np.float64]]:
-        table = lenient.copy()
-        table[1:, problem.own(target)] = own
-        table[1, target] = FORCED
-        cost, rows = table.ravel(), problem.rows[target]
-        before = problem.before.get(target, {})
-        if before:
-            cost[[column for column in before if column >= 0]] *= LOYALTY
-        columns, _, _ = search(
-            *problem.gram, target, cost, rows, int(min(MAX_TERMS + 3 * (width - channels), rows / 8 + 1))
-        )
-        start = np.array([before.get(column, 0.0) for column in (-1, -2, *columns.tolist())]) if -1 in before else None
+        columns, cost = _search(problem, table, target)
+        before = problem.before.get(target)
+        start = np.array([before.get(column, 0.0) for column in (-1, -2, *columns.tolist())]) if before else None
         terms = fit_terms(problem, target, columns % width, columns // width, cost[columns], start)
         return terms, cost[terms.lag * width + terms.column]
 
@@ -53,6 +43,47 @@ def fit_itgh(problem: Problem) -> dict[int, Terms]:
         return fit_terms(problem, target, terms.column, terms.lag, cost, terms.beta)
 
     return problem.each(decide, 0.8, 1.0)
+
+
+def fit_beyond_factors(problem: Problem) -> dict[int, Terms]:
+    """For a problem `with_factors`: the terms that pay given the factors' past, and still pay given their present.
+
+    Estimated factors remove a confounder only in part. A learned code would take the rest for a wealth of weak edges,
+    so terms pay the textbook price here.
+    """
+    width, channels = problem.width, len(problem.series)
+    table = _table(problem, textbook_price(int(problem.active.sum()), problem.lags, problem.rows.max()))
+    table[1 : _FACTOR_LAGS + 1, channels:] = FORCED
+    table[_FACTOR_LAGS + 1 :, channels:] = 2.0
+
+    def fit(target: int) -> Terms:
+        columns, cost = _search(problem, table, target)
+        cost[channels:width] = FORCED
+        columns = np.r_[columns, channels:width]
+        return fit_terms(problem, target, columns % width, columns // width, cost[columns])
+
+    return problem.each(fit, 0.0, 1.0)
+
+
+def _table(problem: Problem, by_lag: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The cost of each channel, at each lag from 0, as another series' predictor."""
+    table = np.full((problem.lags + 1, problem.width), np.inf)
+    table[1:, np.flatnonzero(problem.active)] = by_lag[:, None]
+    return table
+
+
+def _search(problem: Problem, table: NDArray[np.float64], target: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """The columns of the Gram matrix that pay for this target, and what each column costs it."""
+    cost = table.copy()
+    # Its own past needs no naming, and what that explains no other series should get credit for.
+    cost[1:, problem.own(target)] = _OWN[: problem.lags]
+    cost[1, target] = FORCED
+    cost = cost.ravel()
+    if before := problem.before.get(target):
+        cost[[column for column in before if column >= 0]] *= LOYALTY
+    rows = problem.rows[target]
+    limit = min(MAX_TERMS + _FACTOR_LAGS * (problem.width - len(problem.series)), int(rows / 8) + 1)
+    return search(*problem.gram, target, cost, rows, limit)[0], cost
 
 
 def _prices(problem: Problem, fits: dict[int, Terms]) -> dict[int, NDArray[np.float64]]:

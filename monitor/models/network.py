@@ -16,7 +16,7 @@ from monitor.models.glm import FIXED
 from monitor.models.gram import Mapper, lagged_gram
 from monitor.models.graph import Graph, Node
 from monitor.models.hggm import fit_hggm
-from monitor.models.itgh import fit_itgh
+from monitor.models.itgh import fit_beyond_factors, fit_itgh
 from monitor.models.links import associations, granger_edges, surprise_correlation
 from monitor.models.memory import inherit, shown
 from monitor.models.problem import Problem, Progress
@@ -62,7 +62,7 @@ def fit_network(
     if len(factors):
         # Only the graph looks past the factors. A forecast is better for every proxy of them that it can get.
         wider = with_factors(problem, factors)
-        explained = fit_itgh(replace(wider, before=shown(previous.graph, wider) if previous else {}))
+        explained = fit_beyond_factors(replace(wider, before=shown(previous.graph, wider) if previous else {}))
     edges, same_step = granger_edges(problem, explained), associations(problem, fits, correlation)
     graph = Graph(_nodes(window, fits), edges, same_step, settings.method, problem.lags, len(factors))
     return _pack(graph, window, every)

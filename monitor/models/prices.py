@@ -32,6 +32,11 @@ class Candidates(NamedTuple):
     gain: NDArray[np.float64]
 
 
+def textbook_price(targets: int, lags: int, rows: float) -> NDArray[np.float64]:
+    """At each lag from 1: half log n for the coefficient, and the name of one term in an otherwise empty graph."""
+    return 0.5 * np.log(rows) + np.log(2 * max(targets * (targets - 1), 2) * np.arange(1, lags + 1) ** 2)
+
+
 def learn_prices(found: Candidates, targets: int, lags: int, rows: float) -> NDArray[np.float64]:
     """Each candidate's price in nats: the gain at which it would be as likely real as not."""
     pairs = max(targets * (targets - 1), 2)
@@ -39,7 +44,7 @@ def learn_prices(found: Candidates, targets: int, lags: int, rows: float) -> NDA
     z, log_size, lag = np.minimum(errors, _SURE), np.log(found.size), found.lag - 1
     unusual = _UNUSUAL * np.exp(z**2 / 2) / np.sqrt(rows)
     prior = 0.5 / np.arange(1, lags + 1) ** 2
-    textbook = 0.5 * np.log(rows) + np.log(pairs / prior[lag])
+    textbook = textbook_price(targets, lags, rows)[lag]
     belief = 1 / (1 + np.exp(np.minimum(textbook - 3 - found.gain, 50)))
     bounds = np.searchsorted(found.target, np.arange(targets + 1))
     preference, log_odds = np.ones(_MAX_PARENTS + 1), np.zeros(len(z))

@@ -6,6 +6,8 @@ from pydantic import Field
 
 from connectors.settings import Duration, Settings
 
+MAX_LAGS = 100
+
 Method = Literal["itgh", "hggm", "granger"]
 PenaltyName = Literal["adaptive_lasso", "lasso", "elastic_net", "ridge"]
 FamilyName = Literal[
@@ -16,7 +18,7 @@ FamilyName = Literal[
 
 class ModelSettings(Settings):
     method: Method = "itgh"
-    lags: int | None = Field(None, ge=1, le=100)
+    lags: int | None = Field(None, ge=1, le=MAX_LAGS)
     """The longest lag in steps. Default: chosen by description length."""
     penalty: PenaltyName = "adaptive_lasso"
     """For `hggm`."""

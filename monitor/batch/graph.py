@@ -1,0 +1,152 @@
+"""The dependency graph of a stretch of history: `monitor.learn_graph` and the job behind `grangerd graph`."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ValidationError
+
+from connectors.errors import InputError
+from connectors.series import Series
+from connectors.times import DAY
+from monitor.models.graph import Graph
+from monitor.models.network import fit_network
+from monitor.models.period import implied_clock
+from monitor.models.problem import Progress
+from monitor.models.settings import FamilyName, Method, ModelSettings, PenaltyName
+from monitor.models.window import MIN_ROWS
+
+if TYPE_CHECKING:
+    from connectors.readings import Readings
+    from monitor.engine.settings import EngineSettings
+
+MAX_SERIES = {"itgh": 5000, "hggm": 2000, "granger": 2000}
+MAX_VALUES = 100_000_000
+MAX_PRODUCTS = 250_000_000
+"""Entries of the Gram matrix that a method holds."""
+
+
+def learn_graph(
+    values: Any,
+    *,
+    lags: int | None = None,
+    method: Method = "itgh",
+    families: Mapping[str, FamilyName] | None = None,
+    penalty: PenaltyName = "adaptive_lasso",
+    fdr: float = 0.05,
+    timezone: str = "UTC",
+    threads: int = 1,
+) -> Graph:
+    """Which series predict which.
+
+    `values` is a 2-D array or a data frame with a row per step and NaN where a reading is missing. An array's series
+    are named "0", "1" and so on. A frame's time column or index places its rows, and its cycles in `timezone`.
+    """
+    settings = model_settings(ModelSettings(), method=method, lags=lags, penalty=penalty, fdr=fdr)
+    if isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind in "biuf":
+        values = values.astype(np.float64).filled(np.nan) if isinstance(values, np.ma.MaskedArray) else values
+        series = [Series(str(i)) for i in range(values.shape[1])]
+        return _learn(np.asarray(values), None, series, settings, families or {}, threads)
+
+    from connectors.tables.read import frame_readings
+    from connectors.tables.settings import TableSettings
+    from monitor.engine.settings import EngineSettings
+
+    engine = _validated(EngineSettings, {"model": settings, "timezone": timezone})
+    return graph_of(frame_readings(values, TableSettings(timezone=timezone)), engine, families or {}, threads)[0]
+
+
+def graph_of(
+    readings: "Readings",
+    settings: "EngineSettings",
+    families: Mapping[str, str],
+    threads: int,
+    progress: Progress = lambda fraction: None,
+) -> tuple[Graph, int | None]:
+    """The graph, and its step in ms if that is known. `families` may have patterns for names."""
+    from monitor.engine.settings import matches
+    from monitor.grid.table import to_table
+
+    own = [settings.for_series(one.name) for one in readings.series]
+    series = tuple(
+        replace(one, kind=given.kind or one.kind, unit=given.unit or one.unit)
+        for one, given in zip(readings.series, own, strict=True)
+    )
+    low, high = np.array([given.range or (-np.inf, np.inf) for given in own]).reshape(-1, 2).T
+    possible = (readings.value >= low[readings.index]) & (readings.value <= high[readings.index])
+    timed = not len(readings) or not 0 <= readings.time.min() < DAY  # rows without times are counted from the epoch
+    table = to_table(
+        replace(readings.take(possible), series=series), settings.step if timed else None, settings.timezone
+    )
+    clock, step = (table.clock, table.step) if timed else (None, settings.step)
+    if clock is None and step:
+        clock = np.arange(len(table.time)) * step
+
+    chosen: dict[str, str] = {given.match: given.family for given in own if given.family}
+    for pattern, family in families.items():
+        names = [one.name for one in series if matches(pattern, one.name)]
+        chosen |= dict.fromkeys(names or [pattern], family)
+    return _learn(table.values, clock, table.series, settings.model, chosen, threads, progress), step
+
+
+def model_settings(base: ModelSettings, **given: object) -> ModelSettings:
+    """`base` with the values that are not None."""
+    chosen = {name: value for name, value in given.items() if value is not None}
+    checked = _validated(ModelSettings, chosen)
+    return base.model_copy(update={name: getattr(checked, name) for name in chosen})
+
+
+def _validated(kind: Any, given: Mapping[str, object]) -> Any:
+    try:
+        return kind(**given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}") from None
+
+
+def _learn(
+    values: NDArray[Any],
+    clock: NDArray[np.int64] | None,
+    series: Sequence[Series],
+    settings: ModelSettings,
+    families: Mapping[str, Any],
+    threads: int,
+    progress: Progress = lambda fraction: None,
+) -> Graph:
+    _check(values, series, settings, families)
+    if threads < 1:
+        raise InputError("threads: there must be at least 1")
+    clock = implied_clock(values) if clock is None else clock
+    with ThreadPoolExecutor(threads, thread_name_prefix="graph") as pool:
+        mapper = pool.map if threads > 1 else map
+        return fit_network(values, clock, series, settings, families, mapper=mapper, progress=progress).graph
+
+
+def _check(
+    values: NDArray[Any], series: Sequence[Series], settings: ModelSettings, families: Mapping[str, str]
+) -> None:
+    steps, width = values.shape
+    if steps < MIN_ROWS:
+        raise InputError(f"a graph needs at least {MIN_ROWS} steps, one in each row; there are {steps}")
+    if settings.lags and settings.lags > steps // 3:
+        raise InputError(f"{settings.lags} lags need at least {3 * settings.lags} steps; there are {steps}")
+    if width > MAX_SERIES[settings.method]:
+        raise InputError(f"{settings.method} takes up to {MAX_SERIES[settings.method]:,} series; there are {width:,}")
+    if values.size > MAX_VALUES:
+        raise InputError(
+            f"{width:,} series of {steps:,} steps are more than {MAX_VALUES:,} values: choose a shorter period or a longer step"
+        )
+    blocks = (settings.lags or 3) + 1
+    if width**2 * (blocks if settings.method == "itgh" else 3 * blocks**2) > MAX_PRODUCTS:
+        raise InputError(
+            f"{width:,} series at {blocks - 1} lags are too many for {settings.method}: choose fewer of either"
+        )
+    names = {one.name for one in series}
+    for name, family in families.items():
+        if name not in names:
+            raise InputError(f"a family is given for {name!r}, but no series has that name")
+        if family not in get_args(FamilyName):
+            raise InputError(f"{family!r} is not one of the families: {', '.join(get_args(FamilyName))}")

@@ -1,0 +1,64 @@
+"""`grangerd graph`"""
+
+import os
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+from connectors.errors import InputError
+from connectors.tables.settings import TableSettings
+from connectors.times import parse_duration
+from monitor.cli.options import Files, From, StoredConfig, To, progress, show_notes, table_options
+from monitor.models.settings import MAX_LAGS, Method, PenaltyName
+
+
+@table_options
+def graph(
+    table: TableSettings,
+    files: Files = None,
+    config: StoredConfig = None,
+    start: From = None,
+    end: To = None,
+    method: Annotated[Method | None, typer.Option(help="Default: itgh.")] = None,
+    lags: Annotated[
+        int | None,
+        typer.Option(min=1, max=MAX_LAGS, metavar="N", help="The longest lag, in steps. Default: from the data."),
+    ] = None,
+    step: Annotated[str | None, typer.Option(metavar="DURATION", help="Such as 10m. Default: from the data.")] = None,
+    family: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SERIES=FAMILY", help="Such as '*/flow=gamma'. Repeatable. Default: from the data."),
+    ] = None,
+    penalty: Annotated[PenaltyName | None, typer.Option(help="For hggm. Default: adaptive_lasso.")] = None,
+    fdr: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="For granger: the false-discovery rate. Default: 0.05.")
+    ] = None,
+    form: Annotated[Literal["table", "json", "dot"], typer.Option("--format", help="Default: table.")] = "table",
+    threads: Annotated[int | None, typer.Option(min=1, max=256, metavar="N", help="Default: one per core.")] = None,
+) -> None:
+    """Learn which series predict which, and at what lag.
+
+    Example: grangerd graph stations.csv --format dot | dot -Tsvg > graph.svg
+    """
+    from monitor.batch.graph import graph_of, model_settings
+    from monitor.batch.graph_formats import FORMATS
+    from monitor.batch.inputs import load
+
+    if any("=" not in one for one in family or ()):
+        raise InputError("--family takes SERIES=FAMILY, such as rain=hurdle")
+    try:
+        own_step = {"step": parse_duration(step)} if step else {}
+    except ValueError as error:
+        raise InputError(f"--step: {error}") from None
+    inputs = load(files, config, start, end, table, untimed=True)
+    show_notes(inputs.notes)
+    model = model_settings(inputs.settings.model, method=method, lags=lags, penalty=penalty, fdr=fdr)
+    for option, given, owner in (("--penalty", penalty, "hggm"), ("--fdr", fdr, "granger")):
+        if given and model.method != owner:
+            raise InputError(f"{option} needs --method {owner}")
+    settings = inputs.settings.model_copy(update={"model": model, **own_step})
+    families = {name: chosen for name, _, chosen in (one.rpartition("=") for one in family or ())}
+    with progress("Learning the graph") as update:
+        learned = graph_of(inputs.readings, settings, families, threads or os.cpu_count() or 1, update)
+    sys.stdout.buffer.write(FORMATS[form](*learned).encode())
