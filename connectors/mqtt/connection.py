@@ -13,7 +13,7 @@ import mqtt5
 from connectors.errors import InputError
 from connectors.mqtt.settings import PORTS, MqttSettings
 from connectors.mqtt.wire import Message, Wire
-from connectors.secrets import read_secret
+from connectors.secrets import read_secret, tls_context
 from connectors.times import SECOND
 
 WINDOW = 20_000
@@ -188,17 +188,8 @@ class Broker:
         return password or None
 
     def _tls(self) -> ssl.SSLContext | None:
-        if self._url.scheme != "mqtts":
-            return None
-        file = self._settings.ca_file
-        try:
-            context = ssl.create_default_context(cafile=file)
-            if file := self._settings.cert_file:
-                context.load_cert_chain(file, self._settings.key_file, password="")
-        except OSError as error:
-            cause = "not a PEM certificate with its unencrypted key" if isinstance(error, ssl.SSLError) else None
-            raise InputError(f"{file}: cannot use the certificate: {cause or error.strerror}") from None
-        return context
+        given = self._settings
+        return tls_context(given.ca_file, given.cert_file, given.key_file) if self._url.scheme == "mqtts" else None
 
 
 def _may_be_older(error: OSError) -> bool:
