@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from connectors.errors import InputError
-from monitor.cli.config_option import ConfigFile
+from monitor.cli.daemon_options import ConfigFile
 
 
 def status(

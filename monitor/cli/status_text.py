@@ -10,7 +10,7 @@ from rich.text import Text
 
 from connectors.times import SECOND, now
 from monitor.daemon.logs import printable
-from monitor.web.formats import NOTHING, ago, counted, plural, reading
+from monitor.web.formats import ago, counted, plural, reading, score
 
 ROWS = 40
 _COLOURS = {
@@ -82,7 +82,7 @@ def _series(series: Sequence[Json], firing: Sequence[Json], most: int | None) ->
                 state,
                 reading(one["value"], one["unit"], one["states"]),
                 reading(one["expected"], one["unit"], one["states"]),
-                NOTHING if one["score"] is None else f"{one['score']:.2f}",
+                score(one["score"]),
                 _ago(one["last_seen"]),
                 "" if one["state"] == "watched" else one["reason"],
             )

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+
+import numpy as np
 
 from connectors.times import WEEK
-from monitor.engine.views import Backtest, Snapshot
+from monitor.engine.views import Backtest
 from monitor.web import charts
 from monitor.web.axes import time_axis
 from monitor.web.graph_chart import draw_graph
@@ -19,8 +20,7 @@ MAX_ROWS = 500
 
 def scored_span(result: Backtest) -> tuple[int, int]:
     """The stretch in which alerts could fire. It is empty if no series came to be watched."""
-    step = min(one.step for one in result.snapshot.series)
-    end = int(result.time[-1]) + step
+    end = int(result.time[-1]) + _step(result)
     return min(max(result.taught_until, int(result.time[0])), end), end
 
 
@@ -59,6 +59,7 @@ def backtest_report(result: Backtest, title: str, budget: float, notes: Sequence
         result=result,
         start=start,
         now=end,
+        step=_step(result),
         x=x,
         weekly=alerts_per_week(result),
         unwatched=unwatched(result),
@@ -67,20 +68,15 @@ def backtest_report(result: Backtest, title: str, budget: float, notes: Sequence
         counts=counts,
         tally=tally(result.alerts, x),
         lanes=lanes(result.alerts, x),
-        score=charts.score_chart(result.time, result.score, x),
+        score=charts.score_chart(result.time, np.fmax.reduce(result.series_scores, axis=1), x),
         plotted={
             n: (alert, charts.alert_evidence(alert, series, result.traces.get))
             for n, alert in sorted(ranked[:MAX_PLOTS])
         },
         rows=[(one, charts.spark(one, result.traces.get(one.name), len(result.time))) for one in listed],
-        drawing=draw_graph(_with_moved_links(result), [name for name, _ in counts.most_common()]),
+        drawing=draw_graph(result.snapshot, [name for name, _ in counts.most_common()]),
     )
 
 
-def _with_moved_links(result: Backtest) -> Snapshot:
-    """The final graph, with each link marked that moved in any alert."""
-    moved = {(other, alert.series) for alert in result.alerts for other in alert.links}
-    links = [
-        replace(link, broken=True) if (link.source, link.target) in moved else link for link in result.snapshot.links
-    ]
-    return replace(result.snapshot, links=tuple(links))
+def _step(result: Backtest) -> int:
+    return int(result.time[1] - result.time[0]) if len(result.time) > 1 else 0

@@ -76,7 +76,7 @@ def spark(one: SeriesView, trace: Trace | None, steps: int) -> Chart | None:
     if trace is None or not len(trace.time):
         return None
     start, end = int(trace.time[-steps:][0]), int(trace.time[-1])
-    return plain_chart(one, trace, Axis(start, max(end, start + 1), ()), 40)
+    return plain_chart(one, trace, Axis(start, max(end, start + 1), ()), 60)
 
 
 def score_chart(time: np.ndarray, score: np.ndarray, x: Axis, alerts: Iterable[Alert] = ()) -> Chart:
@@ -107,7 +107,7 @@ def alert_evidence(alert: Alert, series: Mapping[str, SeriesView], traces: Trace
     end = last if alert.resolved is None else alert.resolved
     margin = max(end - alert.since, 40 * one.step)
     x = time_axis(max(first, alert.since - 2 * margin), min(last, end + margin))
-    return evidence(series_chart(one, trace, x, [alert], 200), alert.witnesses[:2], series, traces, 120)
+    return evidence(series_chart(one, trace, x, [alert], 160), alert.witnesses[:2], series, traces, 120)
 
 
 def _axis(one: SeriesView, low: float, high: float, ticks: int) -> Axis:

@@ -28,6 +28,10 @@ def reading(value: float | None, unit: str = "", states: Sequence[str] = ()) -> 
     return f"{number(value, 5 if abs(value) >= 100 else 4)} {unit}".strip()
 
 
+def score(value: float | None) -> str:
+    return f"{value:.2f}" if value is not None and value < 100 else number(value, 3)
+
+
 def moment(when: int | None) -> str:
     """A time in UTC, to the second unless it is a whole minute."""
     return NOTHING if when is None else iso(when)[:19].replace("T", " ").removesuffix(":00")

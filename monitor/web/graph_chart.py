@@ -1,6 +1,6 @@
 """The dependency graph as a drawing: series on two arcs, so that labels never collide, with the links between them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import hypot, sqrt
@@ -9,7 +9,7 @@ from monitor.engine.views import Link, Snapshot
 from monitor.web.search import suspects
 
 MAX_SERIES = 72
-_LINKS_PER_SERIES = 3
+_EDGES_PER_SERIES = 4
 _LONGEST_LABEL = 36
 _LETTER = 7.6
 _NODE = 9
@@ -54,8 +54,8 @@ class Drawing:
 
 
 def trouble(snapshot: Snapshot) -> list[str]:
-    """The series with an alert of their own or a broken link."""
-    names = [alert.series for alert in snapshot.alerts if not alert.members]
+    """The series that are suspected, or have a broken link."""
+    names = [alert.series for alert in snapshot.alerts if alert.kind != "silent"]
     return list(dict.fromkeys(names + [link.target for link in snapshot.links if link.broken]))
 
 
@@ -70,7 +70,7 @@ def draw_graph(snapshot: Snapshot, focus: Sequence[str] = (), fill: bool = True)
     order, alerting = _ring_order(names, links), suspects(snapshot.alerts)
     rows = (len(order) + 1) // 2
     height = max(22 * rows, min(84 * rows, 340))
-    radius = min(max(height * 0.5, 130), 290)
+    radius = min(max(height * 0.65, 140), 330)
     nodes = [
         Node(name, _shorten(name), x * radius, y * height / 2, "alerting" if name in alerting else states[name])
         for name, (x, y) in zip(order, _ring(len(order)), strict=True)
@@ -118,9 +118,15 @@ def _edges(nodes: Sequence[Node], links: Sequence[Link]) -> list[Edge]:
     for link in links:
         first, second = sorted((position[link.source], position[link.target]))
         pairs[first, second].append(link)
+    room = _EDGES_PER_SERIES if len(nodes) > 12 else len(nodes)
     strongest = max(link.strength for link in links) or 1
+    drawn: Counter[int] = Counter()
     edges = []
-    for ends, between in list(pairs.items())[: _LINKS_PER_SERIES * len(nodes)]:
+    for ends, between in pairs.items():
+        # Every series keeps its strongest edge; further ones need room at both ends.
+        if not between[0].broken and all(drawn[end] for end in ends) and max(drawn[end] for end in ends) >= room:
+            continue
+        drawn.update(ends)
         a, b = nodes[ends[0]], nodes[ends[1]]
         predicted = {link.target for link in between if link.lag}
         width = 0.7 + 1.9 * sqrt(abs(max(link.strength for link in between) / strongest))

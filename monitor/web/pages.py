@@ -36,6 +36,7 @@ def _environment() -> Environment:
         number=formats.number,
         plural=formats.plural,
         reading=formats.reading,
+        score=formats.score,
         span=formats.span,
         series_path=series_path,
     )

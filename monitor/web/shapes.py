@@ -11,21 +11,16 @@ Values = NDArray[np.floating]
 
 
 def line(time: NDArray[np.int64], values: Values, x: Axis, y: Axis, columns: int) -> str:
-    """A line that breaks at gaps. A reading between two gaps is a dot."""
-    across, down = x.place(time), _place(values, y)
+    """A line that breaks at gaps, where a lone reading is a dot. If the steps are too many, their closed outline."""
     if len(time) > 2 * columns:
-        starts = _starts(len(time), columns)
-        top, bottom = np.fmin.reduceat(down, starts), np.fmax.reduceat(down, starts)
-        # Enter each column at the extreme nearer to its first step, or a slope would become a saw.
-        falling = ~(down[starts] - top > bottom - down[starts])
-        down = np.column_stack([np.where(falling, top, bottom), np.where(falling, bottom, top)]).ravel()
-        across = np.column_stack([across[starts], across[(starts + np.append(starts[1:], len(time))) // 2]]).ravel()
+        return band(time, values, values, x, y, columns)
+    across, down = x.place(time), _place(values, y)
     return "".join(_path(across[run], down[run]) for run in _runs(np.isfinite(down)))
 
 
 def band(time: NDArray[np.int64], low: Values, high: Values, x: Axis, y: Axis, columns: int) -> str:
-    starts = _starts(len(time), columns)
-    across = x.place(time[starts])
+    starts = np.arange(0, len(time), max(1, -(-len(time) // columns)))
+    across = x.place(np.add.reduceat(time, starts) / np.diff(starts, append=len(time)))
     top, bottom = np.fmin.reduceat(_place(high, y), starts), np.fmax.reduceat(_place(low, y), starts)
     return "".join(
         _path(np.append(across[run], across[run][::-1]), np.append(top[run], bottom[run][::-1])) + "z"
@@ -36,11 +31,18 @@ def band(time: NDArray[np.int64], low: Values, high: Values, x: Axis, y: Axis, c
 def _place(values: Values, y: Axis) -> NDArray[np.float64]:
     """What lies beyond the axis is drawn just outside the plot."""
     with np.errstate(over="ignore"):
-        return np.clip(y.place(values), -0.05 * SIZE, 1.05 * SIZE)
+        return _bridge(np.clip(y.place(values), -0.05 * SIZE, 1.05 * SIZE))
 
 
-def _starts(rows: int, columns: int) -> NDArray[np.intp]:
-    return np.arange(0, rows, max(1, -(-rows // columns)))
+def _bridge(places: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A series that reports less often than the grid's step has no gap between its usual readings."""
+    present = np.flatnonzero(~np.isnan(places))
+    if len(present) < 10 or (spacing := np.diff(present)).max() == 1:
+        return places
+    usual = np.repeat(spacing <= 1.5 * np.sort(spacing)[len(spacing) * 4 // 5], spacing)
+    rows = np.arange(present[0], present[-1])[usual]
+    places[rows] = np.interp(rows, present, places[present])
+    return places
 
 
 def _runs(present: NDArray[np.bool_]) -> Iterator[slice]:

@@ -29,6 +29,13 @@ def test_a_line_breaks_at_gaps_and_shows_a_lone_reading():
     assert [stroke.tolist() for stroke in strokes(path)] == [[[0, 5], [1, 7]], [[3, 9], [3, 9]]]
 
 
+def test_a_slow_series_is_a_line_that_breaks_only_where_it_missed_readings():
+    plain, values = Axis(0, SIZE, ()), np.full(200, np.nan)
+    values[:100:5] = values[130::5] = 7
+    path = shapes.line(np.arange(200), values, plain, plain, 100)
+    assert [(stroke[0, 0], stroke[-1, 0]) for stroke in strokes(path)] == [(0, 95), (130, 195)]
+
+
 def test_a_year_of_minutes_is_small_and_keeps_its_spikes():
     values = np.random.default_rng(0).uniform(400, 600, 525_600)
     values[[100_001, 400_003]] = 990, 10
