@@ -3,15 +3,17 @@
 import os
 import re
 import tomllib
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from connectors.errors import InputError
-from monitor.config.causes import cause, dotted
-from monitor.config.keys import all_values
+from monitor.config.causes import cause
 from monitor.config.lines import KeyPath, line_of, present
+from monitor.config.obstacles import obstacles
 from monitor.config.schema import Config, default_state_dir
 
 MAX_BYTES = 4 * 2**20
@@ -33,17 +35,10 @@ def load_config(path: Path | str, *, to_run: bool = False) -> Config:
     except ValidationError as invalid:
         # A misspelt key also makes the right one missing: name the misspelling.
         error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        error["input"] = reduce(getitem, present(document, error["loc"]), document)  # as written, not as parsed
         raise refusal(error["loc"], cause(error)) from None
-    if to_run:
-        if not config.sources:
-            raise refusal((), "no source: add an [[mqtt]], [[file]] or [[prometheus]] table")
-        for key, value in all_values(config):
-            if isinstance(value, Path) and str(key[-1]).endswith("_file"):
-                try:
-                    value.open("rb").close()
-                except OSError as error:
-                    # The value is not shown: it may be a password written where its file's name belongs.
-                    raise refusal(key, f"cannot read {dotted(key)}: {error.strerror}") from None
+    if to_run and (obstacle := next(obstacles(config), None)):
+        raise refusal(*obstacle)
     return config
 
 

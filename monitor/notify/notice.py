@@ -7,6 +7,7 @@ from typing import Any
 from connectors.times import iso
 from monitor.alerts.alert import Alert
 
+ALERT_NAME = "GrangerdAlert"
 NAMES_SHOWN = 20
 
 
@@ -50,7 +51,7 @@ def sensor_notice(alert: Alert, link: str) -> Notice:
         "url": link,
     }
     return Notice(
-        {"alertname": "GrangerdAlert", "series": alert.series, "kind": alert.kind},
+        {"alertname": ALERT_NAME, "series": alert.series, "kind": alert.kind},
         {name: text for name, text in annotations.items() if text},
         link,
         alert.fired,

@@ -37,6 +37,16 @@ class Target:
         half = len(notices) // 2  # one bad alert must not hold back the others
         return self._post(notices[:half]) + self._post(notices[half:])
 
+    def route_of(self, label: str, value: str) -> str:
+        """In words, what the instance does with the alert that has this label."""
+        try:
+            [alert] = self._client.request("GET", "/api/v2/alerts", query={"filter": f'{label}="{value}"'}).json()
+            receivers = ", ".join(receiver["name"] for receiver in alert["receivers"])
+            muted = alert["status"]["state"] == "suppressed"
+        except (HttpError, ValueError, LookupError, TypeError):
+            return "taken, but it does not say where the alert goes"
+        return f"routed to {receivers}" + (", but silenced or inhibited" if muted else "")
+
     def probe(self) -> Health:
         """Whether it takes pushes, found out with an empty one."""
         try:

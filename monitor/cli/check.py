@@ -1,0 +1,31 @@
+"""`grangerd check`."""
+
+from typing import Annotated
+
+import typer
+
+from monitor.cli.daemon_options import ConfigFile
+
+
+def check(
+    config: ConfigFile,
+    connect: Annotated[bool, typer.Option("--connect", help="Also try each source and Alertmanager.")] = False,
+) -> None:
+    """Validate the settings. Nothing is consumed or stored, so it is safe beside a running daemon.
+
+    Example: grangerd check --connect --config /etc/grangerd/grangerd.toml
+    """
+    from monitor.config import load_config
+
+    settings = load_config(config, to_run=True)
+    count = len(settings.sources)
+    print(f"{config}: ok. {count} source{'s' * (count > 1)}, state in {settings.state_dir}")
+    if connect:
+        from monitor.daemon.logs import printable
+        from monitor.daemon.probes import probe_all
+
+        results = probe_all(settings)
+        for name, health in results:
+            print(printable(f"{'ok' if health.up else 'FAILED':7}{name}{': ' * bool(health.detail)}{health.detail}"))
+        if not all(health.up for _, health in results):
+            raise typer.Exit(1)

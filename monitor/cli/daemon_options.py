@@ -1,0 +1,25 @@
+"""The options that the commands around the daemon share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from connectors.errors import InputError
+
+ConfigFile = Annotated[Path, typer.Option("--config", metavar="FILE", help="The daemon's settings.")]
+Marked = Annotated[str | None, typer.Argument(metavar="SERIES", help="A name, or a quoted pattern with * and ?.")]
+Note = Annotated[str, typer.Option("--note", metavar="TEXT", help="Why, for whoever lists the marks.")]
+Listing = Annotated[bool, typer.Option("--list", help="Show the marks instead.")]
+Undo = Annotated[bool, typer.Option("--undo", help="Remove the latest mark on SERIES instead.")]
+
+
+def required(series: str | None) -> str:
+    if not series:
+        raise InputError("name a series, or a pattern such as 'ridge/*'; --list shows the marks")
+    return series
+
+
+def at_most_one(given: dict[str, object]) -> None:
+    if len(chosen := [option for option, value in given.items() if value]) > 1:
+        raise InputError(f"{' and '.join(chosen)} cannot be combined")

@@ -1,0 +1,21 @@
+"""`grangerd demo`."""
+
+from typing import Annotated
+
+import typer
+
+
+def demo(
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Default: 127.0.0.1:9788, or a free port if that is taken.")
+    ] = None,
+) -> None:
+    """Run the real daemon, offline, on simulated weather stations with planted faults. It leaves nothing behind.
+
+    Example: grangerd demo --listen 127.0.0.1:8080
+    """
+    from monitor.daemon.demo import run_demo
+    from monitor.daemon.process import leave
+
+    run_demo(listen)
+    leave()

@@ -1,0 +1,65 @@
+"""`grangerd ignore`."""
+
+from typing import Annotated
+
+import typer
+
+from connectors.errors import InputError
+from connectors.times import iso, now, parse_duration
+from monitor.cli.daemon_options import ConfigFile, Listing, Marked, Note, Undo, at_most_one, required
+
+DEFAULT_LENGTH = "2h"
+
+
+def ignore(
+    config: ConfigFile,
+    series: Marked = None,
+    length: Annotated[
+        str | None, typer.Option("--for", metavar="DURATION", help=f"How long. Default: {DEFAULT_LENGTH}.")
+    ] = None,
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="TIME", help="2026-03-10T08:00, or 3h for 3 h ago.")
+    ] = None,
+    until: Annotated[str | None, typer.Option("--to", metavar="TIME", help="The end, in place of --for.")] = None,
+    note: Note = "",
+    end: Annotated[bool, typer.Option("--end", help="The work is done early: watch SERIES again from now.")] = False,
+    listing: Listing = False,
+    undo: Undo = False,
+) -> None:
+    """Mark a period of maintenance: no alerts on SERIES, and nothing learned from it. The daemon may be running or not.
+
+    Example: grangerd ignore 'ridge/*' --for 4h --note "new mast" --config /etc/grangerd/grangerd.toml
+    """
+    from monitor.alerts.alert import Mark
+    from monitor.config import load_config
+    from monitor.daemon.marking import end_maintenance, list_marks, place_mark, undo_mark
+
+    at_most_one({"--for": length, "--to": until, "--end": end, "--list": listing, "--undo": undo})
+    settings = load_config(config)
+    folder = settings.state_dir
+    if listing:
+        print(list_marks(folder, "ignore", series))
+    elif undo:
+        print(undo_mark(folder, "ignore", required(series)))
+    elif end:
+        print(end_maintenance(folder, required(series), now()))
+    else:
+        period = _period(start, until, length, settings.timezone)
+        print(place_mark(folder, Mark("ignore", required(series), *period, note)))
+
+
+def _period(start: str | None, until: str | None, length: str | None, zone: str) -> tuple[int, int]:
+    from monitor.batch.inputs import parse_moment
+
+    first = parse_moment(start, zone, "--from") if start else now()
+    try:
+        last = first + parse_duration(length or DEFAULT_LENGTH)
+    except ValueError as error:
+        raise InputError(f"--for: {error}") from None
+    if until and (last := parse_moment(until, zone, "--to")) <= first:
+        raise InputError(f"--to {until} is not after the start, {iso(first)}; for a length, use --for")
+    try:
+        iso(first), iso(last)
+    except OverflowError:
+        raise InputError("the period must lie between the years 1 and 9999") from None
+    return first, last

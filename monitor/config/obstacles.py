@@ -1,0 +1,55 @@
+"""What keeps valid settings from running a daemon."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from connectors.errors import InputError
+from connectors.files.settings import FileSettings
+from connectors.secrets import redact
+from monitor.config.causes import dotted
+from monitor.config.keys import all_values
+from monitor.config.lines import KeyPath
+from monitor.config.schema import Config
+from monitor.web.access import Access
+from monitor.web.tls import server_context
+
+Obstacle = tuple[KeyPath, str]
+
+
+def obstacles(config: Config) -> Iterator[Obstacle]:
+    if not config.sources:
+        yield (), "no source: add an [[mqtt]], [[file]] or [[prometheus]] table"
+    if config.state_dir.exists() and not config.state_dir.is_dir():
+        yield ("state_dir",), f"state_dir: {config.state_dir} is not a folder"
+    yield from _namesakes(config)
+    yield from _unreadable_files(config)
+    yield from _unusable_certificates(config)
+
+
+def _namesakes(config: Config) -> Iterator[Obstacle]:
+    """Sessions, positions and metrics all go by a source's name."""
+    names = set()
+    for kind in ("mqtt", "file", "prometheus"):
+        for at, source in enumerate(getattr(config, kind)):
+            name = source.name or (source.path if isinstance(source, FileSettings) else redact(source.url).rstrip("/"))
+            if name in names:
+                yield (kind, at), f'two sources go by {str(name)!r}: give this one its own name = "..."'
+            names.add(name)
+
+
+def _unreadable_files(config: Config) -> Iterator[Obstacle]:
+    for key, value in all_values(config):
+        if isinstance(value, Path) and str(key[-1]).endswith("_file"):
+            try:
+                value.open("rb").close()
+            except OSError as error:  # the value is not shown: it may be the password itself
+                yield key, f"cannot read {dotted(key)}: {error.strerror}"
+
+
+def _unusable_certificates(config: Config) -> Iterator[Obstacle]:
+    try:
+        server_context(config.web)
+        if config.web.password_file:
+            Access(config.web)
+    except InputError as error:
+        yield ("web",), str(error)

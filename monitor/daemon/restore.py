@@ -1,0 +1,61 @@
+"""Building the engine from what is stored. Importing this loads numba."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+
+from connectors.readings import Readings
+from connectors.times import HOUR, MINUTE
+from monitor.alerts.alert import Alert
+from monitor.config import Config
+from monitor.engine.engine import Engine
+from monitor.ingest.naming import Naming
+from monitor.store.reader import StoreReader
+
+log = logging.getLogger(__name__)
+
+# An engine without saved models learns from about this much of the store.
+FRESH_READINGS_A_SERIES = 4096
+FRESH_READINGS = 10_000_000
+
+
+def restore(
+    config: Config, saved: bytes | None, firing: Sequence[Alert], reader: StoreReader, now: int
+) -> tuple[Engine, Iterator[Readings]]:
+    """The engine, and the stored readings that it needs to carry on."""
+    naming = Naming(config.ingest)
+
+    def wanted(name: str) -> bool:
+        return naming.selected(name) and naming.stored_alias(name) == name
+
+    firing = [one for one in firing if one.fired < now + MINUTE and all(map(wanted, one.members or [one.series]))]
+    try:
+        engine = Engine(config.engine, saved, firing)
+        if saved:
+            _check(engine, wanted, now)
+    except ValueError as error:
+        log.warning("the models are learned again from the store, since the saved ones are of no use: %s", error)
+        engine = Engine(config.engine, None, firing)
+    names = [one.name for one in reader.series() if wanted(one.name)]
+    end = now + config.ingest.max_ahead  # a clock that was once wrong may have left readings beyond
+    start = engine.history_from or _fresh_start(reader, names, end, engine.lookback)
+    return engine, reader.blocks(start, end, names)
+
+
+def _check(engine: Engine, wanted: Callable[[str], bool], now: int) -> None:
+    snapshot = engine.snapshot()
+    if not all(wanted(one.name) for one in snapshot.series):  # it would wait for them, and call them silent
+        raise ValueError("[ingest] now leaves out or renames some of their series")
+    if (snapshot.scored_until or 0) > now + MINUTE:
+        raise ValueError("they are ahead of this machine's clock")
+
+
+def _fresh_start(reader: StoreReader, names: Sequence[str], end: int, lookback: int) -> int:
+    first, last = reader.span() or (end, end)
+    last = min(last, end)
+    earliest, enough = max(first, last - lookback), min(FRESH_READINGS_A_SERIES * len(names), FRESH_READINGS)
+    start, found, stride = last, 0, HOUR
+    while start > earliest and found < enough:
+        found += sum(map(len, reader.blocks(start - stride, start, names)))
+        start -= stride
+        stride = last - start
+    return max(start, earliest)

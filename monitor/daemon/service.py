@@ -1,0 +1,149 @@
+"""The daemon's parts, and how they start, change and stop together."""
+
+import logging
+from collections.abc import Callable
+from importlib.metadata import version
+
+from connectors import times
+from connectors.errors import InputError
+from connectors.times import SECOND, format_duration
+from monitor.config import Config
+from monitor.daemon import systemd
+from monitor.daemon.announcer import Announcer
+from monitor.daemon.clock import HostClock
+from monitor.daemon.logs import printable
+from monitor.daemon.pager import Pager
+from monitor.daemon.recluster import Reclusterer
+from monitor.daemon.schedule import Schedule
+from monitor.daemon.sources import Feeds
+from monitor.daemon.view import View
+from monitor.daemon.watcher import Watcher
+from monitor.ingest.sink import Ingest
+from monitor.store.writer import Store
+from monitor.web.server import WebServer
+from monitor.web.settings import WebSettings
+
+log = logging.getLogger(__name__)
+
+STOP_SECONDS = 10.0
+"""The longest wait for each part. Together they stay well within systemd's 90 s."""
+STALL_SECONDS = 600.0
+
+
+class Daemon:
+    """Its methods belong to the main thread. Nothing here waits for the engine, which loads in its own."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self._store = Store(config.state_dir, config.store)
+        try:
+            self._ingest = Ingest(self._store, config.ingest)
+            self._feeds = Feeds(self._ingest, self._store.instance_id)
+            self._first_feeds = self._feeds.plan(config)
+            self._announcer = Announcer(self._store, Pager(config))
+            self._watcher = Watcher(config, self._store, self._ingest, self._feeds, self._announcer)
+            self._clusters = Reclusterer(config.state_dir)
+            self.view = View(self._store, self._ingest, self._feeds, self._watcher, self._announcer, self._clusters)
+            self.web = WebServer(config.web, self.view)
+        except InputError:
+            self._store.close()
+            raise
+        self._clock, self._schedule = HostClock(), Schedule()
+        self._problems: tuple[str, ...] = ()
+        self._running = False
+
+    @property
+    def url(self) -> str:
+        """With the port that was really bound."""
+        return f"{self.config.web.local_url.rpartition(':')[0]}:{self.web.port}"
+
+    def start(self) -> None:
+        self.web.start()
+        self._running = True
+        log.info("grangerd %s serves %s and keeps its state in %s", version("grangerd"), self.url, self._store.folder)
+        self._announcer.page_with(self._announcer.pager)
+        self._feeds.switch_to(self._first_feeds, STOP_SECONDS)
+        self._schedule.every("engine", SECOND, self._watcher.tick, first=0)
+        self._schedule.every("save", 10 * SECOND, self._watcher.saver.save_if_due)
+        self._schedule.every("store", 10 * SECOND, lambda: self._store.maintain(times.now()))
+        self._schedule.every("health", 10 * SECOND, self._report_health)
+        self._schedule_clustering()
+        self._schedule.start()
+
+    def mind_clock(self) -> None:
+        if jump := self._clock.jump():
+            direction = "forward" if jump > 0 else "back"
+            log.warning("this machine's clock jumped %s by %s", direction, format_duration(abs(jump)))
+            self._schedule.clock_jumped()
+
+    def stuck(self, commit_seconds: float) -> bool:
+        """Whether only a restart can help. A source that is down, a full disk and a slow refit do not count."""
+        return self._feeds.stuck_seconds() > commit_seconds or self._watcher.stalled_seconds() > STALL_SECONDS
+
+    def reload(self, read: Callable[[], Config]) -> None:
+        """All that can fail comes first, so that bad settings change nothing. Unchanged parts are not disturbed."""
+        old = self.config
+        try:
+            new = read()
+            if new.state_dir != old.state_dir:
+                raise InputError("state_dir changes only with a restart")
+            feeds = self._feeds.plan(new)
+            same_pager = (new.alertmanager, new.web.public_url) == (old.alertmanager, old.web.public_url)
+            pager = None if same_pager else Pager(new)
+            if new.web != old.web or new.web.cert_file or new.web.has_password:  # their files may be new
+                self._replace_web(new.web)
+        except InputError as error:
+            log.error("the old settings stay: %s", error)
+            self.view.config_ok = False
+            return
+        self.config, self.view.config_ok = new, True
+        self._store.configure(new.store)
+        if new.ingest != old.ingest:
+            self._ingest.configure(new.ingest)
+        self._watcher.configure(new)
+        self._feeds.switch_to(feeds, STOP_SECONDS)
+        if pager:
+            self._announcer.pager.stop(1)
+            self._announcer.page_with(pager)
+        if new.cluster.every != old.cluster.every:
+            self._schedule_clustering()
+        log.info("the settings were reloaded")
+
+    def stop(self) -> None:
+        self._schedule.stop()
+        self._clusters.stop()
+        self._feeds.switch_to([], STOP_SECONDS)
+        self._watcher.stop(STOP_SECONDS)
+        self._announcer.pager.stop(2)
+        self.web.stop()
+        self._store.close()
+        if self._running:
+            log.info("stopped")
+
+    def _replace_web(self, settings: WebSettings) -> None:
+        web = WebServer(settings, self.view)
+        self.web.stop()
+        try:
+            web.start()
+        except InputError:
+            self.web.start()
+            raise
+        self.web = web
+
+    def _schedule_clustering(self) -> None:
+        if every := self.config.cluster.every:
+            self._schedule.every(
+                "cluster", every, lambda: self._clusters.run(self.config), first=self._clusters.first_wait(every)
+            )
+        else:
+            self._schedule.cancel("cluster")
+
+    def _report_health(self) -> None:
+        problems = self.view.problems()
+        if problems and problems != self._problems:
+            log.warning("not healthy: %s", "; ".join(problems))
+        elif self._problems and not problems:
+            log.info("healthy again")
+        self._problems = problems
+        self._announcer.pager.page_problems(self.view.unannounced_problems())
+        systemd.tell(f"STATUS={printable('; '.join(problems)) or f'{len(self._announcer.firing)} alerts firing'}")

@@ -1,0 +1,112 @@
+"""What the daemon shows of itself, its health above all."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from connectors import times
+from connectors.times import SECOND
+from monitor.alerts.alert import Alert
+from monitor.daemon.announcer import Announcer
+from monitor.daemon.recluster import Reclusterer
+from monitor.daemon.sources import Feeds
+from monitor.daemon.watcher import Watcher
+from monitor.engine.views import Snapshot, Trace
+from monitor.ingest.sink import Ingest
+from monitor.store.reader import StoreReader
+from monitor.store.writer import Store
+from monitor.web.view import DaemonStatus, SourceStatus
+
+STUCK_SECONDS = 120.0
+FIRST_READING_SECONDS = 300.0
+FAILED_REFITS = 3
+
+
+class View:
+    """The web layer's `DaemonView`."""
+
+    def __init__(
+        self, store: Store, ingest: Ingest, feeds: Feeds, watcher: Watcher, announcer: Announcer, clusters: Reclusterer
+    ) -> None:
+        self._store, self._ingest, self._feeds = store, ingest, feeds
+        self._watcher, self._announcer, self._clusters = watcher, announcer, clusters
+        self._reader = StoreReader(store.folder)
+        self._started, self._began = times.now(), time.monotonic()
+        self._state_dir = str(store.folder.resolve())
+        self._shown: tuple[Snapshot | None, tuple[Alert, ...], Snapshot] = None, (), Snapshot()
+        self.config_ok = True
+
+    def status(self) -> DaemonStatus:
+        sources = []
+        for feed in self._feeds.running:
+            counts = self._ingest.counts(feed.name)
+            sources.append(SourceStatus(feed.name, feed.health(), counts.stored, counts.rejected, counts.last_reading))
+        return DaemonStatus(
+            started=self._started,
+            ready=self._watcher.ready,
+            problems=self.problems(),
+            sources=tuple(sources),
+            store_bytes=self._store.size(),
+            store_writable=self._store.writable,
+            last_tick=self._watcher.last_tick,
+            last_refit=self._watcher.refits.last,
+            refit_seconds=self._watcher.refits.seconds,
+            config_ok=self.config_ok,
+            state_dir=self._state_dir,
+            pushes={one.name: (one.succeeded, one.failed) for one in self._announcer.pager.pushers},
+        )
+
+    def snapshot(self) -> Snapshot:
+        """With the alerts that were announced: they outlast a restart, and include none from replayed history."""
+        source, firing, shown = self._shown
+        if source is not (latest := self._watcher.holder.snapshot()) or firing is not self._announcer.firing:
+            firing = self._announcer.firing
+            self._shown = latest, firing, (shown := replace(latest, alerts=firing))
+        return shown
+
+    def trace(self, series: str) -> Trace | None:
+        return self._watcher.holder.trace(series)
+
+    def past_alerts(self, series: str | None, limit: int) -> Sequence[Alert]:
+        return self._reader.alerts(series, firing=False, limit=limit)
+
+    def clusters(self) -> Mapping[str, Any] | None:
+        return self._clusters.latest()
+
+    def problems(self) -> tuple[str, ...]:
+        return (*self._failures(), *self._deafness())
+
+    def unannounced_problems(self) -> tuple[str, ...]:
+        """A dead broker is one alert: the one on its silent series, where there is one."""
+        if any(alert.kind == "silent" and alert.members for alert in self._announcer.firing):
+            return tuple(self._failures())
+        return self.problems()
+
+    def _failures(self) -> Iterator[str]:
+        if problem := self._ingest.problem:
+            yield problem
+        if self._feeds.stuck_seconds() > STUCK_SECONDS:
+            yield "a write to the store has not come back"
+        if failure := self._watcher.failure:
+            yield f"the engine failed: {failure}"
+        elif self._watcher.stalled_seconds() > STUCK_SECONDS:
+            yield "the engine has stalled"
+        if self._watcher.refits.failures_in_a_row >= FAILED_REFITS:
+            yield f"refits keep failing: {self._watcher.refits.trouble}"
+        if (pushers := self._announcer.pager.pushers) and all(one.trouble for one in pushers):
+            yield f"no Alertmanager takes the alerts: {pushers[0].trouble}"
+
+    def _deafness(self) -> Iterator[str]:
+        feeds = self._feeds.running
+        for feed in feeds:
+            if not (health := feed.health()).up:
+                yield f"{feed.name} is down: {health.detail}"
+        heard = max((self._ingest.counts(feed.name).last_reading or 0 for feed in feeds), default=0)
+        if not self._watcher.ready or abs(times.now() - heard) < 15 * SECOND:  # spares a busy daemon the snapshot
+            return
+        if series := self.snapshot().series:
+            if all(one.state == "silent" for one in series):
+                yield "every series is silent"
+        elif not heard and time.monotonic() - self._began > FIRST_READING_SECONDS:
+            yield "no reading has arrived: check the topics, the paths and the counts of refusals"
