@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+from distributed import Client
 from threadpoolctl import threadpool_info
 
 from tests.support.programs import free_port, running, wait_for
@@ -27,11 +28,22 @@ class Cluster:
     def start_workers(self, count):
         for _ in range(count):
             name = f"worker-{len(self.workers)}"
-            options = [self.address, "--no-nanny", "--nthreads", 1, "--local-directory", self.folder / name]
+            options = [self.address, "--no-nanny", "--nthreads", 1, "--name", name]
+            options += ["--local-directory", self.folder / name]
             process = self._run("dask_worker", name, [*options, "--dashboard-address", "127.0.0.1:0"])
             self.workers[process.pid] = process
         for i in range(len(self.workers)):
             wait_for(lambda i=i: "Registered to" in (self.folder / f"worker-{i}.log").read_text(), 120)
+
+    def jobs(self):
+        """The worker of each job under way."""
+        with Client(self.address, set_as_default=False) as client:
+            known, processes = client.scheduler_info()["workers"], list(self.workers.values())
+            return [
+                processes[int(known[address]["name"].removeprefix("worker-"))]
+                for address, jobs in client.processing().items()
+                for _ in jobs
+            ]
 
     def _run(self, module, name, options, port=None):
         command = [sys.executable, "-m", f"distributed.cli.{module}", "--host", "127.0.0.1", "--no-dashboard", *options]

@@ -15,13 +15,13 @@ from connectors.prometheus.history import read_history
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.source import PrometheusSource
 from connectors.series import Series
-from connectors.times import DAY, HOUR, MINUTE, SECOND, now
+from connectors.times import DAY, HOUR, MINUTE, SECOND, iso, now
 from monitor.ingest.history import read_period
 from monitor.ingest.settings import IngestSettings
 from monitor.ingest.sink import Ingest
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
-from tests.support.programs import free_port, program, running, wait_for
+from tests.support.programs import free_port, grangerd, program, running, wait_for
 from tests.support.stores import readings, triples
 
 END = now() // HOUR * HOUR - 4 * HOUR
@@ -158,3 +158,13 @@ scrape_configs: [{{job_name: tank, static_configs: [{{targets: ["127.0.0.1:{expo
                 wait_for(lambda level=level: level in reader.read().value and run.health().up)
         exporter.shutdown()
     assert reader.series() == (Series(f"tank/127.0.0.1:{exporter.server_port}/tank_meters", "m"),)
+
+
+def test_commands_read_history_before_any_daemon_has_run(server, tmp_path):
+    config = tmp_path / "grangerd.toml"
+    config.write_text(f'state_dir = "state"\n[[prometheus]]\nurl = "{server("up").url}"\nqueries = ["air_celsius"]')
+    period = ["--config", config, "--from", iso(START), "--to", iso(START + 5 * HOUR)]
+    assert grangerd("export", *period).stdout.count("\n") == 1 + 300 + len(SOUTH)
+    done = grangerd("backtest", *period, "--out", tmp_path / "report")
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "report" / "scores.csv").read_text().count("\n") == 1 + 300

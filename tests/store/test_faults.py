@@ -3,8 +3,6 @@
 import itertools
 import os
 import random
-import resource
-import shutil
 import signal
 import sqlite3
 import subprocess
@@ -21,6 +19,7 @@ from connectors.times import MINUTE
 from monitor.ingest.sink import Ingest
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
+from tests.store.disks import limited, small_disk
 from tests.store.writer_process import batch
 from tests.support.stores import NOW, Clock, alert, readings, triples, walks
 
@@ -128,37 +127,6 @@ def test_a_user_who_can_only_read_can_read_while_running_stopped_or_killed():
         with writer(folder) as process:
             process.stdout.readline()
         assert count_without_write_access(folder) >= 111
-
-
-@contextmanager
-def small_disk(folder):
-    """Yields a context in which the disk is full: a small tmpfs if one can be mounted, else a limit on file sizes."""
-    mount = ["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", folder]
-    mounted = shutil.which("mount") and subprocess.run(mount, capture_output=True).returncode == 0
-
-    @contextmanager
-    def filled():
-        with (folder / "filler").open("wb", buffering=0) as file, pytest.raises(OSError):
-            while True:
-                file.write(bytes(4096))
-        yield
-        (folder / "filler").unlink()
-
-    try:
-        yield filled if mounted else limited
-    finally:
-        if mounted:
-            subprocess.run(["umount", "--lazy", folder], check=True)
-
-
-@contextmanager
-def limited():
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 @pytest.mark.parametrize("limit", ["disk", "file size"])
