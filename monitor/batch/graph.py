@@ -137,7 +137,8 @@ def _check(
         raise InputError(f"{settings.method} takes up to {MAX_SERIES[settings.method]:,} series; there are {width:,}")
     if values.size > MAX_VALUES:
         raise InputError(
-            f"{width:,} series of {steps:,} steps are more than {MAX_VALUES:,} values: choose a shorter period or a longer step"
+            f"{width:,} series of {steps:,} steps are more than {MAX_VALUES:,} values: "
+            "choose a shorter period or a longer step"
         )
     blocks = (settings.lags or 3) + 1
     if width**2 * (blocks if settings.method == "itgh" else 3 * blocks**2) > MAX_PRODUCTS:

@@ -54,9 +54,9 @@ class Coding:
 
 
 def increments(totals: NDArray[np.float64]) -> NDArray[np.float64]:
-    """What counters, a row each, gained at each step. Unknown after a gap or a reset."""
+    """What counters, a row each, gained at each step. Unknown after a gap or a reset, which is a fall to half or less."""
     gained = np.diff(totals, prepend=np.nan)
-    gained[gained < 0] = np.nan
+    gained[(gained < 0) & (totals <= -gained)] = np.nan
     return gained
 
 

@@ -1,6 +1,7 @@
 """Which family describes a series most briefly, given its own past."""
 
 import math
+import re
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +18,18 @@ MAX_STATES = 12
 _SAMPLE = 600  # rows: plenty to tell families apart
 _MARGIN = 0.01  # nats per row by which a family must beat the usual one, or the last window's
 _FAMILY_OF_KIND = {"binary": "bernoulli", "amount": "hurdle", "state": "multinomial", "angle": "circular"}
+_ARBITRARY_ZERO = re.compile(r"temp|dew|°\s?[cf]|deg\s?[cf]")  # positive today says nothing about the winter
 _GAUGES = ("gaussian", "gamma", "inverse_gaussian")
 _COUNTS = ("poisson", "binomial", "gaussian")
 
 
-def choose_family(values: NDArray[np.float64], ordered: NDArray[np.float64], kind: Kind, before: str = "") -> str:
-    """`ordered` holds the finite `values`, sorted. "poisson" stands for the negative binomial too: whether counts
-    are over-dispersed shows only once their predictors are known."""
+def choose_family(
+    values: NDArray[np.float64], ordered: NDArray[np.float64], kind: Kind, words: str, before: str = ""
+) -> str:
+    """`ordered` holds the finite `values`, sorted; `words` are the series' name and unit.
+
+    "poisson" stands for the negative binomial too: over-dispersion shows only once the predictors are known.
+    """
     if kind in _FAMILY_OF_KIND:
         return _FAMILY_OF_KIND[kind]
     n = len(ordered)
@@ -33,7 +39,7 @@ def choose_family(values: NDArray[np.float64], ordered: NDArray[np.float64], kin
     names: tuple[str, ...]
     if kind == "count":
         names, lengths = _COUNTS, _count_lengths(values, stride, ordered[-1])
-    elif ordered[int(STRAY * n)] > 0:
+    elif ordered[int(STRAY * n)] > 0 and not _ARBITRARY_ZERO.search(words.lower()):
         names, lengths = _GAUGES, _gauge_lengths(values, stride)
     else:
         return "gaussian"
@@ -127,7 +133,9 @@ def _gauge_lengths(values: NDArray[np.float64], stride: int) -> tuple[float, flo
     gap = max(np.log(lift), 1e-14)
     shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
     gamma = level + shape * gap - 0.5 * np.log(shape) + 1 / (12 * shape + 0.3 / shape)
-    return 0.5 * np.log(squares) + 0.5, gamma, 0.5 * np.log(inverse) + 1.5 * level + 0.5
+    # Errors of a few per cent have no skew to speak of. A log link then needs errors that clearly grow with the level.
+    handicap = 0.2 if gap < 0.005 else 0.0
+    return 0.5 * np.log(squares) + 0.5 - handicap, gamma, 0.5 * np.log(inverse) + 1.5 * level + 0.5
 
 
 @kernel

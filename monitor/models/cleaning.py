@@ -32,7 +32,7 @@ def spikes(z: NDArray[np.float64]) -> NDArray[np.bool_]:
         total = count = 0.0
         for t in range(1, n):
             move = (z[t] - z[t - 1]) ** 2
-            if 1e-6 < move < limit:  # a coarse sensor stands still most of the time
+            if 0 < move < limit:  # a coarse sensor stands still most of the time
                 total, count = total + move, count + 1
         limit = _SPIKE**2 * total / count if count >= 20 else np.inf
     found = np.zeros(n, np.bool_)

@@ -75,11 +75,11 @@ def normal_score(family: int, shape: float, dispersion: float, y: float, mean: f
     if y < 0 or (y == 0 and not discrete):
         return -FURTHEST
     if family == BINOMIAL:
-        if y > 1:
-            return FURTHEST
-        if y in (0.0, 1.0):
+        if y == 0 or y >= 1:
             chance = mean if y else 1 - mean
-            return (2 * y - 1) * upper_quantile(0.5 * (chance if shape == 1 else chance**shape))
+            score = upper_quantile(0.5 * (chance if shape == 1 else chance**shape))
+            # The trials are only the most that was seen, so one more is a surprise and not an impossibility.
+            return score + 2 * (y - 1) * shape if y else -score
     elif y == 0:
         return -upper_quantile(0.5 * np.exp(-np.log1p(shape * mean) / shape if shape else -mean))
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.jit import kernel
-from monitor.models.channels import COSINE, SHARE, STATE, WET
+from monitor.models.channels import COSINE, LOG, SHARE, STATE, WET
 from monitor.models.families import FURTHEST, mean_of, normal_score, slopes, upper_quantile, upper_tail
 
 
@@ -118,6 +118,10 @@ def compare(
                     if chances[state] < chances[seen]:
                         tail += chances[state]
                 normal, mean = upper_quantile(tail), last_state[i] if likeliest > last else level[likeliest]
+            elif transform[c] == LOG and y < level[c]:
+                # A zero is a value below the sensor's resolution.
+                normal = normal_score(family[c], 0.0, dispersion[c], level[c], mean)
+                normal += min(y, 0.0) / (mean * np.sqrt(dispersion[c] / information))
             else:
                 normal = normal_score(family[c], shape[c], dispersion[c], y, mean)
                 if transform[c] == SHARE:

@@ -69,12 +69,11 @@ def _is_angle(values: NDArray[np.floating], words: str) -> bool:
 def _is_counter(values: NDArray[np.floating], change: NDArray[np.floating], named: bool) -> bool:
     """Rising, and falling only to start again or in a glitch."""
     rises, falls = np.count_nonzero(change > 0), np.count_nonzero(change < 0)
-    if rises < (3 if named else 20) or falls > rises / (2 if named else 8):
+    if rises < (3 if named else 50) or falls > min(rises / (2 if named else 8), len(values) / 10):
         return False
     at = np.flatnonzero(change < 0)
     reset = values[at + 1] <= values[at] / 2
     undone = values[np.minimum(at + 2, len(change))] >= values[at]
     spike = values[at + 1] >= values[np.maximum(at - 1, 0)]
-    return bool(np.count_nonzero(~(reset | undone | spike)) <= rises / 500 and falls <= len(values) / 10 > 0) and (
-        np.count_nonzero(~reset) <= STRAY * len(values)
-    )
+    unexplained = np.count_nonzero(~(reset | undone | spike))
+    return bool(unexplained <= rises / 500 and np.count_nonzero(~reset) <= STRAY * len(values))

@@ -108,7 +108,7 @@ def _prepare(
         if node.set_aside:
             response[c] = z[c] = np.nan
         elif coding.transform[c] in (IDENTITY, LOG) and node.kind != "counter":
-            found = cleaning.spikes(z[c] / (np.nanmax(z[c]) - np.nanmin(z[c]) + 1e-100) * 1e3)
+            found = cleaning.spikes(z[c])
             if count := np.count_nonzero(found):
                 values[i, found] = response[c, found] = z[c, found] = np.nan
                 nodes[i] = replace(node, glitches=node.glitches + count)
@@ -156,12 +156,14 @@ def _judge(
 
     if acts_as in ("gauge", "count"):
         ordered = keep(*cleaning.plausible_range(ordered, acts_as == "count"))
+    elif acts_as == "amount":
+        ordered = keep(-np.inf, cleaning.plausible_range(ordered[np.searchsorted(ordered, 0, "right") :], True)[1])
     elif acts_as == "angle":
         ordered = keep(-360, 360)
     forced = family is not None
     if family is None:
         was = before.family.replace("negative_binomial", "poisson") if before else ""
-        family = choose_family(values, ordered, acts_as, was)
+        family = choose_family(values, ordered, acts_as, f"{series.name} {series.unit}", was)
     if family not in ("gaussian", "circular", "multinomial"):
         ordered = keep(1e-37 if family in ("gamma", "inverse_gaussian") else 0, 1 if family == "bernoulli" else np.inf)
 
