@@ -17,7 +17,7 @@ from monitor.models.network import fit_network
 from monitor.models.period import implied_clock
 from monitor.models.problem import Progress
 from monitor.models.settings import FamilyName, Method, ModelSettings, PenaltyName
-from monitor.models.window import MIN_ROWS
+from monitor.models.vetting import MIN_ROWS
 
 if TYPE_CHECKING:
     from connectors.readings import Readings

@@ -54,7 +54,7 @@ class Coding:
 
 
 def increments(totals: NDArray[np.float64]) -> NDArray[np.float64]:
-    """What counters, a row each, gained at each step. Unknown after a gap or a reset, which is a fall to half or less."""
+    """What counters, a row each, gained at each step. Unknown after a gap or a reset: a fall to half or less."""
     gained = np.diff(totals, prepend=np.nan)
     gained[(gained < 0) & (totals <= -gained)] = np.nan
     return gained

@@ -2,11 +2,12 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.series import Kind
+from connectors.series import Kind, Series
 from monitor.jit import kernel
 from monitor.models.channels import AMOUNT, COSINE, IDENTITY, LOG, LOG1P, SHARE, SINE, STATE, WET, Channel
 from monitor.models.families import BINOMIAL, COUNT, GAMMA, GAUSSIAN, INVERSE_GAUSSIAN
@@ -23,44 +24,43 @@ _GAUGES = ("gaussian", "gamma", "inverse_gaussian")
 _COUNTS = ("poisson", "binomial", "gaussian")
 
 
-def choose_family(
-    values: NDArray[np.float64], ordered: NDArray[np.float64], kind: Kind, words: str, before: str = ""
-) -> str:
-    """`ordered` holds the finite `values`, sorted; `words` are the series' name and unit.
+def choose_families(
+    values: NDArray[np.float64],
+    ordered: NDArray[np.float64],
+    span: NDArray[np.int64],
+    kinds: Sequence[Kind],
+    series: Sequence[Series],
+    before: Sequence[str],
+) -> list[str]:
+    """For each row of `values`, whose usable values stand sorted in its `span` of `ordered`.
 
     "poisson" stands for the negative binomial too: over-dispersion shows only once the predictors are known.
     """
-    if kind in _FAMILY_OF_KIND:
-        return _FAMILY_OF_KIND[kind]
-    n = len(ordered)
-    if n < 30:
-        return "poisson" if kind == "count" else "gaussian"
-    stride = max(n // _SAMPLE, 1)
-    names: tuple[str, ...]
-    if kind == "count":
-        names, lengths = _COUNTS, _count_lengths(values, stride, ordered[-1])
-    elif ordered[int(STRAY * n)] > 0 and not _ARBITRARY_ZERO.search(words.lower()):
-        names, lengths = _GAUGES, _gauge_lengths(values, stride)
-    else:
-        return "gaussian"
-    usual = names.index(before) if before in names else 0
-    best = min(range(len(names)), key=lengths.__getitem__)
-    return names[best if lengths[best] + _MARGIN + 3 / min(n, _SAMPLE) < lengths[usual] else usual]
+    counts = np.array([kind == "count" for kind in kinds], bool)
+    ratios = [
+        kind == "gauge" and not _ARBITRARY_ZERO.search(f"{one.name.rpartition('/')[2]} {one.unit}".lower())
+        for kind, one in zip(kinds, series, strict=True)
+    ]
+    lengths, chosen = _lengths(values, ordered, span, counts, np.array(ratios, bool)).tolist(), []
+    for kind, own, was, (first, last) in zip(kinds, lengths, before, span.tolist(), strict=True):
+        names = _COUNTS if kind == "count" else _GAUGES
+        usual, best = names.index(was) if was in names else 0, own.index(min(own))
+        better = own[best] + _MARGIN + 3 / min(last - first + 1, _SAMPLE) < own[usual]
+        chosen.append(_FAMILY_OF_KIND.get(kind) or names[best if better else usual])
+    return chosen
 
 
 def channels_of(family: str, ordered: NDArray[np.float64]) -> tuple[list[Channel], float]:
-    """A series' channels under a family, and its last state. `ordered` is not empty."""
-    positive = ordered[np.searchsorted(ordered, 0, side="right") :]
+    """A series' channels under a family, and its last state. `ordered` holds its values, which vary."""
     match family:
         case "poisson" | "negative_binomial":
             return [Channel(LOG1P, COUNT)], 0.0
         case "gamma" | "inverse_gaussian":
-            floor = positive[0] / 2 if len(positive) else 1.0
-            return [Channel(LOG, GAMMA if family == "gamma" else INVERSE_GAUSSIAN, floor)], 0.0
+            return [Channel(LOG, GAMMA if family == "gamma" else INVERSE_GAUSSIAN, ordered[0] / 2)], 0.0
         case "bernoulli" | "binomial":
             return [Channel(SHARE, BINOMIAL, max(np.ceil(ordered[-1]), 1.0) if family == "binomial" else 1.0)], 0.0
         case "hurdle":
-            typical = positive[len(positive) // 2] if len(positive) else 1.0
+            typical = np.median(ordered[ordered > 0])
             return [Channel(WET, BINOMIAL), Channel(AMOUNT, GAMMA, typical)], 0.0
         case "circular":
             lowest = -180.0 if ordered[int(STRAY * len(ordered))] < 0 else 0.0
@@ -68,8 +68,30 @@ def channels_of(family: str, ordered: NDArray[np.float64]) -> tuple[list[Channel
         case "multinomial":
             states, counts = np.unique(ordered, return_counts=True)
             states = states[np.argsort(-counts, kind="stable")[:MAX_STATES]]
-            return [Channel(STATE, BINOMIAL, state) for state in states[: max(len(states) - 1, 1)]], states[-1]
+            return [Channel(STATE, BINOMIAL, state) for state in states[:-1]], states[-1]
     return [Channel(IDENTITY, GAUSSIAN)], 0.0
+
+
+@kernel
+def _lengths(
+    values: NDArray[np.float64],
+    ordered: NDArray[np.float64],
+    span: NDArray[np.int64],
+    counts: NDArray[np.bool_],
+    ratios: NDArray[np.bool_],
+) -> NDArray[np.float64]:
+    """Nats per row under each of `_COUNTS` or `_GAUGES`. Only the first has any where the others cannot apply."""
+    out = np.full((len(values), 3), np.inf)
+    for i in range(len(values)):
+        first, n = span[i, 0], span[i, 1] - span[i, 0]
+        out[i, 0] = 0.0
+        if n >= 30 and ordered[i, first + int(STRAY * n)] >= 0 and ordered[i, first] < ordered[i, first + n - 1]:
+            stride = max(n // _SAMPLE, 1)
+            if counts[i]:
+                out[i, 0], out[i, 1], out[i, 2] = _count_lengths(values[i], stride, ordered[i, first + n - 1])
+            elif ratios[i] and ordered[i, first + int(STRAY * n)] > 0:
+                out[i, 0], out[i, 1], out[i, 2] = _gauge_lengths(values[i], stride)
+    return out
 
 
 @kernel

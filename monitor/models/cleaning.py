@@ -1,4 +1,4 @@
-"""Glitches, gaps and copies: what must be dealt with before any model is fitted."""
+"""Glitches and gaps: what must be dealt with before any model is fitted."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,17 +14,18 @@ HUGE = 1e37
 _SPIKE = 7.0  # in robust standard deviations of a step
 
 
+@kernel
 def plausible_range(ordered: NDArray[np.float64], counts: bool) -> tuple[float, float]:
     """Far beyond all but the outer 2% of the sorted readings, a value is a glitch or a logger's error code."""
     edge = max(len(ordered) // 50, 1)
     if len(ordered) < 30 or ordered[edge] == ordered[-1 - edge]:
         return -np.inf, np.inf
-    low, high = float(ordered[edge]), float(ordered[-1 - edge])
+    low, high = ordered[edge], ordered[-1 - edge]
     margin = (10 if counts else 4) * (high - low)
     return low - margin, high + margin
 
 
-@kernel
+@vector_kernel
 def spikes(z: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Single readings that leave both neighbours by far more than the series ever moves, and come back."""
     n, limit = len(z), np.inf
@@ -32,14 +33,28 @@ def spikes(z: NDArray[np.float64]) -> NDArray[np.bool_]:
         total = count = 0.0
         for t in range(1, n):
             move = (z[t] - z[t - 1]) ** 2
-            if 0 < move < limit:  # a coarse sensor stands still most of the time
-                total, count = total + move, count + 1
+            usual = (move > 0) & (move < limit)  # a coarse sensor stands still most of the time
+            total, count = total + (move if usual else 0.0), count + usual
         limit = _SPIKE**2 * total / count if count >= 20 else np.inf
     found = np.zeros(n, np.bool_)
     for t in range(1, n - 1):
         up, down = z[t] - z[t - 1], z[t] - z[t + 1]
-        found[t] = up * down > limit and (up - down) ** 2 < up * down / 2
+        found[t] = (up * down > limit) & ((up - down) ** 2 < up * down / 2)
     return found
+
+
+@kernel
+def drop_spikes(z: NDArray[np.float64], gauges: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Blank the spikes in the rows of `z` that are `gauges`, and count them."""
+    counts = np.zeros(len(z), np.int64)
+    for i in range(len(z)):
+        if gauges[i]:
+            found = spikes(z[i])
+            for t in range(len(found)):
+                if found[t]:
+                    z[i, t] = np.nan
+                    counts[i] += 1
+    return counts
 
 
 @kernel
@@ -87,29 +102,3 @@ def carry(z: NDArray[np.float64], persistence: NDArray[np.float64]) -> NDArray[n
             if 0 < age <= REACH:
                 filled[i, t] = persistence[i] * filled[i, t - 1]
     return filled
-
-
-@vector_kernel
-def is_copy(x: NDArray[np.float64], y: NDArray[np.float64], x_resolution: float, y_resolution: float) -> bool:
-    """Whether `y` is `x` in another unit, but for rounding, on nearly all the rows that `y` has."""
-    rows = own = sum_x = sum_y = changes = 0.0
-    for t in range(len(x)):
-        both = not np.isnan(x[t] + y[t])
-        own += not np.isnan(y[t])
-        rows += both
-        sum_x += x[t] if both else 0.0
-        sum_y += y[t] if both else 0.0
-    xx = xy = yy = 0.0
-    for t in range(len(x)):
-        both = not np.isnan(x[t] + y[t])
-        a, b = x[t] - sum_x / rows if both else 0.0, y[t] - sum_y / rows if both else 0.0
-        xx, xy, yy = xx + a * a, xy + a * b, yy + b * b
-    if rows < 0.8 * own or not xy * xy > 0.998 * xx * yy:
-        return False
-    slope = xy / xx
-    tolerance = 0.6 * max(y_resolution, abs(slope) * x_resolution) + 1e-5 * np.sqrt(yy / rows)
-    for t in range(len(x)):
-        if abs(y[t] - sum_y / rows - slope * (x[t] - sum_x / rows)) > tolerance:
-            return False
-        changes += t > 0 and abs(y[t] - y[t - 1]) > 0
-    return changes >= 10

@@ -36,28 +36,28 @@ def usable_rows(
     inputs: NDArray[np.float64],
     own: NDArray[np.bool_],
     response: NDArray[np.float64],
-    column: NDArray[np.int64],
-    lag: NDArray[np.int64],
+    term: NDArray[np.int64],
 ) -> NDArray[np.int64]:
     """The steps with a response and all inputs, or, if gappy inputs would cost it too many, with any inputs.
 
     `own` marks where the target was really read: were its last value a guess, any neighbour would seem to help.
     """
     n = len(response)
-    grade = np.zeros(n, np.int64)
+    grade = np.zeros(n, np.int64)  # 1 with a response, 2 with its last value too, 3 with every input
     for t in range(1, n):
         if not np.isnan(response[t]):
             grade[t] = 3 if own[t - 1] else 1
-    for k in range(len(column)):
-        for t in range(n):
-            if grade[t] == 3 and (t < lag[k] or np.isnan(inputs[column[k], t - lag[k]])):
-                grade[t] = 2
-    counts = np.zeros(4, np.int64)
+    for k in range(len(term)):
+        source, back = inputs[term[k] % len(inputs)], term[k] // len(inputs)
+        for t in range(min(back, n)):
+            grade[t] = min(grade[t], 2)
+        later = grade[back:]
+        for t in range(len(later)):
+            later[t] = min(later[t], 2 if np.isnan(source[t]) else 3)
+    poor = fair = good = 0
     for t in range(n):
-        counts[grade[t]] += 1
-    least = 3 if counts[3] >= 1.5 * counts[2] else 2
-    if 4 * (counts[2] + counts[3]) < counts[1]:
-        least = 1
+        poor, fair, good = poor + (grade[t] == 1), fair + (grade[t] == 2), good + (grade[t] == 3)
+    least = 1 if 4 * (fair + good) < poor else 2 if good < 1.5 * fair else 3
     rows, used = np.empty(n, np.int64), 0
     for t in range(n):
         if grade[t] >= least:
@@ -70,16 +70,15 @@ def usable_rows(
 def design(
     inputs: NDArray[np.float64],
     cycle: NDArray[np.float64],
-    column: NDArray[np.int64],
-    lag: NDArray[np.int64],
+    term: NDArray[np.int64],
     rows: NDArray[np.int64],
 ) -> NDArray[np.float64]:
     """A row per term and a column per step in `rows`. An input that is still missing counts as its mean."""
-    x = np.empty((FIXED + len(column), len(rows)))
+    x = np.empty((FIXED + len(term), len(rows)))
     for r in range(len(rows)):
         x[0, r], x[1, r] = 1.0, cycle[rows[r]]
-    for k in range(len(column)):
-        source, back = inputs[column[k]], lag[k]
+    for k in range(len(term)):
+        source, back = inputs[term[k] % len(inputs)], term[k] // len(inputs)
         for r in range(len(rows)):
             value = source[rows[r] - back] if rows[r] >= back else 0.0
             x[FIXED + k, r] = 0.0 if np.isnan(value) else value

@@ -23,7 +23,7 @@ class Gram(NamedTuple):
 
     @staticmethod
     def plain(matrix: NDArray[np.floating]) -> "Gram":
-        return Gram(np.array(matrix[None], np.float64, order="C"), np.empty((0, len(matrix))))
+        return Gram(np.ascontiguousarray(matrix[None], np.float64), np.empty((0, len(matrix))))
 
     def dense(self) -> NDArray[np.float64]:
         lags = range(len(self.blocks))
@@ -37,12 +37,19 @@ def lagged_gram(series: NDArray[np.float64], lags: int, mapper: Mapper = map) ->
     q, n = series.shape
     blocks = np.empty((lags + 1, q, q))
 
-    def multiply(task: tuple[int, slice]) -> None:
-        lag, rows = task
-        np.matmul(series[rows, lag:], series[:, : n - lag].T, out=blocks[lag, rows])
+    def multiply(task: tuple[int, slice, slice]) -> None:
+        lag, rows, columns = task
+        np.matmul(series[rows, lag:], series[columns, : n - lag].T, out=blocks[lag, rows, columns])
+        if not lag and rows != columns:
+            blocks[0, columns, rows] = blocks[0, rows, columns].T
 
-    halves = [slice(0, q // 2), slice(q // 2, q)] if q > 256 else [slice(0, q)]
-    list(mapper(multiply, [(0, slice(0, q)), *((lag, rows) for lag in range(1, lags + 1) for rows in halves)]))
+    # Large products go in pieces that two or more threads can share evenly. The one at lag 0 is symmetric.
+    whole, top, bottom = slice(0, q), slice(0, q // 2), slice(q // 2, q)
+    tasks = [(lag, whole, whole) for lag in range(lags + 1)]
+    if q > 256:
+        tasks = [(lag, rows, whole) for lag in range(1, lags + 1) for rows in (top, bottom)]
+        tasks += [(0, top, bottom), (0, top, top), (0, bottom, bottom)]
+    list(mapper(multiply, tasks))
     steps = np.r_[0:lags, n : n + lags][:, None] - np.arange(lags + 1)
     inside, overhang = (steps >= 0) & (steps < n), np.zeros((*steps.shape, q))
     overhang[inside] = series.T[steps[inside]]

@@ -7,38 +7,35 @@ from statsmodels.stats.multitest import fdrcorrection
 
 from monitor.models.glm import FIXED, design, usable_rows
 from monitor.models.problem import Problem
-from monitor.models.search import FORCED
 from monitor.models.terms import Terms, fit_terms
 
 _STEPS_PER_TERM = 4  # with fewer, series are tested in pairs and not given all the others
 
 
-def fit_granger(problem: Problem) -> dict[int, Terms]:
+def fit_granger(problem: Problem) -> Terms:
     """Test every pair, control the false-discovery rate over all of them, and fit each target on what passed."""
     tests = p_values(problem)
     tested = ~np.isnan(tests)
     adjusted = np.ones(tests.shape)
     adjusted[tested] = fdrcorrection(tests[tested])[1]
-
-    def fit(target: int) -> Terms:
-        evidence = adjusted[target, problem.series]
-        evidence[problem.own(target)] = -1.0
-        chosen = np.argsort(evidence, kind="stable")[: np.count_nonzero(evidence <= problem.settings.fdr)]
-        column, lag = _all_lags(chosen, problem.lags)
-        terms = fit_terms(problem, target, column, lag, np.full(len(column), FORCED))
-        return terms._replace(p_value=evidence[terms.column])
-
-    return problem.each(fit, 0.7, 1.0)
+    evidence = np.where(problem.series == problem.series[:, None], -1.0, adjusted[:, problem.series])
+    passed = (evidence <= problem.settings.fdr).sum(axis=1)
+    terms = Terms.blank(problem, passed.max(initial=1) * problem.lags)
+    for target in problem.targets:
+        term = _all_lags(problem, np.argsort(evidence[target], kind="stable")[: passed[target]])
+        terms.term[target, : len(term)] = term
+        terms.p_value[target, : len(term)] = evidence[target, term % problem.width]
+    problem.batches(lambda batch: fit_terms(problem, terms, batch), 0.7, 1.0)
+    return terms
 
 
 def p_values(problem: Problem) -> NDArray[np.float64]:
     """A row per target channel and a column per source series; NaN where there is no test."""
     window, steps = problem.window, problem.window.inputs.shape[1]
-    channels = np.flatnonzero(problem.active)
-    column, lag = _all_lags(channels, problem.lags)
-    x = design(window.inputs, np.zeros(steps), column, lag, np.arange(steps))
+    term = _all_lags(problem, problem.targets)
+    x = design(window.inputs, np.zeros(steps), term, np.arange(steps))
     x = np.delete(x, slice(1, FIXED), axis=0)
-    owner = np.r_[-1, problem.series[column]]
+    owner = np.r_[-1, problem.series[term % max(problem.width, 1)]]
     sources = np.unique(owner[1:])
     widths = np.bincount(owner[1:], minlength=len(window.nodes))[sources]
     # Sources with equally many terms are tested in one batch: their numbers, and a row of terms for each.
@@ -48,13 +45,15 @@ def p_values(problem: Problem) -> NDArray[np.float64]:
     ]
     whole = x @ x.T
 
-    def test(target: int) -> NDArray[np.float64]:
+    tests = np.full((problem.width, len(window.nodes)), np.nan)
+
+    def test(target: int) -> None:
         own = np.flatnonzero(owner == problem.series[target])
         y = np.where(window.seen[target], window.inputs[target], np.nan)
-        rows = usable_rows(window.inputs, window.seen[target], y, column[own - 1], lag[own - 1])
-        found = np.full(len(window.nodes), np.nan)
+        rows = usable_rows(window.inputs, window.seen[target], y, term[own - 1])
+        found = tests[target]
         if len(rows) < len(own) + widths.max() + 6:
-            return found
+            return
         unused = np.delete(x, rows, axis=1)
         known = np.zeros(steps)
         known[rows] = y[rows]
@@ -78,13 +77,10 @@ def p_values(problem: Problem) -> NDArray[np.float64]:
             left, freedom = (total, len(rows) - len(x)) if conditional else (total - saved, len(rows) - len(base) - k)
             found[names] = fdtrc(k, freedom, saved / k / np.maximum(left / freedom, 1e-7))
         found[problem.series[target]] = np.nan
-        return found
 
-    tests = np.full((problem.width, len(window.nodes)), np.nan)
-    for target, found in problem.each(test, 0.0, 0.7).items():
-        tests[target] = found
+    problem.each(test, 0.0, 0.7)
     return tests
 
 
-def _all_lags(channels: NDArray[np.int64], lags: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    return np.repeat(channels, lags), np.tile(np.arange(1, lags + 1), len(channels))
+def _all_lags(problem: Problem, channels: NDArray[np.int64]) -> NDArray[np.int64]:
+    return (channels[:, None] + problem.width * np.arange(1, problem.lags + 1)).ravel()

@@ -9,8 +9,7 @@ from monitor.jit import kernel
 from monitor.models.glm import FIXED, cholesky, design, fit_glm, usable_rows
 from monitor.models.penalty import descend
 from monitor.models.problem import LOYALTY, Problem
-from monitor.models.search import FORCED
-from monitor.models.terms import Terms, fit_terms, shape_of
+from monitor.models.terms import Terms, fit_terms
 
 
 class Penalty(NamedTuple):
@@ -30,11 +29,11 @@ _MAX_TERMS = 40
 _NEWTON_STEPS = 25
 
 
-def fit_hggm(problem: Problem) -> dict[int, Terms]:
+def fit_hggm(problem: Problem) -> Terms:
     """Follow the penalty's path on the Gram matrix to a shortlist, and on the shortlist under the target's family."""
     width, penalty = problem.width, PENALTIES[problem.settings.penalty]
     dense = problem.gram.dense()
-    allowed = np.tile(problem.active, problem.lags) & (dense.diagonal()[width:] > 1e-9)
+    allowed = np.tile(np.isin(np.arange(width), problem.targets), problem.lags) & (dense.diagonal()[width:] > 1e-9)
     size = np.sqrt(np.where(allowed, dense.diagonal()[width:], np.inf))
     correlation = dense[width:, width:] / size / size[:, None]
     spread = np.sqrt(np.maximum(dense.diagonal()[:width], 1e-100))
@@ -45,61 +44,62 @@ def fit_hggm(problem: Problem) -> dict[int, Terms]:
     start = np.linalg.solve(correlation + ridge * np.eye(len(size)), cross.T).T
     naming = max(np.log(max(allowed.sum(), 1) / 4), 1.0)
 
-    def fit(target: int) -> Terms:
-        rows, own = max(problem.rows[target], 1.0), target
-        cost = np.where(problem.foreign(np.arange(len(size)) % width, target), naming, 0.0)
+    terms = Terms.blank(problem, _MAX_TERMS)
+
+    def fit(target: int) -> None:
+        # Numbered without lag 0, the target's own last value is column `target`. It is never penalised.
+        rows, before = problem.rows[target], problem.before.term[target]
+        cost = np.where(problem.foreign(np.arange(len(size)), target), naming, 0.0)
         ease = np.ones(len(size))
-        ease[[column - width for column in problem.before.get(target, ()) if column >= 0]] = LOYALTY
+        ease[before[before >= 0] - width], ease[target] = LOYALTY, 0.0
         # Scaled so that the target's errors have a variance of 1 / rows, which makes the quadratic count nats.
-        unit = np.sqrt(rows / max(1 - cross[target] @ start[target], 0.5 * (1 - cross[target, own] ** 2), 1e-7))
+        unit = np.sqrt(rows / max(1 - cross[target] @ start[target], 0.5 * (1 - cross[target, target] ** 2), 1e-7))
         weights = np.where(allowed, ease * (np.abs(start[target]) + 1e-12) ** -penalty.adaptation, np.inf)
-        weights[own] = 0.0
         limit = int(min(_MAX_TERMS, rows / 8 + 1))
         _, reached = _follow(correlation, cross[target] * unit, weights, 1.0, cost * ease, rows, limit)
-        listed = np.flatnonzero(reached)
-        listed = listed[np.argsort(-np.abs(reached[listed]), kind="stable")][:limit]
-        terms = fit_terms(problem, target, listed % width, listed // width + 1, np.full(len(listed), FORCED))
-        if not len(terms.column):
-            return terms
-        listed = (terms.lag - 1) * width + terms.column
-        price = (cost[listed] + 0.5 * np.log(rows)) * ease[listed]
-        return _penalise(problem, target, terms, penalty, price, ease[listed] * (listed != own))
+        listed = np.argsort(-np.abs(reached), kind="stable")[: min(np.count_nonzero(reached), limit)]
+        terms.term[target, : len(listed)] = listed + width
+        fit_terms(problem, terms, np.array([target]))
+        if len(listed := terms.of(target) - width):
+            _penalise(problem, terms, target, penalty, (cost[listed] + 0.5 * np.log(rows)) * ease[listed], ease[listed])
 
-    return problem.each(fit, 0.0, 1.0)
+    problem.each(fit, 0.0, 1.0)
+    return terms
 
 
 def _penalise(
-    problem: Problem, target: int, full: Terms, penalty: Penalty, price: NDArray[np.float64], ease: NDArray[np.float64]
-) -> Terms:
+    problem: Problem, terms: Terms, target: int, penalty: Penalty, price: NDArray[np.float64], ease: NDArray[np.float64]
+) -> None:
     """Choose the penalty's strength by description length, and minimise the penalised negative log-likelihood."""
-    window, (_, free_shape) = problem.window, shape_of(problem, target)
-    rows = usable_rows(window.inputs, window.seen[target], window.response[target], full.column, full.lag)
-    x, y = design(window.inputs, window.cycle[target], full.column, full.lag, rows), window.response[target][rows]
-    family, beta = window.family[target], full.beta.copy()
-    fit = fit_glm(x, y, family, full.shape, free_shape, beta, 0)
-    size = np.sqrt(fit.hessian.diagonal() / full.dispersion)  # coefficients times this are in standard errors
-    hessian = fit.hessian / full.dispersion / size / size[:, None]
+    window, term, share = problem.window, terms.of(target), penalty.lasso_share
+    rows = usable_rows(window.inputs, window.seen[target], window.response[target], term)
+    x, y = design(window.inputs, window.cycle[target], term, rows), window.response[target][rows]
+    family, shape, beta = window.family[target], terms.shape[target], terms.beta[target, : len(x)].copy()
+    fit = fit_glm(x, y, family, shape, False, beta, 0)
+    size = np.sqrt(fit.hessian.diagonal() / terms.dispersion[target])  # times this, coefficients are in standard errors
+    scale = terms.dispersion[target] * size
+    hessian = fit.hessian / size / scale[:, None]
     weights = np.r_[np.zeros(FIXED), ease] * (np.abs(beta * size) + 1e-12) ** -penalty.adaptation
     cost = np.r_[np.zeros(FIXED), price * fit.inflation[FIXED:] - 0.5 * np.log(len(rows))]
-    share = penalty.lasso_share
     strength, _ = _follow(hessian, hessian @ (beta * size), weights, share, cost, float(len(rows)), len(beta) + 1)
     l1, l2 = share * strength * weights, (1 - share) * strength * weights
 
     for _ in range(_NEWTON_STEPS):
         scaled = beta * size
-        descend(
-            fit.hessian / full.dispersion / size / size[:, None], fit.score / full.dispersion / size, l1, l2, scaled
-        )
+        descend(fit.hessian / size / scale[:, None], fit.score / scale, l1, l2, scaled)
         moved = np.abs(scaled - beta * size).max()
         beta = scaled / size
-        fit = fit_glm(x, y, family, full.shape, False, beta, 0)
+        fit = fit_glm(x, y, family, shape, False, beta, 0)
         if moved < 0.02:
             break
-    kept = beta[FIXED:] != 0
-    # Ridge sets nothing to zero, so its edges are the terms that would pay their price.
-    gain = full.gain * (full.gain > price) if not share else full.gain
-    beta = beta[np.r_[np.ones(FIXED, bool), kept]]
-    return Terms(full.column[kept], full.lag[kept], beta, gain[kept], full.shape, fit.dispersion, rows, fit.residual)
+
+    gain, kept = terms.gain[target, : len(term)], np.flatnonzero(beta[FIXED:])
+    if not share:  # ridge sets nothing to zero, so its edges are the terms that would pay their price
+        gain = gain * (gain > price)
+    terms.gain[target, : len(kept)], terms.term[target, : len(kept)] = gain[kept], term[kept]
+    terms.beta[target, : FIXED + len(kept)] = np.r_[beta[:FIXED], beta[FIXED + kept]]
+    terms.term[target, len(kept) :], terms.beta[target, FIXED + len(kept) :] = -1, 0.0
+    terms.dispersion[target], terms.residual[target, rows] = fit.dispersion, fit.residual
 
 
 @kernel

@@ -1,13 +1,13 @@
 """From channels' terms and residuals to edges and associations between series."""
 
-from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.jit import kernel
 from monitor.models.glm import FIXED
-from monitor.models.gram import Gram
+from monitor.models.gram import Gram, lagged_gram
 from monitor.models.graph import Edge
 from monitor.models.problem import Problem
 from monitor.models.search import search
@@ -16,82 +16,88 @@ from monitor.models.terms import Terms
 _MAX_ASSOCIATES = 12
 
 
-class Link(NamedTuple):
-    """Between channels."""
+class _Links(NamedTuple):
+    """Between channels of different series."""
 
-    strength: float
-    source: int
-    target: int
-    lag: int
-    coefficient: float
-    p_value: float | None = None
-
-
-def granger_edges(problem: Problem, fits: Mapping[int, Terms]) -> tuple[Edge, ...]:
-    links = (
-        Link(_strength(gain, len(terms.rows)), source, target, lag, coefficient, _p_value(terms, k))
-        for target, terms in fits.items()
-        for k, (source, lag, coefficient, gain) in enumerate(
-            zip(*(part.tolist() for part in (terms.column, terms.lag, terms.beta[FIXED:], terms.gain)), strict=True)
-        )
-        if source < len(problem.series) and gain > 0
-    )
-    return _edges(problem, links)
+    source: NDArray[np.int64]
+    target: NDArray[np.int64]
+    lag: NDArray[np.int64]
+    evidence: NDArray[np.float64]
+    """Nats per step."""
+    coefficient: NDArray[np.float64]
+    p_value: NDArray[np.float64]
 
 
-def surprise_correlation(problem: Problem, fits: Mapping[int, Terms]) -> NDArray[np.float64]:
-    """Between the channels' residuals, which are 0 in gaps and clipped so that no single step makes an association."""
-    residuals = np.zeros(problem.window.response.shape)
-
-    def fill(target: int) -> None:
-        own = np.clip(fits[target].residual, -4, 4)
-        residuals[target, fits[target].rows] = own / np.sqrt(own @ own + 1e-100)
-
-    problem.each(fill, 0.0, 0.0)
-    return residuals @ residuals.T
+def granger_edges(problem: Problem, terms: Terms) -> tuple[Edge, ...]:
+    at = target, k = np.nonzero(problem.foreign(terms.term, np.arange(len(terms.term))[:, None]) & (terms.gain > 0))
+    lag, source = np.divmod(terms.term[at], problem.width)
+    evidence = terms.gain[at] / terms.rows[target]
+    return _edges(problem, _Links(source, target, lag, evidence, terms.beta[target, FIXED + k], terms.p_value[at]))
 
 
-def associations(problem: Problem, fits: Mapping[int, Terms], correlation: NDArray[np.float64]) -> tuple[Edge, ...]:
+def surprise_correlation(problem: Problem, terms: Terms) -> NDArray[np.float64]:
+    """Between the channels' residuals. These are clipped, in place, so that no single step makes an association."""
+
+    def normalise(batch: NDArray[np.int64]) -> None:
+        own = terms.residual[batch[0] : batch[-1] + 1]
+        own.clip(-4, 4, out=own)
+        own /= np.sqrt(np.vecdot(own, own) + 1e-100)[:, None]
+
+    problem.batches(normalise, 0.0, 0.0)
+    return lagged_gram(terms.residual, 0, problem.mapper).blocks[0]
+
+
+def associations(problem: Problem, terms: Terms, correlation: NDArray[np.float64]) -> tuple[Edge, ...]:
     """Pairs in which each one's residual helps to describe the other's, given its other associates."""
-    gram, steps = Gram.plain(correlation), problem.window.response.shape[1]
-    price = np.where(problem.active, 0.5 * np.log(max(steps, 1)) + 2 * np.log(max(len(fits), 2)), np.inf)
-
-    def associates(target: int) -> list[Link]:
-        cost, rows = price.copy(), len(fits[target].rows)
-        cost[problem.own(target)] = np.inf
-        found = zip(*(part.tolist() for part in search(*gram, target, cost, float(rows), _MAX_ASSOCIATES)), strict=True)
-        return [Link(_strength(gain, rows), source, target, 0, coefficient) for source, coefficient, gain in found]
-
-    links = {(link.source, link.target): link for own in problem.each(associates, 1.0, 1.0).values() for link in own}
-    return _edges(problem, (min(link, links[b, a])._replace(source=a, target=b)
-                            for (a, b), link in links.items() if a < b and (b, a) in links))  # fmt: skip
-
-
-def _p_value(terms: Terms, k: int) -> float | None:
-    return None if terms.p_value is None else float(terms.p_value[k])
+    price = np.full(len(correlation), np.inf)
+    price[problem.targets] = 0.5 * np.log(problem.rows.max(initial=1)) + 2 * np.log(max(len(problem.targets), 2))
+    size = (len(correlation), _MAX_ASSOCIATES)
+    other, evidence, coefficient = np.full(size, -1), np.zeros(size), np.zeros(size)
+    gram = Gram.plain(correlation)
+    problem.batches(
+        lambda batch: _associate(gram, price, problem.series, terms.rows, batch, other, evidence, coefficient), 1.0, 1.0
+    )
+    a, k = np.nonzero(other > np.arange(len(other))[:, None])
+    b = other[a, k]
+    weaker = np.minimum(evidence[a, k], (evidence[b] * (other[b] == a[:, None])).sum(axis=1))
+    links = _Links(a, b, np.zeros_like(a), weaker, coefficient[a, k], np.full(len(a), np.nan))
+    return _edges(problem, _Links(*(part[weaker > 0] for part in links)))
 
 
-def _strength(gain: float, rows: int) -> float:
-    return (2 * gain / (2 * gain + rows)) ** 0.5
+@kernel
+def _associate(
+    gram: Gram,
+    price: NDArray[np.float64],
+    series: NDArray[np.int64],
+    rows: NDArray[np.int64],
+    targets: NDArray[np.int64],
+    other: NDArray[np.int64],
+    evidence: NDArray[np.float64],
+    coefficient: NDArray[np.float64],
+) -> None:
+    for c in targets:
+        cost = price.copy()
+        for own in range(len(series)):
+            if series[own] == series[c]:
+                cost[own] = np.inf
+        found, beta, gain = search(gram.blocks, gram.overhang, c, cost, float(rows[c]), other.shape[1])
+        for k in range(len(found)):
+            other[c, k], evidence[c, k], coefficient[c, k] = found[k], gain[k] / rows[c], beta[k]
 
 
-def _edges(problem: Problem, links: Iterable[Link]) -> tuple[Edge, ...]:
-    """One edge per pair of different series, told by its strongest link."""
-    nodes, series = problem.window.nodes, problem.series.tolist()
-    by_pair: dict[tuple[int, int], list[Link]] = {}
-    for link in sorted(links, reverse=True):
-        if series[link.source] != series[link.target]:
-            by_pair.setdefault((series[link.source], series[link.target]), []).append(link)
-    unordered = [node.family in ("circular", "multinomial") for node in nodes]
+def _edges(problem: Problem, links: _Links) -> tuple[Edge, ...]:
+    """One edge per pair of series, told by its strongest link."""
+    nodes, order = problem.window.nodes, np.argsort(-links.evidence, kind="stable")
+    source, target = problem.series[links.source], problem.series[links.target]
+    ordered = np.array([node.family not in ("circular", "multinomial") for node in nodes], bool)
+    sign = np.where(links.coefficient > 0, 1, -1) * ordered[source] * ordered[target]
+    strength = np.sqrt(2 * links.evidence / (2 * links.evidence + 1))
+    p_value = np.where(np.isnan(links.p_value), np.array(None), links.p_value)
+    strongest: dict[tuple[int, int], tuple[int, float, int, set[int], float | None]] = {}
+    columns = (part[order].tolist() for part in (source, target, links.lag, strength, sign, p_value))
+    for a, b, lag, size, way, p in zip(*columns, strict=True):
+        strongest.setdefault((a, b), (lag, size, way, set(), p))[3].add(lag)
     return tuple(
-        Edge(
-            nodes[a].name,
-            nodes[b].name,
-            own[0].lag,
-            own[0].strength,
-            0 if unordered[a] or unordered[b] else 1 if own[0].coefficient > 0 else -1,
-            tuple(sorted({link.lag for link in own})),
-            own[0].p_value,
-        )
-        for (a, b), own in by_pair.items()
+        Edge(nodes[a].name, nodes[b].name, lag, size, way, tuple(sorted(lags)), p)
+        for (a, b), (lag, size, way, lags, p) in strongest.items()
     )

@@ -1,5 +1,6 @@
 """What a refit takes over from the last window, whose series and channels may have been others."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,47 +8,44 @@ from numpy.typing import NDArray
 
 from monitor.models.channels import Coding
 from monitor.models.fitted import NetworkFit
-from monitor.models.glm import FIXED
 from monitor.models.graph import Graph, Node
-from monitor.models.problem import Problem
+from monitor.models.problem import Before, Problem
 from monitor.models.window import Window
 
 
-def inherit(previous: NetworkFit, window: Window, lags: int) -> dict[int, dict[int, float]]:
-    """The last coefficients as `Problem.before` holds them, for the channels that still mean the same."""
+def inherit(previous: NetworkFit | None, window: Window, lags: int) -> Before:
+    """The last terms and coefficients, renumbered, of the channels that still mean the same."""
+    q = len(window.family)
+    if previous is None:
+        return Before.nothing(q)
     now = {key: c for c, key in enumerate(_meanings(window.nodes, window.coding, window.family))}
-    place = [now.get(key, -1) for key in _meanings(previous.graph.series, previous.coding, previous.family)]
-    inherited = {}
-    rows = zip(place, previous.column.tolist(), previous.lag.tolist(), previous.beta.tolist(), strict=True)
-    for target, columns, own_lags, beta in rows:
-        if target >= 0 and not np.isnan(beta[0]):
-            inherited[target] = {-1: beta[0], -2: beta[1]} | {
-                lag * len(window.family) + place[column]: weight
-                for column, lag, weight in zip(columns, own_lags, beta[FIXED:], strict=True)
-                if column >= 0 and place[column] >= 0 and lag <= lags
-            }
-    return inherited
+    meanings = _meanings(previous.graph.series, previous.coding, previous.family)
+    place = np.array([now.get(key, -1) for key in meanings], np.int64)
+    source, kept = place[previous.column], place >= 0
+    term = np.where((previous.column >= 0) & (source >= 0) & (previous.lag <= lags), previous.lag * q + source, -1)
+    before = Before.nothing(q, term.shape[1])
+    before.term[place[kept]], before.beta[place[kept]] = term[kept], previous.beta[kept]
+    return before
 
 
-def shown(graph: Graph, problem: Problem) -> dict[int, dict[int, float]]:
-    """The last graph's edges as `Problem.before` holds them, without coefficients."""
+def shown(graph: Graph, problem: Problem) -> Before:
+    """The terms behind the last graph's edges, without coefficients."""
     first = problem.window.coding.first.tolist()
     channels = {node.name: range(first[i], first[i + 1]) for i, node in enumerate(problem.window.nodes)}
-    before: dict[int, dict[int, float]] = {}
+    terms: dict[int, list[int]] = defaultdict(list)
     for edge in graph.edges:
-        columns = [
-            lag * problem.width + c for lag in edge.lags if lag <= problem.lags for c in channels.get(edge.source, ())
-        ]
+        lags = [lag for lag in edge.lags if lag <= problem.lags]
         for target in channels.get(edge.target, ()):
-            before.setdefault(target, {}).update(dict.fromkeys(columns, 0.0))
+            terms[target] += [lag * problem.width + c for lag in lags for c in channels.get(edge.source, ())]
+    before = Before.nothing(len(problem.series), max(map(len, terms.values()), default=0))
+    for target, own in terms.items():
+        before.term[target, : len(own)] = own
     return before
 
 
 def _meanings(nodes: Sequence[Node], coding: Coding, family: NDArray[np.int64]) -> list[tuple[object, ...]]:
-    first = coding.first.tolist()
+    first, columns = coding.first.tolist(), (part.tolist() for part in (coding.series, coding.transform, family))
     return [
         (nodes[i].name, nodes[i].kind == "counter", c - first[i], transform, code)
-        for c, (i, transform, code) in enumerate(
-            zip(coding.series.tolist(), coding.transform.tolist(), family.tolist(), strict=True)
-        )
+        for c, (i, transform, code) in enumerate(zip(*columns, strict=True))
     ]

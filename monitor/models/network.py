@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from connectors.series import Series
 from monitor.models.cleaning import REACH
+from monitor.models.copies import set_copies_aside
 from monitor.models.factors import common_factors, with_factors
 from monitor.models.families import COUNT, GAUSSIAN
 from monitor.models.fitted import NetworkFit
@@ -19,10 +20,10 @@ from monitor.models.hggm import fit_hggm
 from monitor.models.itgh import fit_beyond_factors, fit_itgh
 from monitor.models.links import associations, granger_edges, surprise_correlation
 from monitor.models.memory import inherit, shown
-from monitor.models.problem import Problem, Progress
+from monitor.models.problem import Before, Problem, Progress
 from monitor.models.settings import FamilyName, ModelSettings
-from monitor.models.terms import NO_TERMS, Terms
-from monitor.models.window import Window, prepare, set_copies_aside
+from monitor.models.terms import Terms
+from monitor.models.window import Window, prepare
 
 
 def fit_network(
@@ -47,28 +48,27 @@ def fit_network(
     lags = _longest_lag(settings, *window.bridged.shape)
     gram = lagged_gram(window.bridged, lags, mapper)
     window = set_copies_aside(window, gram.blocks[0])
-    inherited = inherit(previous, window, lags) if previous else {}
-    problem = Problem(window, gram, settings, inherited, mapper, lambda done: progress(0.4 + 0.4 * done))
+    problem = Problem(window, gram, settings, inherit(previous, window, lags), mapper)
     if settings.method != "itgh" and not settings.lags:
-        problem = _with_useful_lags(problem)
-    fits = _fit(problem)
-    every = [fits.get(c, NO_TERMS) for c in range(len(window.family))]
+        lags = _useful_lags(problem)
+        problem = replace(
+            problem, gram=lagged_gram(window.bridged, lags, mapper), before=inherit(previous, window, lags)
+        )
+    terms = explained = _fit(replace(problem, progress=lambda done: progress(0.4 + 0.4 * done)))
 
-    problem = replace(problem, progress=lambda done: progress(0.8 + 0.2 * done))
-    correlation = surprise_correlation(problem, fits)
-    explained, factors = fits, np.empty(0)
-    if settings.method == "itgh":
-        factors = common_factors(correlation, np.array([len(terms.rows) for terms in every]))
-    if len(factors):
+    problem = wider = replace(problem, progress=lambda done: progress(0.8 + 0.2 * done))
+    correlation = surprise_correlation(problem, terms)
+    if settings.method == "itgh" and len(factors := common_factors(correlation, terms.rows)):
         # Only the graph looks past the factors. A forecast is better for every proxy of them that it can get.
         wider = with_factors(problem, factors)
-        explained = fit_beyond_factors(replace(wider, before=shown(previous.graph, wider) if previous else {}))
-    edges, same_step = granger_edges(problem, explained), associations(problem, fits, correlation)
-    graph = Graph(_nodes(window, fits), edges, same_step, settings.method, problem.lags, len(factors))
-    return _pack(graph, window, every)
+        before = shown(previous.graph, wider) if previous else Before.nothing(problem.width)
+        explained = fit_beyond_factors(replace(wider, before=before))
+    edges, same_step = granger_edges(wider, explained), associations(problem, terms, correlation)
+    graph = Graph(_nodes(window, terms), edges, same_step, settings.method, lags, wider.width - problem.width)
+    return _pack(graph, window, terms)
 
 
-def _fit(problem: Problem) -> dict[int, Terms]:
+def _fit(problem: Problem) -> Terms:
     if problem.settings.method == "granger":
         from monitor.models.granger import fit_granger  # statsmodels takes a second to import
 
@@ -76,15 +76,11 @@ def _fit(problem: Problem) -> dict[int, Terms]:
     return fit_hggm(problem) if problem.settings.method == "hggm" else fit_itgh(problem)
 
 
-def _with_useful_lags(problem: Problem) -> Problem:
-    """For the methods that take every lag up to the longest: stop where description length finds no more."""
-    fits = fit_itgh(replace(problem, progress=lambda done: None))
-    price = np.log(max(problem.rows.sum() * problem.lags, 1))
-    lags = max((int(terms.lag[terms.gain > price].max(initial=1)) for terms in fits.values()), default=1)
-    before = {
-        c: {k: beta for k, beta in own.items() if k < (lags + 1) * problem.width} for c, own in problem.before.items()
-    }
-    return replace(problem, gram=lagged_gram(problem.window.bridged, lags, problem.mapper), before=before)
+def _useful_lags(problem: Problem) -> int:
+    """For the methods that take every lag up to the longest: the last at which ITGH finds a clear term."""
+    terms = fit_itgh(problem)
+    clear = terms.term[terms.gain > np.log(problem.rows.sum() * problem.lags + 1)]
+    return int((clear // problem.width).max(initial=1))
 
 
 def _longest_lag(settings: ModelSettings, channels: int, steps: int) -> int:
@@ -92,20 +88,20 @@ def _longest_lag(settings: ModelSettings, channels: int, steps: int) -> int:
     return max(min(settings.lags or min(12, steps // 25, max(3, 3000 // max(channels, 1))), steps // 3), 1)
 
 
-def _nodes(window: Window, fits: Mapping[int, Terms]) -> tuple[Node, ...]:
+def _nodes(window: Window, terms: Terms) -> tuple[Node, ...]:
     """The window's series, with the counts that proved over-dispersed named so."""
+    dispersed = ((window.family == COUNT) & (terms.shape > 0))[window.coding.first[:-1]].tolist()
     return tuple(
-        replace(node, family="negative_binomial") if window.family[c] == COUNT and c in fits and fits[c].shape else node
-        for node, c in zip(window.nodes, window.coding.first.tolist(), strict=False)
+        replace(node, family="negative_binomial") if over else node
+        for node, over in zip(window.nodes, dispersed, strict=True)
     )
 
 
-def _pack(graph: Graph, window: Window, fits: Sequence[Terms]) -> NetworkFit:
-    size = (len(fits), max((len(terms.column) for terms in fits), default=0) or 1)
-    column, lag, beta = np.full(size, -1), np.zeros(size, np.int64), np.zeros((size[0], FIXED + size[1]))
-    for c, terms in enumerate(fits):
-        k = len(terms.column)
-        column[c, :k], lag[c, :k], beta[c, : FIXED + k] = terms.column, terms.lag, terms.beta
+def _pack(graph: Graph, window: Window, terms: Terms) -> NetworkFit:
+    most = int((terms.term >= 0).sum(axis=1).max(initial=1))
+    term = terms.term[:, :most]
+    lag, column = np.divmod(term, max(len(term), 1))
+    lag[term < 0], column[term < 0] = 0, -1
     # A perfect fit says that the window was short or the sensor coarse, not that no error is possible.
     floor = np.where(window.family == GAUSSIAN, (1e-3 * window.scale) ** 2, 1e-12)
     counters = np.array([i for i, node in enumerate(window.nodes) if node.kind == "counter"], np.int64)
@@ -118,9 +114,9 @@ def _pack(graph: Graph, window: Window, fits: Sequence[Terms]) -> NetworkFit:
         window.scale,
         window.persistence,
         window.family,
-        np.array([terms.shape for terms in fits], np.float64),
-        np.maximum([terms.dispersion for terms in fits], floor),
+        terms.shape,
+        np.maximum(terms.dispersion, floor),
         column,
         lag,
-        beta,
+        terms.beta[:, : FIXED + most].copy(),
     )

@@ -1,24 +1,38 @@
 """What a method is given: the prepared window, its Gram matrix, and what the last window found."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.models.families import COUNT
+from monitor.models.glm import FIXED
 from monitor.models.gram import Gram, Mapper
 from monitor.models.settings import ModelSettings
 from monitor.models.window import Window
 
-T = TypeVar("T")
 Progress = Callable[[float], None]
 
 LOYALTY = 0.5
 """The share of its price that a term of the last window pays again. It keeps edges from flickering."""
 
-_BATCH = 16  # targets per task
+_BATCH = 32  # targets per task
+
+
+class Before(NamedTuple):
+    """The last window's terms and coefficients, as `Terms` holds them, though -1 may stand anywhere."""
+
+    term: NDArray[np.int64]
+    beta: NDArray[np.float64]
+
+    @staticmethod
+    def nothing(channels: int, limit: int = 0) -> "Before":
+        beta = np.zeros((channels, FIXED + limit))
+        beta[:, 0] = np.nan
+        return Before(np.full((channels, limit), -1), beta)
 
 
 @dataclass(frozen=True)
@@ -26,8 +40,7 @@ class Problem:
     window: Window
     gram: Gram
     settings: ModelSettings
-    before: Mapping[int, dict[int, float]]
-    """Per channel, the last window's coefficients by column of the Gram matrix; -1 and -2 hold the fixed ones."""
+    before: Before
     mapper: Mapper = map
     progress: Progress = lambda fraction: None
 
@@ -37,39 +50,48 @@ class Problem:
 
     @property
     def width(self) -> int:
-        """Channels in the Gram matrix."""
+        """Channels in the Gram matrix: those of the series, then any common factors."""
         return self.gram.blocks.shape[1]
 
     @cached_property
     def series(self) -> NDArray[np.int64]:
+        """Each channel's series."""
         return self.window.coding.series
 
     @cached_property
-    def active(self) -> NDArray[np.bool_]:
-        return self.window.active
+    def targets(self) -> NDArray[np.int64]:
+        """The channels of the series that are not set aside."""
+        return np.flatnonzero(np.array([not node.set_aside for node in self.window.nodes], bool)[self.series])
 
     @cached_property
     def rows(self) -> NDArray[np.float64]:
         """Per channel: the readings behind the Gram matrix."""
-        return self.window.seen[:, self.lags :].sum(axis=1).astype(np.float64)
+        return np.maximum([np.count_nonzero(own) for own in self.window.seen[:, self.lags :]], 2.0)
 
-    def own(self, target: int) -> slice:
-        """The channels of the target's series."""
-        first, i = self.window.coding.first, self.series[target]
-        return slice(first[i], first[i + 1])
+    @cached_property
+    def dispersed(self) -> NDArray[np.bool_]:
+        """Per channel: whether it is a count that may prove over-dispersed."""
+        poisson = [node.family_given and node.family == "poisson" for node in self.window.nodes]
+        return (self.window.family == COUNT) & ~np.array(poisson, bool)[self.series]
 
-    def foreign(self, column: NDArray[np.int64], target: NDArray[np.int64] | int) -> NDArray[np.bool_]:
-        """Whether each channel belongs to a series other than its target's. A common factor belongs to none."""
-        return (column < len(self.series)) & (self.series.take(column, mode="clip") != self.series[target])
+    def foreign(self, term: NDArray[np.int64], target: NDArray[np.int64] | int) -> NDArray[np.bool_]:
+        """Whether each term is of a series other than its target's. Padding and common factors are of none."""
+        channel = term % max(self.width, 1)
+        known = (term >= 0) & (channel < len(self.series))
+        return known & (self.series[channel * known] != self.series[target])
 
-    def each(self, work: Callable[[int], T], start: float, end: float) -> dict[int, T]:
-        """`work` on every modelled channel, while progress goes from `start` to `end`."""
-        targets = np.flatnonzero(self.active).tolist()
+    def batches(
+        self,
+        work: Callable[[NDArray[np.int64]], object],
+        start: float,
+        end: float,
+        targets: NDArray[np.int64] | None = None,
+    ) -> None:
+        """`work` on the targets, a batch at a time, while progress goes from `start` to `end`."""
+        targets = self.targets if targets is None else targets
         batches = [targets[i : i + _BATCH] for i in range(0, len(targets), _BATCH)]
+        for done, _ in enumerate(self.mapper(work, batches), 1):
+            self.progress(start + (end - start) * done / len(batches))
 
-        def results() -> Iterator[T]:
-            for done, batch in enumerate(self.mapper(lambda batch: [work(c) for c in batch], batches), 1):
-                self.progress(start + (end - start) * done / len(batches))
-                yield from batch
-
-        return dict(zip(targets, results(), strict=True))
+    def each(self, work: Callable[[int], object], start: float, end: float) -> None:
+        self.batches(lambda batch: [work(target) for target in batch.tolist()], start, end)

@@ -1,12 +1,13 @@
-"""A channel's fitted terms, and the exact fit that every method ends with."""
+"""Every channel's terms, and the exact fit that all methods end with."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.jit import kernel
 from monitor.models.channels import SHARE
-from monitor.models.families import BINOMIAL, COUNT
+from monitor.models.families import COUNT
 from monitor.models.glm import FIXED, design, fit_glm, usable_rows
 from monitor.models.problem import Problem
 from monitor.models.search import FORCED, prune
@@ -15,66 +16,95 @@ _STEPS = 40
 
 
 class Terms(NamedTuple):
-    """Term k is channel `column[k]`, `lag[k]` steps back. `beta` begins with the `FIXED` coefficients."""
+    """A row per target channel, filled in place as a method goes along."""
 
-    column: NDArray[np.int64]
-    lag: NDArray[np.int64]
-    beta: NDArray[np.float64]
+    term: NDArray[np.int64]
+    """Columns of the Gram matrix (`lag * width + channel`), padded with -1."""
+    cost: NDArray[np.float64]
     gain: NDArray[np.float64]
     """The nats that each term saves, given the others."""
-    shape: float
-    dispersion: float
+    p_value: NDArray[np.float64]
+    """From the classic test; otherwise NaN."""
+    beta: NDArray[np.float64]
+    """The `FIXED` coefficients and each term's. The intercept is NaN until there is a fit, or a start for one."""
+    shape: NDArray[np.float64]
+    dispersion: NDArray[np.float64]
     rows: NDArray[np.int64]
+    """How many steps the fit rests on."""
     residual: NDArray[np.float64]
-    """Pearson's, at `rows`."""
-    p_value: NDArray[np.float64] | None = None
-    """Per term, from the classic test."""
+    """Pearson's at each of those steps, and 0 at the others."""
+
+    @staticmethod
+    def blank(problem: Problem, limit: int) -> "Terms":
+        """Room for `limit` terms a channel, which would stay at any gain."""
+        coding, (q, n) = problem.window.coding, problem.window.response.shape
+        beta, size = np.zeros((q, FIXED + limit)), (q, limit)
+        beta[:, 0] = np.nan
+        shape = np.where(coding.transform == SHARE, coding.level, problem.window.family != COUNT)
+        return Terms(
+            np.full(size, -1), np.full(size, FORCED), np.zeros(size), np.full(size, np.nan), beta, shape, np.ones(q),
+            np.zeros(q, np.int64), np.zeros((q, n)),
+        )  # fmt: skip
+
+    def of(self, target: int) -> NDArray[np.int64]:
+        return self.term[target][self.term[target] >= 0]
 
 
-NO_TERMS = Terms(
-    np.empty(0, np.int64), np.empty(0, np.int64), np.array([np.nan, 0.0]), np.empty(0), 0.0, 1.0,
-    np.empty(0, np.int64), np.empty(0),
-)  # fmt: skip
-
-
-def shape_of(problem: Problem, target: int) -> tuple[float, bool]:
-    """A channel's shape to start from, and whether it is to be estimated."""
+def fit_terms(problem: Problem, terms: Terms, targets: NDArray[np.int64]) -> None:
+    """Fit the targets' GLMs, and keep the terms that gain more than they cost under each one's own likelihood."""
     window = problem.window
-    if window.family[target] == BINOMIAL:
-        return (window.coding.level[target] if window.coding.transform[target] == SHARE else 1.0), False
-    node = window.nodes[problem.series[target]]
-    return 0.0, bool(window.family[target] == COUNT and not (node.family_given and node.family == "poisson"))
+    _fit_all(
+        window.inputs, window.seen, window.response, window.cycle, window.family, problem.dispersed, terms, targets
+    )
 
 
-def fit_terms(
-    problem: Problem,
-    target: int,
-    column: NDArray[np.int64],
-    lag: NDArray[np.int64],
-    cost: NDArray[np.float64],
-    start: NDArray[np.float64] | None = None,
-) -> Terms:
-    """Fit the target's GLM on these terms, and keep those that gain more than they cost under its own likelihood."""
-    window = problem.window
-    response, family = window.response[target], window.family[target]
-    shape, free_shape = shape_of(problem, target)
-    beta = np.full(FIXED + len(column), np.nan) if start is None else start.copy()
-    cost = np.concatenate([[FORCED] * FIXED, cost])
-    while True:
-        rows = usable_rows(window.inputs, window.seen[target], response, column, lag)
-        if not len(rows):
-            return NO_TERMS
-        if len(rows) < 5 * len(column):  # the rarer branch of an amount or a state
-            kept = np.arange(len(beta)) < FIXED + len(rows) // 5
-            beta[0] = np.nan
-        else:
-            x = design(window.inputs, window.cycle[target], column, lag, rows)
-            fit = fit_glm(x, response[rows], family, shape, free_shape, beta, _STEPS)
-            if not fit.converged and start is not None:  # the last window's coefficients were no help
-                start, beta[0] = None, np.nan
+@kernel
+def _fit_all(
+    inputs: NDArray[np.float64],
+    seen: NDArray[np.bool_],
+    response: NDArray[np.float64],
+    cycle: NDArray[np.float64],
+    family: NDArray[np.int64],
+    dispersed: NDArray[np.bool_],
+    terms: Terms,
+    targets: NDArray[np.int64],
+) -> None:
+    for c in targets:
+        term, beta = terms.term[c], terms.beta[c]
+        k, warm = 0, not np.isnan(beta[0])
+        while k < len(term) and term[k] >= 0:
+            k += 1
+        while True:
+            rows = usable_rows(inputs, seen[c], response[c], term[:k])
+            if k > len(rows) // 5:  # the rarer branch of an amount or a state
+                k, beta[0] = len(rows) // 5, np.nan
                 continue
-            gain = prune(beta, fit.covariance, fit.dispersion, cost * fit.inflation) / fit.inflation
-            kept, shape = gain >= 0, fit.shape
-            if kept.all():
-                return Terms(column, lag, beta, gain[FIXED:], shape, fit.dispersion, rows, fit.residual)
-        column, lag, beta, cost = column[kept[FIXED:]], lag[kept[FIXED:]], beta[kept], cost[kept]
+            if not len(rows):
+                beta[0] = np.nan
+                break
+            y, cost = np.empty(len(rows)), np.full(FIXED + k, FORCED)
+            for r in range(len(rows)):
+                y[r] = response[c, rows[r]]
+            x = design(inputs, cycle[c], term[:k], rows)
+            fit = fit_glm(x, y, family[c], terms.shape[c], dispersed[c], beta[: FIXED + k], np.int64(_STEPS))
+            if warm and not fit.converged:  # the last window's coefficients were no help
+                warm, beta[0] = False, np.nan
+                continue
+            for i in range(k):
+                cost[FIXED + i] = terms.cost[c, i] * fit.inflation[FIXED + i]
+            gain = prune(beta[: FIXED + k], fit.covariance, fit.dispersion, cost)
+            terms.shape[c], terms.dispersion[c], terms.rows[c] = fit.shape, fit.dispersion, len(rows)
+            listed, k = k, 0
+            for i in range(listed):
+                if gain[FIXED + i] >= 0:
+                    term[k], beta[FIXED + k], terms.cost[c, k] = term[i], beta[FIXED + i], terms.cost[c, i]
+                    terms.gain[c, k] = gain[FIXED + i] / fit.inflation[FIXED + i]
+                    k += 1
+            if k == listed:
+                for t in range(terms.residual.shape[1]):
+                    terms.residual[c, t] = 0.0
+                for r in range(len(rows)):
+                    terms.residual[c, rows[r]] = fit.residual[r]
+                break
+        for i in range(k, len(term)):
+            term[i], beta[FIXED + i], terms.gain[c, i] = -1, 0.0, 0.0
