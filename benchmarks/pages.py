@@ -11,9 +11,10 @@ from report import Figure, main
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from connectors.http import HttpClient
+from monitor.web.backtest_report import backtest_report
 from monitor.web.server import WebServer
 from monitor.web.settings import WebSettings
-from tests.support.views import MadeUpDaemon, snapshot_of, station_names
+from tests.support.views import MadeUpDaemon, backtest_of, snapshot_of, station_names
 
 PAGES = (
     ("overview", "/", {}),
@@ -34,7 +35,12 @@ def measure(quick: bool) -> list[Figure]:
             figures.append(Figure(f"{name}, {count:,} series", _fetch(client, daemon, path, query)))
         figures.append(Figure(f"scrape while 8 readers load pages, {count:,} series", _crowded(client, daemon)))
         server.stop()
-    return figures
+    steps, alerts = (3000, 10) if quick else (525_600, 1000)
+    report = backtest_report(backtest_of(station_names(10), steps, alerts), "made up", 1)
+    return [
+        *figures,
+        Figure(f"report.html, 10 series of {steps:,} steps, {alerts:,} alerts", f"{len(report) / 1e6:.1f} MB"),
+    ]
 
 
 def _fetch(client: HttpClient, daemon: MadeUpDaemon, path: str, query: dict[str, str]) -> str:

@@ -70,7 +70,7 @@ def series(view: DaemonView, query: Query) -> dict[str, Any]:
 def trace(view: DaemonView, query: Query) -> dict[str, Any]:
     one = known_series(view.snapshot(), query.get("name", ""))
     steps = view.trace(one.name)
-    content = {"series": series_json(one), "time": [iso(when) for when in steps.time] if steps else []}
+    content: dict[str, Any] = {"series": series_json(one), "time": [iso(when) for when in steps.time] if steps else []}
     for column in ("observed", "expected", "low", "high", "score"):
         values = getattr(steps, column) if steps else np.empty(0)
         # By way of text, so that single precision shows no digits that it does not have.

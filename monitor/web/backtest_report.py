@@ -16,6 +16,8 @@ from monitor.web.timeline import lanes, tally
 
 MAX_PLOTS = 300
 MAX_ROWS = 500
+_COLUMNS = 45_000
+"""The detail that the alerts' plots share."""
 
 
 def scored_span(result: Backtest) -> tuple[int, int]:
@@ -50,6 +52,7 @@ def backtest_report(result: Backtest, title: str, budget: float, notes: Sequence
     numbered = list(enumerate(result.alerts, 1))
     # Where there are too many, silences give way first, and then the briefest.
     ranked = sorted(numbered, key=lambda pair: (pair[1].kind == "silent", pair[1].since - (pair[1].resolved or end)))
+    columns = min(max(_COLUMNS // max(len(ranked), 1), _COLUMNS // MAX_PLOTS), 500)
     listed = sorted(series.values(), key=lambda one: (-counts[one.name], one.name.casefold()))[:MAX_ROWS]
     return render(
         "backtest.html",
@@ -63,14 +66,14 @@ def backtest_report(result: Backtest, title: str, budget: float, notes: Sequence
         x=x,
         weekly=alerts_per_week(result),
         unwatched=unwatched(result),
-        alerted=len(suspects(result.alerts) & series.keys()),
+        alerted=len(suspects(result.alerts)),
         kinds=Counter(alert.kind for alert in result.alerts),
         counts=counts,
         tally=tally(result.alerts, x),
         lanes=lanes(result.alerts, x),
         score=charts.score_chart(result.time, np.fmax.reduce(result.series_scores, axis=1), x),
         plotted={
-            n: (alert, charts.alert_evidence(alert, series, result.traces.get))
+            n: (alert, charts.alert_evidence(alert, series, result.traces.get, columns))
             for n, alert in sorted(ranked[:MAX_PLOTS])
         },
         rows=[(one, charts.spark(one, result.traces.get(one.name), len(result.time))) for one in listed],

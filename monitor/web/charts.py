@@ -95,7 +95,7 @@ def evidence(
     return Evidence(chart, [strip for strip in strips if strip])
 
 
-def alert_evidence(alert: Alert, series: Mapping[str, SeriesView], traces: Traces) -> Evidence | None:
+def alert_evidence(alert: Alert, series: Mapping[str, SeriesView], traces: Traces, columns: int) -> Evidence | None:
     """The alert's period, with what led up to it. Series that fell silent together are shown by the first."""
     one = series.get(alert.series) or series.get(alert.members[0] if alert.members else "")
     trace = traces(one.name) if one else None
@@ -107,7 +107,9 @@ def alert_evidence(alert: Alert, series: Mapping[str, SeriesView], traces: Trace
     end = last if alert.resolved is None else alert.resolved
     margin = max(end - alert.since, 40 * one.step)
     x = time_axis(max(first, alert.since - 2 * margin), min(last, end + margin))
-    return evidence(series_chart(one, trace, x, [alert], 160), alert.witnesses[:2], series, traces, 120)
+    return evidence(
+        series_chart(one, trace, x, [alert], columns), alert.witnesses[:2], series, traces, columns * 3 // 4
+    )
 
 
 def _axis(one: SeriesView, low: float, high: float, ticks: int) -> Axis:

@@ -53,12 +53,6 @@ class Drawing:
     """All those between the series shown, broken ones first. Only the strongest are drawn."""
 
 
-def trouble(snapshot: Snapshot) -> list[str]:
-    """The series that are suspected, or have a broken link."""
-    names = [alert.series for alert in snapshot.alerts if alert.kind != "silent"]
-    return list(dict.fromkeys(names + [link.target for link in snapshot.links if link.broken]))
-
-
 def draw_graph(snapshot: Snapshot, focus: Sequence[str] = (), fill: bool = True) -> Drawing | None:
     """`focus` and its neighbours and then, with `fill`, other linked series, as far as there is room."""
     states = {one.name: one.state for one in snapshot.series}
@@ -137,7 +131,7 @@ def _edges(nodes: Sequence[Node], links: Sequence[Link]) -> list[Edge]:
 def _curve(a: Node, b: Node) -> str:
     """Bent towards the middle, the more the further apart its ends are."""
     x, y = (a.x + b.x) / 2, (a.y + b.y) / 2
-    keep = max(0.0, 1 - (18 + 0.45 * hypot(a.x - b.x, a.y - b.y)) / (hypot(x, y) or 1))
+    keep = max(0.0, 1 - (30 + 0.5 * hypot(a.x - b.x, a.y - b.y)) / (hypot(x, y) or 1))
     x, y = x * keep, y * keep
 
     def beside(node: Node) -> str:

@@ -15,6 +15,7 @@ from monitor.web.view import DaemonView
 
 log = logging.getLogger(__name__)
 
+_PATIENCE_SECONDS = 15
 _API = {
     "/api/v1/alerts": api.alerts,
     "/api/v1/clusters": api.clusters,
@@ -51,8 +52,12 @@ class Routes:
             if path == "/metrics":
                 return Reply(self._exporter.scrape(), MEDIA_TYPE)
             query = dict(parse_qsl(parameters))
-            with self._turn:
+            if not self._turn.acquire(timeout=_PATIENCE_SECONDS):
+                return text("grangerd is busy with other readers.", 503)
+            try:
                 return self._json(path, query) if path.startswith("/api/") else self._page(path, query)
+            finally:
+                self._turn.release()
         except Exception:
             log.exception("cannot answer %r", path)
             return text("grangerd could not answer. Its log has the cause.", 500)

@@ -53,7 +53,8 @@ def known_series(snapshot: Snapshot, name: str) -> SeriesView:
 
 
 def suspects(alerts: Iterable[Alert]) -> set[str]:
-    return {name for alert in alerts for name in alert.members or (alert.series,)}
+    """The series that are blamed for what they report. Silence is a state of its own."""
+    return {alert.series for alert in alerts if alert.kind != "silent"}
 
 
 def concerns(alert: Alert, name: str) -> bool:

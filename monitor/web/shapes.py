@@ -9,12 +9,18 @@ from monitor.web.axes import SIZE, Axis
 
 Values = NDArray[np.floating]
 
+_DENSE = 12
+"""With more steps to a column than this, a line through their extremes would show a zigzag that is not there."""
+
 
 def line(time: NDArray[np.int64], values: Values, x: Axis, y: Axis, columns: int) -> str:
-    """A line that breaks at gaps, where a lone reading is a dot. If the steps are too many, their closed outline."""
-    if len(time) > 2 * columns:
+    """A line that breaks at gaps, where a lone reading is a dot. If the steps are very many, their closed outline."""
+    if len(time) > _DENSE * columns:
         return band(time, values, values, x, y, columns)
     across, down = x.place(time), _place(values, y)
+    if len(time) > 2 * columns:
+        kept = _extremes(down, -(-len(time) // columns))
+        across, down = across[kept], down[kept]
     return "".join(_path(across[run], down[run]) for run in _runs(np.isfinite(down)))
 
 
@@ -43,6 +49,14 @@ def _bridge(places: NDArray[np.float64]) -> NDArray[np.float64]:
     rows = np.arange(present[0], present[-1])[usual]
     places[rows] = np.interp(rows, present, places[present])
     return places
+
+
+def _extremes(places: NDArray[np.float64], size: int) -> NDArray[np.intp]:
+    """The rows of the lowest and the highest in each `size` rows, in order."""
+    blocks = np.pad(places, (0, -len(places) % size), constant_values=np.nan).reshape(-1, size)
+    absent = np.isnan(blocks)
+    within = [np.where(absent, np.inf, side).argmin(axis=1) for side in (blocks, -blocks)]
+    return np.unique(within + np.arange(0, blocks.size, size))
 
 
 def _runs(present: NDArray[np.bool_]) -> Iterator[slice]:

@@ -10,7 +10,7 @@ from monitor.alerts.alert import Alert
 from monitor.engine.views import SeriesView, Snapshot
 from monitor.web import charts
 from monitor.web.axes import time_axis
-from monitor.web.graph_chart import draw_graph, trouble
+from monitor.web.graph_chart import draw_graph
 from monitor.web.headline import headline
 from monitor.web.pages import render
 from monitor.web.reply import Query, whole
@@ -26,7 +26,6 @@ _PERIODS = (5 * MINUTE, HOUR, 6 * HOUR, DAY, WEEK, 30 * DAY)
 def overview(view: DaemonView, query: Query) -> str:
     snapshot = view.snapshot()
     firing, alerting = _newest_first(snapshot.alerts), suspects(snapshot.alerts)
-    focus = trouble(snapshot)
     small = len(snapshot.series) <= 24
     return _render(
         "overview.html",
@@ -39,7 +38,9 @@ def overview(view: DaemonView, query: Query) -> str:
         rows=_with_sparks(view, by_urgency(snapshot.series, alerting)[:8]),
         alerting=alerting,
         past=view.past_alerts(None, 5),
-        drawing=draw_graph(snapshot, focus[:_PLOTTED_ALERTS], fill=small),
+        drawing=draw_graph(
+            snapshot, [alert.series for alert in firing if alert.series in alerting][:_PLOTTED_ALERTS], fill=small
+        ),
     )
 
 
@@ -84,7 +85,7 @@ def series(view: DaemonView, query: Query) -> str:
 
 def graph(view: DaemonView, query: Query) -> str:
     snapshot, words = view.snapshot(), query.get("q", "").strip()
-    focus = [one.name for one in find_series(snapshot, words)] if words else trouble(snapshot)
+    focus = [one.name for one in find_series(snapshot, words)] if words else sorted(suspects(snapshot.alerts))
     return _render(
         "graph.html", view, snapshot, q=words, rows=ROWS, drawing=draw_graph(snapshot, focus, fill=not words)
     )
@@ -106,8 +107,8 @@ def _one_series(view: DaemonView, snapshot: Snapshot, query: Query) -> str:
         end = min(whole(query, "to", 0) or last, last)
         if max(start, first) < end:
             x, every = time_axis(max(start, first), end), [*firing, *past]
-            chart = charts.series_chart(one, trace, x, every, 500)
-            shown = charts.evidence(chart, one.witnesses[:4], _by_name(snapshot), view.trace, 500)
+            chart = charts.series_chart(one, trace, x, every, 600)
+            shown = charts.evidence(chart, one.witnesses[:4], _by_name(snapshot), view.trace, 600)
             visible = charts.cut(trace, x.start, x.end)
             score = charts.score_chart(visible.time, visible.score, x, every)
     links = sorted(
@@ -118,6 +119,7 @@ def _one_series(view: DaemonView, snapshot: Snapshot, query: Query) -> str:
         view,
         snapshot,
         one=one,
+        alerting=one.name in suspects(firing),
         firing=firing,
         past=past,
         shown=shown,
@@ -143,7 +145,7 @@ def _by_name(snapshot: Snapshot) -> dict[str, SeriesView]:
 
 def _plotted(view: DaemonView, snapshot: Snapshot, alerts: Sequence[Alert]) -> list[tuple[Alert, object]]:
     series = _by_name(snapshot)
-    return [(alert, charts.alert_evidence(alert, series, view.trace)) for alert in alerts]
+    return [(alert, charts.alert_evidence(alert, series, view.trace, 500)) for alert in alerts]
 
 
 def _with_sparks(view: DaemonView, series: Sequence[SeriesView]) -> list[tuple[SeriesView, charts.Chart | None]]:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from connectors.times import DAY, HOUR, MINUTE, WEEK
 from monitor.web import formats, shapes
 from monitor.web.axes import MONDAY, SIZE, Axis, time_axis, value_axis
-from monitor.web.graph_chart import MAX_SERIES, draw_graph, trouble
+from monitor.web.graph_chart import MAX_SERIES, draw_graph
 from monitor.web.timeline import MAX_LANES, lanes, tally
 from tests.support.views import alert_on, snapshot_of, station_names
 
@@ -36,9 +36,10 @@ def test_a_slow_series_is_a_line_that_breaks_only_where_it_missed_readings():
     assert [(stroke[0, 0], stroke[-1, 0]) for stroke in strokes(path)] == [(0, 95), (130, 195)]
 
 
-def test_a_year_of_minutes_is_small_and_keeps_its_spikes():
-    values = np.random.default_rng(0).uniform(400, 600, 525_600)
-    values[[100_001, 400_003]] = 990, 10
+@pytest.mark.parametrize("steps", [4001, 525_600])
+def test_a_long_series_is_small_and_keeps_its_spikes(steps):
+    values = np.random.default_rng(0).uniform(400, 600, steps)
+    values[[int(0.19 * steps), int(0.761 * steps)]] = 990, 10
     path = shapes.line(np.arange(len(values)), values, Axis(0, len(values), ()), Axis(0, SIZE, ()), 500)
     [points] = strokes(path)
     assert len(path) < 8000
@@ -97,7 +98,7 @@ def test_the_timeline_gathers_the_quieter_series_in_one_lane():
 @pytest.mark.parametrize("count", [2, 3, 5, 40, 5000])
 def test_the_graph_shows_the_broken_link_and_no_label_on_another(count):
     snapshot = snapshot_of(station_names(count)[::-1])
-    drawing = draw_graph(snapshot, trouble(snapshot))
+    drawing = draw_graph(snapshot, [snapshot.alerts[0].series])
     assert min(count, MAX_SERIES - 1) <= len(drawing.nodes) <= MAX_SERIES
     [broken] = [edge for edge in drawing.edges if edge.tone == "broken"]
     assert "alerting" in {drawing.nodes[end].tone for end in broken.ends}

@@ -9,6 +9,7 @@ async function refresh() {
   let page = null;
   try {
     const response = await fetch(location.origin + location.pathname + location.search, { signal: AbortSignal.timeout(20000) });
+    if (response.status === 404) return location.reload();
     if (response.ok) page = new DOMParser().parseFromString(await response.text(), "text/html");
   } catch {}
   if (request !== latestRequest) return;
