@@ -37,6 +37,8 @@ class Query:
 
     def __init__(self, client: HttpClient, settings: PrometheusSettings, name: str, expression: str) -> None:
         self.expression = expression.strip()
+        self.key = f"{name}={self.expression}"
+        """Its cursor's."""
         self._client, self._settings, self._name = client, settings, name
         self._steps = 16
 

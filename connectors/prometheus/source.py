@@ -29,7 +29,7 @@ class PrometheusSource:
         self._health = Health(False, "not asked yet")
 
     def run(self, sink: Sink, stop: Event) -> None:
-        self._positions = {expression: int(at) for expression, at in sink.cursors(self.name).items()}
+        self._positions = {key: int(at) for key, at in sink.cursors(self.name).items()}
         self._heard = set(self._positions)
         while not stop.is_set():
             try:
@@ -67,9 +67,9 @@ class PrometheusSource:
             try:
                 if not self._follow(query, sink, present):
                     pause = min(pause, times.SECOND)
-                elif self._positions[query.expression] < present:
+                elif self._positions[query.key] < present:
                     pause = 0
-                elif query.expression not in self._heard:
+                elif query.key not in self._heard:
                     problems.append(self._nothing(query))
             except HttpError as error:
                 self._events["failed_query"] += 1
@@ -79,7 +79,7 @@ class PrometheusSource:
 
     def _follow(self, query: Query, sink: Sink, present: int) -> bool:
         """False if the sink cannot take the page now. The server keeps it, so it is simply asked for again."""
-        key, earliest = query.expression, present - self._settings.backfill
+        key, earliest = query.key, present - max(self._settings.backfill, 2 * self._settings.step)
         start = self._positions.get(key, earliest)
         if (
             not earliest <= start <= present + self._settings.step + times.HOUR

@@ -1,6 +1,7 @@
 """The sink that sources commit to, and from which the engine takes what was stored."""
 
 import threading
+import time
 from collections.abc import Callable, Mapping
 
 from connectors import times
@@ -15,6 +16,7 @@ from monitor.store.writer import Store
 
 _CLOCK_IS_SET = 1_577_836_800_000
 """2020. A host that believes it is earlier would refuse every true reading as coming from the future."""
+_BOOTING_SECONDS = 120
 
 
 class Ingest:
@@ -55,7 +57,9 @@ class Ingest:
 
     def commit(self, delivery: Delivery) -> bool:
         """False, within about a second, while the disk is full or the engine is too far behind."""
-        if self._clock() < _CLOCK_IS_SET or (len(delivery.readings) and not self._handover.wait_for_room()):
+        if self._clock() < _CLOCK_IS_SET or self._clock_may_be_behind(delivery.readings):
+            return False
+        if len(delivery.readings) and not self._handover.wait_for_room():
             return False
         with self._lock:
             if not self._store.has_room():
@@ -77,3 +81,10 @@ class Ingest:
     def drain(self) -> tuple[Readings, Mapping[str, bool]]:
         """What was committed since the last call, and the devices that have since said whether they are online."""
         return self._handover.take()
+
+    def _clock_may_be_behind(self, readings: Readings) -> bool:
+        """A host without a battery clock boots at the time it stopped. Until it can have been set, refuse nothing."""
+        if time.monotonic() > _BOOTING_SECONDS:  # on Linux it counts from the boot
+            return False
+        ahead = readings.time - self._clock()
+        return bool(((ahead > self._settings.max_ahead) & (ahead < 365 * times.DAY)).any())

@@ -10,14 +10,14 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from connectors.errors import InputError
 from connectors.times import SECOND
 from monitor.store.files import set_aside
-from monitor.store.schema import DATABASE, ENGINE, SEGMENTS, TABLES, format_of, is_corruption
+from monitor.store.schema import DATABASE, ENGINE, SEGMENTS, TABLES, connect_to_read, format_of, is_corruption
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +35,7 @@ class Database:
         """Why readings cannot be stored, if they cannot."""
         self.damage: list[str] = []
         """What was found damaged since the start."""
+        self.closed = False
         self.lock = threading.RLock()
         self._monotonic = monotonic
         self._reserve = folder / "reserve"
@@ -90,6 +91,8 @@ class Database:
     def has_room(self) -> bool:
         """Whether readings may be written, which takes the reserve being in place."""
         with self.lock:
+            if self.closed:
+                return False
             if self._reserve.exists():
                 return True
             if self._monotonic() < self._retry_at:
@@ -116,12 +119,15 @@ class Database:
 
     def close(self) -> None:
         with self.lock:
+            self.closed = True
             with suppress(*WRITE_ERRORS):
                 self.save_running_time()
-            # Without its side files, which go on closing, a database in WAL mode can be read only by those who may
-            # write to its folder. If a reader prevents the change, the side files stay.
+            # Those who cannot write to the folder can read a database in WAL mode only with its side files. So leave
+            # that mode; if that fails, a read-only connection that closes last keeps the files from being removed.
             with suppress(*WRITE_ERRORS):
                 self._connection.execute("PRAGMA journal_mode = DELETE")
+            with suppress(*WRITE_ERRORS), closing(connect_to_read(self.folder)) as keeper, closing(self._connection):
+                keeper.execute("PRAGMA user_version")
             self._connection.close()
             with suppress(OSError):
                 self._set_reserve(RESTING_RESERVE)

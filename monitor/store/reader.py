@@ -15,7 +15,7 @@ from connectors.series import Series
 from monitor.alerts.alert import Alert
 from monitor.store.names import Names, used_series
 from monitor.store.rows import Rows, unpack
-from monitor.store.schema import DATABASE, ENGINE, alert_from, format_of
+from monitor.store.schema import DATABASE, ENGINE, alert_from, connect_to_read, format_of
 from monitor.store.segments import Segment, decode, overlapping, read_checked
 
 log = logging.getLogger(__name__)
@@ -127,12 +127,11 @@ class StoreReader:
     @contextmanager
     def _snapshot(self) -> Iterator[sqlite3.Connection]:
         """One consistent view. Keep it short: the writer's journal grows while it lasts."""
-        path = (self.folder / DATABASE).absolute()
         nothing = InputError(f"{self.folder} holds no store: `grangerd run` makes one in its state_dir")
         with self._errors():
             if not self.exists():
                 raise nothing
-            with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=30, uri=True)) as connection:
+            with closing(connect_to_read(self.folder)) as connection:
                 connection.execute("BEGIN")
                 if not format_of(connection, self.folder):
                     raise nothing

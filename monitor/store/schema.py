@@ -43,6 +43,10 @@ COMMIT;
 """
 
 
+def connect_to_read(folder: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{(folder / DATABASE).absolute().as_uri()}?mode=ro", timeout=30, uri=True)
+
+
 def format_of(connection: sqlite3.Connection, folder: Path) -> int:
     """The store's format, or 0 if it is yet to be made. A newer one is refused."""
     found: int = connection.execute("PRAGMA user_version").fetchone()[0]

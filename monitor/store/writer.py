@@ -10,7 +10,6 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Self
-from uuid import uuid4
 
 from connectors.errors import InputError
 from connectors.readings import Readings
@@ -18,11 +17,10 @@ from connectors.series import Series
 from connectors.times import HOUR, MINUTE, iso
 from monitor.alerts.alert import Alert
 from monitor.store.database import WRITE_ERRORS, Database
-from monitor.store.files import set_aside, write_atomically
 from monitor.store.marks import MARKS
 from monitor.store.register import Register
-from monitor.store.schema import ENGINE, alert_row
-from monitor.store.segments import read_checked
+from monitor.store.saves import Saves
+from monitor.store.schema import ENGINE
 from monitor.store.settings import StoreSettings
 from monitor.store.upkeep import Upkeep
 
@@ -46,13 +44,11 @@ class Store:
     ) -> None:
         self.folder = folder
         self._settings = settings or StoreSettings()
-        self._tending, self._saving = threading.Lock(), threading.Lock()
-        self._unsaved_alerts: dict[tuple[str, str, int], Alert] = {}
-        self._closed = self._crowded = False
+        self._tending = threading.Lock()
+        self._crowded = False
         try:
             self._database = database = Database(folder, monotonic)
-            self._register, self._upkeep = Register(database), Upkeep(database)
-            self._check_engine_state()
+            self._register, self._upkeep, self._saves = Register(database), Upkeep(database), Saves(database)
             (folder / MARKS).mkdir(exist_ok=True)
         except WRITE_ERRORS as error:
             raise InputError(f"{folder}: cannot open the store: {getattr(error, 'strerror', None) or error}") from None
@@ -86,7 +82,7 @@ class Store:
 
     def has_room(self) -> bool:
         """Whether it is worth trying to append."""
-        return not self._closed and self._database.has_room()
+        return self._database.has_room()
 
     def running_time(self) -> int:
         """For how many milliseconds daemons have had this store open. No wall clock can move it."""
@@ -174,24 +170,7 @@ class Store:
 
         On False the previous state stands. Alert changes are never dropped: they are written as soon as possible.
         """
-        with self._database.lock:
-            self._unsaved_alerts |= {alert.key: alert for alert in changed_alerts}
-        if state is None:
-            return self._commit_engine(None)
-        with self._saving:
-            path = self.folder / ENGINE / uuid4().hex
-            try:
-                if not self.has_room():
-                    raise OSError("the store takes no writes")
-                write_atomically(path, state)
-            except OSError as error:
-                log.warning("the models were not saved: %s", error.strerror or error)
-                self._commit_engine(None)
-                return False
-            saved = self._commit_engine((path.name, zlib.crc32(state)))
-            with suppress(*WRITE_ERRORS):
-                self._remove_old_engine_states()
-            return saved
+        return self._saves.save(state, changed_alerts)
 
     def maintain(self, now: int) -> None:
         """Do what compaction and retention are due. Call it every few seconds: mostly it returns at once."""
@@ -200,28 +179,26 @@ class Store:
             self._tend(lambda: self._expire(now))
             self._tend(self._compact)
             self._tend(self._upkeep.check_next)
-            if self._unsaved_alerts:
-                self._commit_engine(None)
+            self._saves.save(None)
 
     def compact(self) -> None:
         """Empty the log and merge all that can be merged, now."""
         self._tend(lambda: self._compact(thorough=True))
 
     def close(self) -> None:
-        if self._closed:
+        if self._database.closed:
             return
         if self._log_readings >= FLUSH_READINGS // 50:
             self._tend(self._flush)
             self._tend(self._compact)
-        self._commit_engine(None)
-        with self._tending, self._saving, self._database.lock:
-            self._closed = True
+        self._saves.save(None)
+        with self._tending, self._saves.lock:
             self._database.close()
 
     def _tend(self, job: Callable[[], None]) -> None:
         with self._tending:
             try:
-                if not self._closed:
+                if not self._database.closed:
                     job()
             except WRITE_ERRORS as error:
                 self._database.failed(error)
@@ -272,37 +249,3 @@ class Store:
             with suppress(OSError):
                 total += path.stat().st_size if path.is_file() else 0
         return total
-
-    def _commit_engine(self, state: tuple[str, int] | None) -> bool:
-        with self._database.lock:
-            stored = self.running_time()
-            alerts = [alert_row(alert, stored) for alert in self._unsaved_alerts.values()]
-            for _ in range(0 if self._closed else 2):  # the first failure frees the reserve
-                try:
-                    with self._database.transaction() as sql:
-                        sql.executemany("REPLACE INTO alerts VALUES (?, ?, ?, ?, ?, ?)", alerts)
-                        if state:
-                            sql.execute("DELETE FROM engine")
-                            sql.execute("INSERT INTO engine VALUES (?, ?)", state)
-                except WRITE_ERRORS as error:
-                    self._database.failed(error)
-                else:
-                    self._unsaved_alerts.clear()
-                    return True
-            return False
-
-    def _check_engine_state(self) -> None:
-        for name, checksum in self._database.query("SELECT * FROM engine"):
-            if read_checked(path := self.folder / ENGINE / name, checksum) is None:
-                set_aside(self.folder, path)
-                self._database.query("DELETE FROM engine")
-                self._database.report_damage(
-                    f"{path} is damaged or missing: the models are learned again from the store"
-                )
-        self._remove_old_engine_states()
-
-    def _remove_old_engine_states(self) -> None:
-        current = {name for (name,) in self._database.query("SELECT file FROM engine")}
-        for path in (self.folder / ENGINE).iterdir():
-            if path.name not in current:
-                path.unlink()

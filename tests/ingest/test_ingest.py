@@ -76,6 +76,15 @@ def test_a_host_without_a_clock_holds_sources_back_and_loses_nothing(rig):
     assert ingest.commit(delivery) and not ingest.problem and ingest.counts("test").stored == 1
 
 
+def test_just_after_a_boot_readings_from_the_near_future_wait_for_the_clock(rig, monkeypatch):
+    monkeypatch.setattr("monitor.ingest.sink._BOOTING_SECONDS", float("inf"))
+    backlog = [("t", NOW + hours * HOUR, 1.0) for hours in range(4)]
+    assert not rig.ingest.commit(Delivery("test", readings(*backlog)))
+    rig.clock.advance(3 * HOUR)
+    rig.send(*backlog, ("t", NOW + 65 * 365 * DAY, 1.0))
+    rig.check(backlog)
+
+
 def test_a_repeated_message_is_one_reading_and_no_sign_of_life(rig):
     rig.send(("t", NOW, 1.0), ("t", NOW, 1.0))
     rig.clock.advance(6 * HOUR)

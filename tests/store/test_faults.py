@@ -8,7 +8,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -18,6 +18,7 @@ from connectors.source import Delivery
 from connectors.times import MINUTE
 from monitor.ingest.sink import Ingest
 from monitor.store.reader import StoreReader
+from monitor.store.schema import connect_to_read
 from monitor.store.writer import Store
 from tests.store.disks import limited, small_disk
 from tests.store.writer_process import batch
@@ -123,6 +124,10 @@ def test_a_user_who_can_only_read_can_read_while_running_stopped_or_killed():
             store.compact()
             store.append(walks(5, 10, NOW + 10**6))
             assert count_without_write_access(folder) == 100
+        assert count_without_write_access(folder) == 100
+        with Store(folder) as store, closing(connect_to_read(folder)) as other:  # a reader is there as it stops
+            other.execute("PRAGMA user_version")
+            store.close()
         assert count_without_write_access(folder) == 100
         with writer(folder) as process:
             process.stdout.readline()
