@@ -42,7 +42,7 @@ class Cursor:
 
     def successor(self) -> "Cursor":
         """For the file that takes this one's place."""
-        return Cursor(self.station, layout=self.layout, learned=self.learned, previous=self.previous)
+        return Cursor(self.station, self.stamp, layout=self.layout, learned=self.learned, previous=self.previous)
 
     def dump(self) -> str:
         return _CURSOR.dump_json(self).decode()

@@ -74,9 +74,9 @@ class Follower:
                     "too_many_files", f"more than the limit of {MAX_FILES:,} files; only the last by name are read"
                 ),
             )
-        changed = [path for path, cursor in self._cursors.items() if stamps[path] != cursor.stamp]
-        self._relocate([path for path in changed if self._seen[path] is not before.get(path)], stamps)
         wanted = set(matched)
+        changed = [path for path, cursor in self._cursors.items() if stamps[path] != cursor.stamp]
+        self._relocate([path for path in changed if self._seen[path] is not before.get(path)], stamps, wanted)
         due = [(stamp.modified, path) for path, stamp in stamps.items() if stamp and self._is_due(path, stamp, now)]
         for _, path in sorted(due):  # oldest first, so that a rotated file is drained before its successor
             if path in wanted or path in self._cursors:
@@ -101,7 +101,7 @@ class Follower:
             return True
         return cursor.unended and not cursor.grown and now - self._seen[path][1] >= QUIET_SECONDS
 
-    def _relocate(self, changed: list[str], stamps: dict[str, Stamp | None]) -> None:
+    def _relocate(self, changed: list[str], stamps: dict[str, Stamp | None], wanted: set[str]) -> None:
         """Cursors go with their files, and the file that takes a rotated one's place starts at its top."""
         lost = {path: self._cursors.pop(path) for path in changed if not (stamps[path] and self._continues(path))}
         search = Search(self._cursors, self._settings.encoding)
@@ -116,9 +116,10 @@ class Follower:
         for path, cursor, moved in left:
             if path not in self._cursors:  # one that is only gone may come back, as it does on a network share
                 self._set(path, cursor.successor() if moved or stamps[path] else cursor)
-        for path, cursor, _ in left:
-            for missed in search.missed(path, cursor):
-                self._set(missed, cursor.successor())
+        for path, cursor, moved in left:
+            for missed in search.missed(path, cursor, moved):
+                if missed not in wanted:
+                    self._set(missed, cursor.successor())
         for path in self._cursors.keys() - stamps.keys():
             stamps[path] = self._stamp(path)
             self._seen[path] = stamps[path], self._clock()
@@ -126,7 +127,7 @@ class Follower:
     def _continues(self, path: str) -> bool:
         try:
             with opened(path, self._settings.encoding) as file:
-                return self._cursors[path].continues_in(file)
+                return self._cursors[path].offset > 0 and self._cursors[path].continues_in(file)
         except (OSError, TableError):
             return True  # it is asked again, and reported, when the file is read
 
@@ -142,7 +143,7 @@ class Follower:
                 self._drain(path, file, cursor)
             self.problems.pop(path, None)
         except TableError as error:
-            if error.reason != "unreadable" or began - self._seen[path][1] >= _ARRIVING_SECONDS:
+            if error.reason not in ("unreadable", "no_time") or began - self._seen[path][1] >= _ARRIVING_SECONDS:
                 self._fail(path, stamp, error, pause=20 * (self._clock() - began))
         except FileNotFoundError:
             pass

@@ -11,8 +11,10 @@ from connectors.tables.cells import Report, TableError
 from connectors.tables.content import as_utf8
 from connectors.tables.delimited import read_rows
 from connectors.tables.formats import after_lines, describe, read_cells
-from connectors.tables.layout import Layout, find_layout, split
+from connectors.tables.joining import join
+from connectors.tables.layout import Layout, find_layout
 from connectors.tables.limits import LONG_LINE, MAX_LINE_BYTES
+from connectors.tables.lines import split
 from connectors.tables.melt import melt
 from connectors.tables.records import is_json_lines, is_whole_object, read_records
 from connectors.tables.settings import TableSettings
@@ -33,7 +35,7 @@ def next_piece(file: Opened, cursor: Cursor, settings: TableSettings, size: int 
     if not file.has_lines:
         report = Report()
         cells = read_cells(file.read(0, file.size), settings, report)
-        readings = Readings.join([melt(part, settings, report) for part in cells if not cursor.offset])
+        readings = join([melt(part, settings, report) for part in cells if not cursor.offset])
         return Piece(readings, _moved(cursor, file, file.size, file.size), report)
     while True:
         try:
@@ -132,7 +134,7 @@ def _parse(file: Opened, cursor: Cursor, data: bytes, settings: TableSettings) -
         parts.append(melt(cells, known, report, previous=cursor.previous))
         previous = int(parts[-1].time[-1]) if len(parts[-1]) else cursor.previous
         cursor = replace(cursor, learned=cursor.learned | report.learned, previous=previous)
-    return Piece(Readings.join(parts), cursor, report)
+    return Piece(join(parts), cursor, report)
 
 
 def _heading(cursor: Cursor, text: bytes, report: Report) -> tuple[Cursor, int]:

@@ -61,11 +61,17 @@ class Search:
                             return other
         return None
 
-    def missed(self, path: str, cursor: Cursor) -> list[str]:
-        """The files that came and were rotated away again since `cursor` was saved."""
-        name = PurePath(path)
-        rotated = re.compile(rf"{re.escape(name.stem)}{ROTATED}{re.escape(name.suffix)}{ROTATED}")
-        return [other for other in self._relatives(path, cursor) if rotated.fullmatch(PurePath(other).name)]
+    def missed(self, path: str, cursor: Cursor, moved: str | None) -> list[str]:
+        """The files that were rotated away before any of their rows was read. Their names or inodes show them."""
+
+        def form(name: str) -> str:
+            return re.sub(r"\d+", "0", name).removesuffix(".gz")
+
+        renamed = self._listing(str(PurePath(path).parent)).by_inode.get(cursor.stamp.inode) if cursor.stamp else None
+        model = moved or (None if cursor.offset or renamed == path else renamed)
+        rotated = re.compile(re.escape(path) + ROTATED)
+        relatives = self._relatives(path, cursor)
+        return [other for other in relatives if rotated.fullmatch(other) or (model and form(other) == form(model))]
 
     def _candidates(self, path: str, cursor: Cursor) -> Iterator[str]:
         listing = self._listing(str(PurePath(path).parent))

@@ -109,5 +109,9 @@ def sample(column: pl.Series) -> list[str]:
     if column.dtype == pl.Float64:
         return []
     cells = column.drop_nulls()
-    spread = cells.gather_every(len(cells) // 12 + 1).cast(pl.String).to_list()
+    spread = (
+        cells.gather(np.unique(np.linspace(0, len(cells) - 1, min(len(cells), 12)).astype(np.intp)))
+        .cast(pl.String)
+        .to_list()
+    )
     return [cell.strip(" '") for cell in spread if cell.strip(" '")]

@@ -48,8 +48,13 @@ def find_clock(cells: Cells, settings: TableSettings, report: Report) -> Clock |
     names = [find_column(cells, name, "time_column") for name in settings.time_column] or frame.columns
     samples = {name: few for name in frame.columns if (few := sample(frame[name]))}
     dated = [name for name in samples if _mostly(samples[name], is_stamp) or frame[name].dtype == pl.Datetime]
+    dated += [
+        name
+        for name in names
+        if settings.time_column and name not in dated and any(map(is_stamp, samples.get(name, ())))
+    ]
     clocks = [name for name in samples if _mostly(samples[name], is_clock)]
-    dated = [name for name in dated if not samples[name][0].isdigit()]
+    dated = [name for name in dated if not any(cell.isdigit() for cell in samples[name])]
     numeric = [name for name in names if settings.time_column or names_time(name, LOOSE_TIME) or name == names[0]]
     ranked = sorted(
         dict.fromkeys([*(name for name in dated if name in names), *numeric]),
@@ -68,7 +73,7 @@ def find_clock(cells: Cells, settings: TableSettings, report: Report) -> Clock |
             report.inferred.append(f"dates {ORDER_NAMES[stamps.order]}")
             report.learned["date_order"] = stamps.order
         epochs = (name for name in frame.columns if names_time(name) and name not in [*dated, *columns])
-        others = [*dated, *clocks, *zones, *(name for name in epochs if from_number(frame[name], True))]
+        others = [*dated, *clocks, *zones, *(name for name in epochs if from_number(frame[name]))]
         every_part = _part_columns(frame.columns)
         others += every_part.values() if {"year", "month", "day"} <= set(every_part) else []
         return Clock(columns, Stamps(wall, zone), [name for name in others if name not in columns])
@@ -124,9 +129,7 @@ def _candidates(
             stamps: Stamps | None = Stamps(column.to_physical().cast(pl.Float64).to_numpy(), zone)
         elif name in dated:
             stamps = None
-        elif (split and name in parts.values()) or not (
-            stamps := from_number(column, bool(settings.time_column) or names_time(name, LOOSE_TIME))
-        ):
+        elif (split and name in parts.values()) or not (stamps := from_number(column, sure=bool(settings.time_column))):
             continue
         whole_days = not np.nansum(stamps.wall % DAY) if stamps else not any(map(has_clock, sample(column)))
         of_day = _clock_columns(name, clocks, parts, settings) if whole_days else []

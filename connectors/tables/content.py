@@ -5,7 +5,6 @@ import zlib
 from typing import IO
 
 from connectors.tables.cells import TableError
-from connectors.tables.limits import MAX_FILE_BYTES
 
 GZIP = b"\x1f\x8b"
 PARQUET = b"PAR1"
@@ -20,7 +19,7 @@ _OTHERS = {
 }
 
 
-def unpack(file: IO[bytes], limit: int = MAX_FILE_BYTES) -> bytes:
+def unpack(file: IO[bytes], limit: int) -> bytes:
     """All of `file`, which may be a pipe, decompressed if it is gzip."""
     packed = file.peek(2).startswith(GZIP)  # type: ignore[attr-defined]
     stream = gzip.GzipFile(fileobj=file) if packed else file

@@ -8,8 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from connectors.tables.cells import Cells, Report, TableError
-from connectors.tables.layout import Layout, split
+from connectors.tables.layout import Layout
 from connectors.tables.limits import LONG_LINE, MAX_COLUMNS, MAX_HEADER_CHANGES, MAX_LINE_BYTES, max_cells
+from connectors.tables.lines import close_quote, split
 from connectors.tables.names import TIME, key, names_identity, unique_names
 from connectors.tables.numbers import is_missing, is_number
 from connectors.tables.settings import TableSettings
@@ -17,8 +18,6 @@ from connectors.tables.stamps import is_stamp
 
 _FLOAT = re.compile(r" *[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _TIME_CELL = rf"(?i)(?:^|[\s,;|\"#_])(?:{'|'.join(sorted(TIME))})(?:$|[\s,;|\"_(\[])"
-_QUOTED_LINES = 50
-"""How many lines one quoted cell may span."""
 
 
 def read_rows(
@@ -100,13 +99,9 @@ def _mend(lines: pl.Series, line: NDArray[np.int64], layout: Layout, report: Rep
         return lines
     text, broken = lines.to_list(), []
     for at in odd.arg_true():
-        if text[at].count('"') % 2 and re.search(rf'(?:^|{mark}) *"[^"]*$', text[at].replace('""', "")):
-            end = next((to for to in range(at + 1, min(at + _QUOTED_LINES, len(text))) if text[to].count('"') % 2), at)
-            if end == at or not re.match(rf'(?:[^"]|"")*"(?:{mark}|$)', text[end]):
-                broken.append(at)
-                text[at] = ""
-                continue
-            text[at : end + 1] = [" ".join(text[at : end + 1])] + [""] * (end - at)
+        if not close_quote(text, at):
+            broken.append(at)
+            text[at] = ""
         if text[at]:
             cells = ('"' + one.replace('"', '""') + '"' for one in split(text[at], layout.separator))
             text[at] = _separator(layout).join(cells)

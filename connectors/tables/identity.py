@@ -19,6 +19,8 @@ _ROW_NUMBER = {"", "record", "index", "row", "unnamed0", "column1"}
 _MAYBE_ROW_NUMBER = {"no", "nr", "n", "id", "rec", "seq", "sample", "scan", "entryid", "rowid", "recordid", "line"}
 _BOOKKEEPING = re.compile(r"(?i)qn(_\d+)?|eor|agency_cd|\d\w*_cd")
 _STATIONS = PLACE | {"id", "entity", "topic", "series"}
+_NUMBERED = {"station", "stn", "site", "device", "node", "logger", "channel"}
+_MANY = 0.2
 _INFLUX = {"result", "table"}
 
 
@@ -32,6 +34,8 @@ class Identity:
     """In a long table, the column whose series take their labels alone as names."""
     unit: str | None = None
     """The column that gives their units."""
+    aliases: tuple[str, ...] = ()
+    """Columns that only name the same things again."""
 
 
 def bookkeeping(cells: Cells, names: list[str]) -> dict[str, str]:
@@ -66,6 +70,8 @@ def find_identity(cells: Cells, names: list[str], wall: Times, settings: TableSe
         if more := _telling_apart(frame, [name for name in rest if name not in columns], columns, wall, value):
             columns += more
             report.learned["id_column"] = tuple(columns)
+    if repeats := _repeats(frame, columns, wall):
+        report.inferred.append(f"{repeats:,} rows repeat the time of an earlier one (--id-column can tell them apart)")
     if not columns:
         return Identity([], [""], np.zeros(frame.height, np.intp))
     report.inferred.append(f"series named by {some(list(map(quoted, columns)))}")
@@ -74,7 +80,8 @@ def find_identity(cells: Cells, names: list[str], wall: Times, settings: TableSe
     if not value and (len(left) == 1 or "entity_id" in columns):
         value = next((name for name in left if key(name) == "state"), None)
     unit = next((name for name in names if key(name) in UNIT and frame[name].dtype == pl.String), None)
-    return Identity(columns, *_groups(frame, columns), value, unit if value else None)
+    aliases = tuple(name for name in left if names_identity(name) and _is_words(frame[name]) and len(left) > 1)
+    return Identity(columns, *_groups(frame, columns), value, unit if value else None, aliases)
 
 
 def _is_words(column: pl.Series) -> bool:
@@ -85,18 +92,20 @@ def _is_words(column: pl.Series) -> bool:
 def _named(frame: pl.DataFrame, names: list[str], wall: Times) -> list[str]:
     """The columns whose names and cells both fit: stations first, one column to each meaning."""
     found: dict[str, str] = {}
-    for name in filter(names_identity, names):
+    candidates = list(filter(names_identity, names))
+    shared_times = bool(candidates) and _repeats(frame, [], wall) >= _MANY * frame.height
+    for name in candidates:
         column, stem = frame[name].cast(pl.String), identity_stem(name)
         kinds = column.drop_nulls().n_unique()
-        if not kinds or (kinds > 20 and kinds == column.count() and not _repeats(frame, [], wall)):
+        if not kinds or (kinds == column.count() > (3 if key(name) == "id" else 50) and not shared_times):
             continue  # a serial number of the row
         if not _is_words(column):
             whole = not column.head(1000).str.contains(r"[.,]\d*[1-9]|^\s*-").any()
             # A numeric column called `sensor` is a measurement, unless it stays put or the rows need telling apart.
             plain = stem == key(name) and stem != "id"
-            if not whole or (plain and kinds > 1 and not _repeats(frame, [], wall)):
+            if not whole or (plain and kinds > 1 and not shared_times):
                 continue
-            if plain and kinds == 1 and stem not in ("station", "site", "device", "node", "logger", "channel"):
+            if plain and kinds == 1 and stem not in _NUMBERED:
                 continue
         found.setdefault(stem, name)
     if "name" in found and len(found) > 1:  # beside an id, a name mostly says the same; if not, it is found again
@@ -118,7 +127,7 @@ def _telling_apart(
     """Where many rows share a time: the few columns of recurring labels that make them distinct, if there are any."""
     before = left = _repeats(frame, known, wall)
     found: list[str] = []
-    if before < 0.2 * frame.height:
+    if before < _MANY * frame.height:
         return found
     labels = [name for name in names[:50] if _recurs(frame[name], frame.height / (frame.height - before))]
     while labels and left and len(found) < 4 and len(found) + (not value) < len(names):

@@ -31,8 +31,10 @@ def melt(
     names = [name for name in cells.frame.columns if name not in clock.columns]
     aside = bookkeeping(cells, names) | dict.fromkeys(clock.others, "another time")
     identity = find_identity(cells, [name for name in names if name not in aside], stamps.wall, settings, report)
+    aside |= dict.fromkeys(identity.aliases, "another name")
     report.set_aside |= {name: why for name, why in aside.items() if name not in identity.columns}
-    names = [name for name in names if name not in aside and name not in (*identity.columns, identity.unit)]
+    spoken_for = {*aside, *identity.columns, identity.unit}
+    names = [name for name in names if name not in spoken_for]
     if len(names) * len(identity.labels) > MAX_SERIES:
         raise TableError("too_many_series", f"more than the limit of {MAX_SERIES:,} series")
     header = " ".join([*clock.columns, *(cells.units.get(name, "") for name in clock.columns)])
@@ -63,7 +65,7 @@ def _no_clock(cells: Cells, untimed: bool, report: Report) -> Clock:
         raise TableError("no_time", cause, None, "time_column", "COLUMN")
     report.inferred.append("no time column, so each row is one step")
     steps = [name for name in cells.frame.columns[:1] if name.lower() in ("t", "time", "step")]
-    return Clock([], Stamps(np.arange(cells.frame.height) * float(MINUTE), "Z"), steps)
+    return Clock([], Stamps(np.arange(cells.frame.height, dtype=np.float64) * MINUTE, "Z"), steps)
 
 
 def _timed_rows(cells: Cells, clock: Clock, report: Report) -> tuple[Cells, Stamps]:

@@ -13,7 +13,7 @@ def _words(text: str) -> frozenset[str]:
 
 TIME = _words(
     "time timestamp ts datetime date datum zeit zeitstempel zeitpunkt uhrzeit fecha hora heure horodatage tijd tid dato"
-    " czas epoch unixtime utc lastchanged lastupdated createdat receivedat messdatum"
+    " czas epoch unixtime utc lastchanged lastupdated createdat receivedat messdatum yyyymmdd yyyymmddhh"
 )
 # These hold a time only if their cells are one.
 LOOSE_TIME = TIME | _words("t dt tm day tag data ora valid when stamp unix created updated received seen start index")

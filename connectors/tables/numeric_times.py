@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from connectors.tables.cells import Cells, sample
-from connectors.tables.names import key, names_time
+from connectors.tables.names import LOOSE_TIME, key, names_time
 from connectors.tables.stamps import Stamps, Times, days, is_clock, parse_stamps, time_of_day
 from connectors.times import DAY, now
 
@@ -13,15 +13,19 @@ _EXCEL_EPOCH = 25_569
 _DIGIT_PLACES = ((10, 10_000), (8, 100), (6, 100), (4, 100), (2, 100), (0, 100))
 
 
-def from_number(column: pl.Series, named: bool) -> Stamps | None:
-    """Digits such as 2026031012, an epoch in any unit, or a spreadsheet's day number. Unless `named`, they must run on."""
+def from_number(column: pl.Series, *, sure: bool = False) -> Stamps | None:
+    """Digits such as 2026031012, an epoch in any unit, or a spreadsheet's day number.
+
+    Unless the user is `sure`, most cells must be such, and they must run on or have a name that speaks of time.
+    """
+    named = sure or names_time(column.name, LOOSE_TIME)
     values = _floats(column)
     known = values[np.isfinite(values)]
-    if not len(known) or 2 * len(known) < column.count():
+    if not len(known) or (2 * len(known) < column.count() and not sure):
         return None
     middle = float(np.median(known))
     steps = np.diff(known)
-    if middle < 1 or not (named or (len(steps) > 1 and steps.any() and abs(np.sign(steps[steps != 0]).mean()) > 0.9)):
+    if middle < 1 or not (named or (steps.any() and abs(np.sign(steps[steps != 0]).mean()) > 0.9)):
         return None
     # Each epoch by its own size, since units get mixed.
     epoch = np.floor(values * 1000.0 ** (1 - np.searchsorted([1e11, 1e14, 1e17], values)) + 1e-3)
@@ -36,7 +40,7 @@ def from_number(column: pl.Series, named: bool) -> Stamps | None:
             return Stamps(wall)
     if is_epoch:
         return Stamps(epoch, "Z")
-    if named and names_time(column.name) and 30_000 < middle < 60_000 and np.ptp(known) < 15_000:
+    if (sure or names_time(column.name)) and 30_000 < middle < 60_000 and np.ptp(known) < 15_000:
         return Stamps(np.round((values - _EXCEL_EPOCH) * DAY / 1000) * 1000)
     return None
 

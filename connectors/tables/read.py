@@ -15,6 +15,7 @@ from connectors.readings import Readings
 from connectors.tables.cells import Cells, Report, TableError, sample, some
 from connectors.tables.content import too_large, unpack
 from connectors.tables.formats import read_cells
+from connectors.tables.joining import join
 from connectors.tables.limits import MAX_FILE_BYTES
 from connectors.tables.melt import melt
 from connectors.tables.numbers import NumberReader
@@ -64,7 +65,7 @@ def read_readings(
     prefixes = station_prefixes([path.absolute() for path in files], parts)
     if any(prefixes):
         notes.append(f"the files share column names, so each is a station: {some(sorted(set(prefixes) - {''}))}")
-    readings = Readings.join(list(map(with_prefix, parts, prefixes)))
+    readings = join(list(map(with_prefix, parts, prefixes)))
     return (readings if untimed and not readings.time.min() else _without_lost_clocks(readings, notes)), notes
 
 
@@ -109,7 +110,7 @@ def _content(path: Path) -> bytes:
         with path.open("rb") as file:
             if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
                 raise too_large(MAX_FILE_BYTES)
-            return unpack(file)
+            return unpack(file, MAX_FILE_BYTES)
     except OSError as error:
         raise TableError.of(error) from None
 
@@ -118,7 +119,7 @@ def _read_one(path: Path, settings: TableSettings, untimed: bool) -> tuple[Readi
     report = Report()
     parts = read_cells(_content(path), settings, report)
     rows = sum(part.frame.height for part in parts)
-    readings = Readings.join([melt(part, settings, report, untimed=untimed) for part in parts])
+    readings = join([melt(part, settings, report, untimed=untimed) for part in parts])
     for reason in ("malformed", "line_too_long", "bad_time"):
         if (count := report.rejected[reason]) > (0 if not len(readings) else max(5, rows / 2)):
             line, cause = report.samples[reason]

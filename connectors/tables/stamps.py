@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from connectors.tables.cells import TableError, distinct, quoted
-from connectors.times import DAY, HOUR, MINUTE, SECOND
+from connectors.times import DAY, HOUR, MINUTE, SECOND, now
 
 Times = NDArray[np.float64]
 """Milliseconds, NaN where there are none."""
@@ -35,7 +35,7 @@ _DATE = "|".join(
 )
 _CLOCK = (
     r"(?P<hour>[0-9]{1,2})(?:[-:.h]?(?P<minute>[0-9]{2})(?:[-:.]?(?P<second>[0-9]{2})(?:[.,:](?P<part>[0-9]{1,12}))?)?)?"
-    r" ?(?P<half>[ap]\.? ?m\.?)?"
+    r" ?(?P<half>[ap](?:\.? ?m\.?|\b))?"
 )
 _ZONE = r" ?(?P<zone>[a-z]{1,5}|(?:utc|gmt)? ?[-+][0-9]{1,2}(?::?[0-9]{2})?)?(?: [a-z]{3,5}| ?[(\[].{1,60}[)\]])?"
 _STAMP = rf"(?i)^(?:[a-zé]{{2,10}}\.?,? )??(?P<date>{_DATE})(?:(?:[t_:@,]| at| -| @)? ?{_CLOCK}{_ZONE})?$"
@@ -84,13 +84,24 @@ def parse_stamps(text: pl.Series, line: NDArray[np.int64], order: str | None, us
     differ = any(map(_depends_on_order, dates))
     if not order and differ:
         order = _proven_order(readings, dates, place, clock) or usual_order
-        unsure = (np.nan_to_num(readings["dmy"] - readings["mdy"]) != 0)[place]
-        if not order and unsure.any():
-            row = int(np.argmax(unsure))
-            cause = f"{quoted(dates[place[row]])} could be day first or month first, and no date in the file says which"
-            raise TableError("ambiguous", cause, int(line[row]), "date_order", "dmy mdy")
+        if not order:
+            _refuse_doubt(readings, dates, place, line)
     zone = parts["zone"] if parts["zone"].count() else None
     return Stamps(readings[order or "dmy"][place] + clock, zone, order if differ else None)
+
+
+def _refuse_doubt(
+    readings: dict[str, Times], dates: list[str], place: NDArray[np.intp], line: NDArray[np.int64]
+) -> None:
+    """Dates such as 04/04/2026 are the same either way, and pass."""
+    for other in ("mdy", "ymd"):
+        unsure = (np.nan_to_num(readings["dmy"] - readings[other]) != 0)[place]
+        if unsure.any() and (other == "mdy" or np.isnan(readings["mdy"]).all()):
+            row = int(np.argmax(unsure))
+            cause = (
+                f"{quoted(dates[place[row]])} could be day first or {ORDER_NAMES[other]}, and no other date says which"
+            )
+            raise TableError("ambiguous", cause, int(line[row]), "date_order", f"dmy {other}")
 
 
 def _uniform_iso(text: pl.Series) -> Stamps | None:
@@ -160,6 +171,9 @@ def _proven_order(readings: dict[str, Times], dates: list[str], place: NDArray[n
         jump = {order: _typical_step(readings[order]) for order in left}
         if jump["ymd"] * 20 < min(jump[order] for order in left if order != "ymd"):
             return "ymd"
+        latest = {order: np.nanmax(readings[order], initial=-np.inf) for order in left}
+        if np.isinf(jump["ymd"]) and max(latest, key=latest.__getitem__) == "ymd" and latest["ymd"] < now() + DAY:
+            return None  # one date, such as 26-03-10
         left.remove("ymd")
     if len(left) == 1:
         return left[0]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from connectors.payloads.values import COMPASS, SWITCH_WORDS
 from connectors.series import Series
 from connectors.tables.cells import Report, distinct, quoted
+from connectors.tables.joining import SWITCH
 from connectors.tables.limits import MAX_STATES
 from connectors.tables.names import is_unit
 from connectors.tables.numbers import Column
@@ -31,43 +32,44 @@ def interpret(
     found = list(series)
     if column.text is None:
         return found
-    worded = np.flatnonzero(column.text.is_not_null().to_numpy())
-    words, word = distinct(column.text.gather(worded))
-    units, unit = distinct(column.unit.gather(worded)) if column.unit is not None else ([""], np.zeros_like(word))
-    measured = np.array([bool(one) for one in units])[unit]
-    bare = ~np.isnan(column.number)
-    bare[worded] = False
-    numbers = np.bincount(group[bare], minlength=len(found))
-    order = np.argsort(group[worded], kind="stable")
-    refused = np.zeros(len(worded), bool)
-    for own in np.split(order, np.flatnonzero(np.diff(group[worded][order])) + 1):
-        rows = worded[own]
-        at = group[rows[0]]
-        present, place = np.unique(word[own], return_inverse=True)
+    words, word = distinct(column.text)
+    units, unit = distinct(column.unit) if column.unit is not None else ([""], np.zeros_like(word))
+    worded = column.text.is_not_null().to_numpy()
+    failed = np.array([bool(_FAILURE.fullmatch(one)) for one in words])[word]
+    measured = np.array([_measures(one) for one in units])[unit]
+    number = column.number
+    order = np.argsort(group, kind="stable")
+    bounds = np.searchsorted(group[order], np.arange(len(found) + 1))
+    refused = np.zeros(len(number), bool)
+    for at in np.flatnonzero(np.bincount(group[worded])):
+        own, name = order[bounds[at] : bounds[at + 1]], found[at].name
+        rows, bare = own[worded[own]], own[~worded[own] & ~np.isnan(number[own])]
+        present, place = np.unique(word[rows], return_inverse=True)
         own_words = [words[one] for one in present]
-        failures = np.array([bool(_FAILURE.fullmatch(one)) for one in own_words])[place]
-        has_unit = (
-            measured[own] & np.array([is_unit(one) or len(units) <= 2 or not one.isalpha() for one in units])[unit[own]]
-        )
+        others = rows[~failed[rows] & ~measured[rows]]
         if _is_switch(own_words):
-            column.number[rows] = np.array([SWITCH_WORDS[one.lower()] for one in own_words])[place]
-            found[at] = Series(found[at].name, kind=None if numbers[at] else "binary")
-        elif _is_compass(found[at].name, own_words):
-            column.number[rows] = np.array([_DEGREES.get(one.lower(), np.nan) for one in own_words])[place]
-            found[at] = Series(found[at].name, "°", "angle")
-        elif 4 * (numbers[at] + has_unit.sum()) >= (~failures & ~has_unit).sum():
-            first = units[unit[own][np.argmax(measured[own])]]
-            column.number[rows] *= np.array([_scale(one, first) for one in units])[unit[own]]
-            found[at] = Series(found[at].name, first or found[at].unit)
-            refused[own] = np.isnan(column.number[rows])
+            number[rows] = np.array([SWITCH_WORDS[one.lower()] for one in own_words])[place]
+            found[at] = Series(name, kind=None if len(bare) else "binary")
+        elif _is_compass(name, own_words):
+            number[rows] = np.array([_DEGREES.get(one.lower(), np.nan) for one in own_words])[place]
+            found[at] = Series(name, "°", "angle")
+        elif len(bare) + measured[rows].sum() >= len(others) or len(np.unique(number[own])) > 2 * len(present) + 2:
+            first = units[unit[rows[np.argmax(measured[rows])]]]
+            kinds, kind = np.unique(unit[rows], return_inverse=True)
+            number[rows] *= np.array([_scale(units[one], first) for one in kinds])[kind]
+            found[at] = Series(name, first or found[at].unit)
+            refused[rows] = np.isnan(number[rows])
         else:
-            everything = np.flatnonzero(bare & (group == at)) if numbers[at] else rows[:0]
-            found[at] = _as_states(found[at], column.number, rows, own_words, place, everything, report)
+            found[at] = _as_states(found[at], number, rows, own_words, place, bare, report)
     if refused.any():
-        cells = column.text.gather(worded[refused])
-        about = f"in {quoted(found[group[worded[np.argmax(refused)]]].name)} is not a number"
-        report.refuse("bad_value", line[worded[refused]], cells, about)
+        about = f"in {quoted(found[group[np.argmax(refused)]].name)} is not a number"
+        report.refuse("bad_value", line[refused], column.text.filter(refused), about)
     return found
+
+
+def _measures(unit: str) -> bool:
+    """Whether what follows a number is a unit, unlike the `nd` of `2nd`."""
+    return is_unit(unit) or unit.endswith("iB") or (bool(unit) and not unit.isalnum())
 
 
 def _is_switch(words: list[str]) -> bool:
@@ -86,9 +88,9 @@ def _scale(unit: str, wanted: str) -> float:
     if unit == wanted:
         return 1.0 if unit else np.nan
     for own, size in _SCALES.items():
-        if unit.startswith(own) and (base := unit[len(own) :]) and wanted.endswith(base):
-            if (other := _SCALES.get(wanted.removesuffix(base))) is not None:
-                return size / other
+        base = unit[len(own) :] if unit.startswith(own) else ""
+        if base and wanted.endswith(base) and wanted.removesuffix(base) in _SCALES:
+            return size / _SCALES[wanted.removesuffix(base)]
     return np.nan
 
 
@@ -109,7 +111,7 @@ def _as_states(
         return series
     # States that differ only in case are one, spelled as it first was.
     # A switch with further states has off and on first, where they were while it showed no others.
-    states = {"off": "off", "on": "on"} if any(word.lower() in ("off", "on") for word in words) else {}
+    states = {word: word for word in SWITCH} if any(word.lower() in SWITCH for word in words) else {}
     written = [word[:200] for word in words] + [f"{one:.15g}" for one in codes]
     for word in written:
         states.setdefault(word.casefold(), word)
@@ -123,7 +125,7 @@ def as_attribute(name: str, cells: pl.Series, column: Column, line: NDArray[np.i
     number = np.where(np.isfinite(column.number), column.number, np.nan)
     if column.text is not None:
         odd = column.text.is_not_null().to_numpy()
-        if column.unit is not None and column.unit.drop_nulls().n_unique() == 1:
+        if column.unit is not None and len(units := column.unit.drop_nulls().unique()) == 1 and _measures(units[0]):
             odd = odd & np.isnan(number)
         # A few kinds of number beside a word, as in 2, 3, 4 and `5more`, are categories.
         slips = 10 * odd.sum() <= np.isfinite(number).sum() and len(np.unique(number[~odd])) > 8

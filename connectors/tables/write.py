@@ -24,12 +24,12 @@ def as_text(cells: pl.Series) -> pl.Series:
     return ("'" + cells).zip_with(formula & ~cells.str.contains(_NUMBER), cells).alias(cells.name)
 
 
-def write_csv(frame: pl.DataFrame, target: Path | IO[bytes], *, header: bool = True, digits: int | None = None) -> None:
-    """Write `frame` with NaN as blank. `digits` fixes the number of decimals, which is shorter and faster."""
+def write_csv(frame: pl.DataFrame, target: Path | IO[bytes]) -> None:
+    """Write `frame` with NaN as blank."""
     texts = frame.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String))
     frame = frame.with_columns(pl.selectors.float().fill_nan(None), *map(as_text, texts))
     names = as_text(pl.Series(frame.columns, dtype=pl.String)).to_list()
     while len(set(names)) < len(names):  # "=a" has become "'=a", which another column is called
         names = [f"{name} " if name in names[:i] else name for i, name in enumerate(names)]
     frame.columns = names
-    frame.write_csv(target, include_header=header, float_precision=digits)
+    frame.write_csv(target)

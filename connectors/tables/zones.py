@@ -98,11 +98,13 @@ def _from_local(wall: Times, zone: str, group: NDArray[np.intp], previous: int |
     late = _localise(wall, zone, "latest")
     twice = np.flatnonzero(late > time)
     if len(twice):
-        steps = np.diff(wall)[np.diff(group) == 0]
+        order = np.argsort(group, kind="stable")
+        steps = np.diff(wall[order])[np.diff(group[order]) == 0]
         if (steps < 0).sum() > (steps > 0).sum() + 1:  # newest first
             twice = twice[::-1]
         twice = twice[np.lexsort((wall[twice] // DAY, group[twice]))]
-        for rows in np.split(twice, np.flatnonzero(np.diff(wall[twice] // DAY) + 1j * np.diff(group[twice])) + 1):
+        ends = (np.diff(wall[twice] // DAY) != 0) | (np.diff(group[twice]) != 0)
+        for rows in np.split(twice, np.flatnonzero(ends) + 1):
             second = _second_pass(wall[rows])
             if previous is not None and 0 <= late[rows[-1]] - previous < HOUR and _is_second_pass(previous, zone):
                 second[:] = True

@@ -1,0 +1,42 @@
+"""Single lines of a text table: their cells, their comments, and quotes that run over a line end."""
+
+import csv
+import re
+
+Row = list[str]
+_QUOTED_LINES = 50
+
+
+def split(line: str, separator: str) -> Row:
+    """With a space as the separator, any run of blanks is one."""
+    if '"' not in line:
+        return line.split() if separator == " " else [cell.strip() for cell in line.split(separator)]
+    try:
+        line = line.strip() if separator == " " else line.rstrip("\r")
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    except csv.Error:
+        return [line]
+
+
+def is_blank(line: str) -> bool:
+    return not line.strip(' \t\r,;|"\0')
+
+
+def is_comment(line: str) -> bool:
+    """Not a column called `#`, a spreadsheet's error, a colour or a number."""
+    return line.startswith(("#", "//")) and not re.match(r"#(?:[,;\t|]|N/A|[0-9A-Fa-f]{6}\b|\d)", line)
+
+
+def close_quote(lines: list[str], at: int) -> bool:
+    """If a line ends inside a quoted cell, pull up the rest of its row, leaving blank lines. False if there is no rest."""
+    if lines[at].count('"') % 2 == 0 or not re.search(r'(?:^|[,;|\t]) *"[^"]*$', lines[at].replace('""', "")):
+        return True
+    for end in range(at + 1, min(at + _QUOTED_LINES, len(lines))):
+        if '"' not in (line := lines[end].replace('""', "")):
+            continue
+        if not re.match(r'[^"]*"(?:[,;|\t]|$)', line):
+            break
+        if line.count('"') % 2:
+            lines[at : end + 1] = [" ".join(lines[at : end + 1])] + [""] * (end - at)
+            return True
+    return False

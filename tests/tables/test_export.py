@@ -1,0 +1,52 @@
+import io
+import subprocess
+
+import numpy as np
+import polars as pl
+
+from connectors.tables.write import write_csv
+from tests.support.programs import GRANGERD, grangerd
+
+
+def test_export_is_in_time_order_safe_in_a_spreadsheet_and_says_what_it_inferred(tmp_path):
+    file = tmp_path / "log.csv"
+    file.write_text("Zeit;=T;mode\n04.02.2026 06:11:00,5;-200;@eco\n04.02.2026 06:10;-3,5;\n05.02.2026;1;\n")
+    done = grangerd("export", file, "--timezone", "Europe/Berlin", "--missing=-200", "--to", "2026-02-05")
+    assert done.stdout == "time,series,value\n2026-02-04T05:10:00Z,'=T,-3.5\n2026-02-04T05:11:00.500Z,mode,'@eco\n"
+    assert "semicolons" in done.stderr and "dates day first" in done.stderr
+
+
+def test_what_is_exported_reads_back_the_same_through_a_pipe(tmp_path):
+    (tmp_path / "log.csv").write_text("time,station,t,mode\n2026-03-10,a,1.5,eco\n2026-03-10,b,2,idle\n")
+    first = grangerd("export", tmp_path / "log.csv").stdout
+    assert "a/mode,eco" in first
+    assert grangerd("export", "/dev/stdin", input=first).stdout == first
+
+
+def test_bad_input_is_one_message(tmp_path):
+    file = tmp_path / "log.csv"
+    file.write_text(text := "time,t\n2026-03-10,1\n")
+    for words, cause in [
+        ([tmp_path / "none.csv"], "no such file"),
+        ([file, "--timezone", "Mars"], "--timezone: 'Mars' is not a time zone"),
+        ([file, "--from", "soon"], "--from: 'soon' is not a time"),
+        ([file, "--out", file], "one of the files to read"),
+    ]:
+        done = grangerd("export", *words)
+        assert (done.returncode, done.stdout) == (2, "")
+        assert cause in done.stderr and "Traceback" not in done.stderr
+    assert file.read_text() == text
+
+
+def test_a_reader_that_leaves_early_is_no_error(tmp_path):
+    (tmp_path / "log.csv").write_text("ts,t\n" + "".join(f"{1773144000 + at},1\n" for at in range(50_000)))
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*GRANGERD, "export", tmp_path / "log.csv"], **pipes) as process:
+        process.stdout.close()
+        assert b"Error" not in process.stderr.read()
+
+
+def test_written_cells_and_headers_stay_text():
+    target = io.BytesIO()
+    write_csv(pl.DataFrame({"+a": ["=1+1", "-2.5", " @x"], "b": [np.nan, -1.0, None]}), target)
+    assert target.getvalue() == b"'+a,b\n'=1+1,\n-2.5,-1.0\n' @x,\n"
