@@ -13,7 +13,7 @@ from monitor.models.channels import AMOUNT, COSINE, IDENTITY, LOG, LOG1P, SHARE,
 from monitor.models.families import BINOMIAL, COUNT, GAMMA, GAUSSIAN, INVERSE_GAUSSIAN
 from monitor.models.kinds import STRAY
 
-MAX_STATES = 12
+MAX_STATES = 8
 """Rarer states are modelled as one."""
 
 _SAMPLE = 600  # rows: plenty to tell families apart

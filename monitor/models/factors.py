@@ -36,7 +36,7 @@ def common_factors(correlation: NDArray[np.float64], rows: NDArray[np.int64]) ->
 
 def with_factors(problem: Problem, weights: NDArray[np.float64]) -> Problem:
     """The problem with these combinations of its channels as further inputs."""
-    blocks, overhang = problem.gram
+    blocks, overhang = problem.gram.blocks, problem.gram.overhang
     q, k = problem.width, len(weights)
     size = np.sqrt(np.einsum("ij,ij->i", weights @ blocks[0], weights) / problem.window.bridged.shape[1])
     weights = weights / (size[:, None] + 1e-100)
@@ -44,7 +44,7 @@ def with_factors(problem: Problem, weights: NDArray[np.float64]) -> Problem:
     wider[:, :q, :q], wider[:, q:, :q] = blocks, weights @ blocks
     wider[:, :, q:] = wider[:, :, :q] @ weights.T
     ends = overhang.reshape(len(overhang), -1, q)
-    gram = Gram(wider, np.concatenate([ends, ends @ weights.T], axis=2).reshape(len(overhang), -1))
+    gram = Gram.of(wider, np.concatenate([ends, ends @ weights.T], axis=2).reshape(len(overhang), -1))
     window = replace(problem.window, inputs=np.vstack([problem.window.inputs, weights @ problem.window.bridged]))
     return replace(problem, window=window, gram=gram)
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from monitor.models.channels import Coding, increments
 from monitor.models.cleaning import HUGE, carry
+from monitor.models.compass import Compass
 from monitor.models.forecast import Forecast, compare, predict
 from monitor.models.glm import FIXED
 from monitor.models.graph import Graph
@@ -23,6 +24,7 @@ class NetworkFit:
     coding: Coding
     counters: NDArray[np.int64]
     """The series that are modelled by their increments."""
+    compasses: tuple[Compass, ...]
     seasons: Seasons
     scale: NDArray[np.float64]
     persistence: NDArray[np.float64]
@@ -60,6 +62,8 @@ class NetworkFit:
         series = np.array(values.T, np.float64, order="C")
         series[np.isinf(series)] = np.nan
         series.clip(-HUGE, HUGE, out=series)
+        for compass in self.compasses:
+            series[compass.series] = compass.to_degrees(series[compass.series])
         totals = series[self.counters]
         if len(totals):
             series[self.counters] = increments(totals)
@@ -78,5 +82,7 @@ class NetworkFit:
         )  # fmt: skip
         if len(totals):
             mean[1:, self.counters] += totals.T[:-1]
+        for compass in self.compasses:
+            mean[:, compass.series] = compass.to_states(mean[:, compass.series])
         inputs[np.isnan(inputs)] = 0
         return Forecast(np.ascontiguousarray(inputs.T), mean, normal, gradient, information)

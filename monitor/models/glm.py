@@ -77,11 +77,20 @@ def design(
     x = np.empty((FIXED + len(term), len(rows)))
     for r in range(len(rows)):
         x[0, r], x[1, r] = 1.0, cycle[rows[r]]
-    for k in range(len(term)):
-        source, back = inputs[term[k] % len(inputs)], term[k] // len(inputs)
-        for r in range(len(rows)):
-            value = source[rows[r] - back] if rows[r] >= back else 0.0
-            x[FIXED + k, r] = 0.0 if np.isnan(value) else value
+    start = 0
+    for end in range(1, len(rows) + 1):
+        if end < len(rows) and rows[end] == rows[end - 1] + 1:
+            continue
+        # A run of consecutive steps is copied whole.
+        for k in range(len(term)):
+            first = rows[start] - term[k] // len(inputs)
+            early = min(max(-first, 0), end - start)
+            source, target = inputs[term[k] % len(inputs), max(first, 0) :], x[FIXED + k, start + early : end]
+            for r in range(early):
+                x[FIXED + k, start + r] = 0.0
+            for r in range(len(target)):
+                target[r] = 0.0 if np.isnan(source[r]) else source[r]
+        start = end
     return x
 
 
@@ -130,11 +139,14 @@ def fit_glm(
         for i in range(1, k):
             score[i] -= ridge * beta[i]
         if not iteration or family not in (GAUSSIAN, GAMMA):  # their weights never change
+            weighted = x
+            if family not in (GAUSSIAN, GAMMA):
+                weighted = np.empty((k, n))
+                for i in range(k):
+                    for t in range(n):
+                        weighted[i, t] = weight[t] * x[i, t]
+            hessian = np.dot(weighted, x.T)
             for i in range(k):
-                for t in range(n):
-                    move[t] = weight[t] * x[i, t]
-                for j in range(i + 1):
-                    hessian[i, j] = hessian[j, i] = dot(move, x[j])
                 hessian[i, i] += ridge if i else 1e-100
             covariance = inverse_from_factor(cholesky(hessian))
         for i in range(k):
@@ -172,12 +184,11 @@ def _inflation(
 
     Real errors are larger in storms, when the inputs are large too, and then evidence is weaker than it looks.
     """
-    inflation, influence = np.ones(len(x)), np.empty(len(gradient))
+    inflation, influence = np.ones(len(x)), np.dot(covariance, x)
     for i in range(FIXED, len(x)):
-        combine(x, covariance[i], influence)
         total = 0.0
         for t in range(len(gradient)):
-            total += (influence[t] * gradient[t]) ** 2
+            total += (influence[i, t] * gradient[t]) ** 2
         inflation[i] = max(total / (covariance[i, i] * dispersion) / (1 + 5 / np.sqrt(len(gradient))), 1.0)
     return inflation
 

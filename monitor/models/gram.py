@@ -20,10 +20,23 @@ class Gram(NamedTuple):
     blocks: NDArray[np.float64]
     """`blocks[k, i, j]` sums series i times series j, k steps earlier."""
     overhang: NDArray[np.float64]
+    variance: NDArray[np.float64]
+    """The diagonal."""
+    adjacent: NDArray[np.float64]
+    """Each column's product with the same series one lag further back."""
+
+    @staticmethod
+    def of(blocks: NDArray[np.float64], overhang: NDArray[np.float64]) -> "Gram":
+        q, lags = blocks.shape[1], len(blocks) - 1
+        variance = np.tile(blocks[0].diagonal(), lags + 1) - (overhang**2).sum(axis=0)
+        adjacent = np.tile(blocks[min(lags, 1)].diagonal(), lags) - (overhang[:, : lags * q] * overhang[:, q:]).sum(
+            axis=0
+        )
+        return Gram(blocks, overhang, variance, adjacent)
 
     @staticmethod
     def plain(matrix: NDArray[np.floating]) -> "Gram":
-        return Gram(np.ascontiguousarray(matrix[None], np.float64), np.empty((0, len(matrix))))
+        return Gram.of(np.ascontiguousarray(matrix[None], np.float64), np.empty((0, len(matrix))))
 
     def dense(self) -> NDArray[np.float64]:
         lags = range(len(self.blocks))
@@ -53,7 +66,7 @@ def lagged_gram(series: NDArray[np.float64], lags: int, mapper: Mapper = map) ->
     steps = np.r_[0:lags, n : n + lags][:, None] - np.arange(lags + 1)
     inside, overhang = (steps >= 0) & (steps < n), np.zeros((*steps.shape, q))
     overhang[inside] = series.T[steps[inside]]
-    return Gram(blocks, overhang.reshape(2 * lags, (lags + 1) * q))
+    return Gram.of(blocks, overhang.reshape(2 * lags, (lags + 1) * q))
 
 
 def ragged_gram(values: NDArray[np.floating]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -90,7 +90,7 @@ def _shortlist(
             if term >= 0:
                 cost[term] *= LOYALTY
         limit = min(terms.term.shape[1] - factors, int(rows[c] / 8) + 1)
-        found, _, _ = search(gram.blocks, gram.overhang, c, cost, rows[c], limit)
+        found, _, _ = search(gram, c, cost, rows[c], limit)
         terms.beta[c, 0], terms.beta[c, 1] = before.beta[c, 0], before.beta[c, 1]
         for k in range(len(found)):
             terms.term[c, k], terms.cost[c, k] = found[k], cost[found[k]]

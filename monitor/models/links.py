@@ -80,7 +80,7 @@ def _associate(
         for own in range(len(series)):
             if series[own] == series[c]:
                 cost[own] = np.inf
-        found, beta, gain = search(gram.blocks, gram.overhang, c, cost, float(rows[c]), other.shape[1])
+        found, beta, gain = search(gram, c, cost, float(rows[c]), other.shape[1])
         for k in range(len(found)):
             other[c, k], evidence[c, k], coefficient[c, k] = found[k], gain[k] / rows[c], beta[k]
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +42,16 @@ def shown(graph: Graph, problem: Problem) -> Before:
     for target, own in terms.items():
         before.term[target, : len(own)] = own
     return before
+
+
+def carried_over(graph: Graph, nodes: tuple[Node, ...]) -> Graph:
+    """The last graph's edges between those of `nodes` that are modelled."""
+    names = {node.name for node in nodes if not node.set_aside}
+    edges, associations = (
+        tuple(edge for edge in own if edge.source in names and edge.target in names)
+        for own in (graph.edges, graph.associations)
+    )
+    return replace(graph, series=nodes, edges=edges, associations=associations)
 
 
 def _meanings(nodes: Sequence[Node], coding: Coding, family: NDArray[np.int64]) -> list[tuple[object, ...]]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from connectors.series import Series
 from monitor.models.cleaning import REACH
+from monitor.models.compass import compass_of
 from monitor.models.copies import set_copies_aside
 from monitor.models.factors import common_factors, with_factors
 from monitor.models.families import COUNT, GAUSSIAN
@@ -19,7 +20,7 @@ from monitor.models.graph import Graph, Node
 from monitor.models.hggm import fit_hggm
 from monitor.models.itgh import fit_beyond_factors, fit_itgh
 from monitor.models.links import associations, granger_edges, surprise_correlation
-from monitor.models.memory import inherit, shown
+from monitor.models.memory import carried_over, inherit, shown
 from monitor.models.problem import Before, Problem, Progress
 from monitor.models.settings import FamilyName, ModelSettings
 from monitor.models.terms import Terms
@@ -34,6 +35,7 @@ def fit_network(
     families: Mapping[str, FamilyName] = MappingProxyType({}),
     previous: NetworkFit | None = None,
     *,
+    redraw: bool = True,
     mapper: Mapper = map,
     progress: Progress = lambda fraction: None,
 ) -> NetworkFit:
@@ -41,6 +43,8 @@ def fit_network(
 
     `clock` is each row's local wall time in ms; without it there are no cycles. `previous`, the fit of an earlier
     window, is where the solvers start, and what it found stays unless the data speak clearly against it.
+    Without `redraw`, only the forecasts are learned anew and the graph keeps the edges of `previous`: where there are
+    common factors, that saves more than half the work.
     """
     before = {node.name: node for node in previous.graph.series} if previous else {}
     window = prepare(values, clock, series, families, before, mapper)
@@ -54,18 +58,24 @@ def fit_network(
         problem = replace(
             problem, gram=lagged_gram(window.bridged, lags, mapper), before=inherit(previous, window, lags)
         )
-    terms = explained = _fit(replace(problem, progress=lambda done: progress(0.4 + 0.4 * done)))
+    terms = _fit(replace(problem, progress=lambda done: progress(0.4 + 0.4 * done)))
+    if previous and not redraw:
+        graph = carried_over(previous.graph, _nodes(window, terms))
+    else:
+        graph = _graph(replace(problem, progress=lambda done: progress(0.8 + 0.2 * done)), terms, previous)
+    return _pack(graph, window, terms, series)
 
-    problem = wider = replace(problem, progress=lambda done: progress(0.8 + 0.2 * done))
+
+def _graph(problem: Problem, terms: Terms, previous: NetworkFit | None) -> Graph:
+    method, wider, explained = problem.settings.method, problem, terms
     correlation = surprise_correlation(problem, terms)
-    if settings.method == "itgh" and len(factors := common_factors(correlation, terms.rows)):
+    if method == "itgh" and len(factors := common_factors(correlation, terms.rows)):
         # Only the graph looks past the factors. A forecast is better for every proxy of them that it can get.
         wider = with_factors(problem, factors)
         before = shown(previous.graph, wider) if previous else Before.nothing(problem.width)
         explained = fit_beyond_factors(replace(wider, before=before))
     edges, same_step = granger_edges(wider, explained), associations(problem, terms, correlation)
-    graph = Graph(_nodes(window, terms), edges, same_step, settings.method, lags, wider.width - problem.width)
-    return _pack(graph, window, terms)
+    return Graph(_nodes(problem.window, terms), edges, same_step, method, problem.lags, wider.width - problem.width)
 
 
 def _fit(problem: Problem) -> Terms:
@@ -97,7 +107,7 @@ def _nodes(window: Window, terms: Terms) -> tuple[Node, ...]:
     )
 
 
-def _pack(graph: Graph, window: Window, terms: Terms) -> NetworkFit:
+def _pack(graph: Graph, window: Window, terms: Terms, series: Sequence[Series]) -> NetworkFit:
     most = int((terms.term >= 0).sum(axis=1).max(initial=1))
     term = terms.term[:, :most]
     lag, column = np.divmod(term, max(len(term), 1))
@@ -105,11 +115,13 @@ def _pack(graph: Graph, window: Window, terms: Terms) -> NetworkFit:
     # A perfect fit says that the window was short or the sensor coarse, not that no error is possible.
     floor = np.where(window.family == GAUSSIAN, (1e-3 * window.scale) ** 2, 1e-12)
     counters = np.array([i for i, node in enumerate(window.nodes) if node.kind == "counter"], np.int64)
+    circular = [i for i, node in enumerate(window.nodes) if node.family == "circular"]
     return NetworkFit(
         graph,
         int(lag.max(initial=1)) + REACH + bool(len(counters)),
         window.coding,
         counters,
+        tuple(compass for i in circular if (compass := compass_of(i, series[i].states))),
         window.seasons,
         window.scale,
         window.persistence,

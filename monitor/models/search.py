@@ -23,14 +23,13 @@ def select_columns(
 
     `gram` holds the covariances or correlations of centred columns; `rows` is how many independent rows they rest on.
     """
-    columns, coefficients, _ = search(*Gram.plain(gram), int(target), np.array(cost, np.float64), float(rows), limit)
+    columns, coefficients, _ = search(Gram.plain(gram), int(target), np.array(cost, np.float64), float(rows), limit)
     return columns, coefficients
 
 
 @vector_kernel
 def search(
-    blocks: NDArray[np.float64],
-    overhang: NDArray[np.float64],
+    gram: Gram,
     target: int,
     cost: NDArray[np.float64],
     rows: float,
@@ -40,19 +39,10 @@ def search(
 
     Where no single column pays, two adjacent lags of a series may: its change can predict what its level does not.
     """
+    blocks, overhang = gram.blocks, gram.overhang
     q, m = blocks.shape[1], len(cost)
     # All three are kept net of the chosen columns, by one step of a Cholesky factorisation per choice.
-    variance, adjacent, cross = np.empty(m), np.zeros(m), np.empty(m)
-    for lag in range(len(blocks)):
-        for i in range(q):
-            variance[lag * q + i] = blocks[0, i, i]
-            if lag:
-                adjacent[(lag - 1) * q + i] = blocks[1, i, i]
-    for e in range(len(overhang)):
-        for c in range(m):
-            variance[c] -= overhang[e, c] ** 2
-        for c in range(m - q):
-            adjacent[c] -= overhang[e, c] * overhang[e, c + q]
+    variance, adjacent, cross = gram.variance.copy(), gram.adjacent.copy(), np.empty(m)
     _column(blocks, overhang, target, cross)
     floor = np.empty(m)
     for c in range(m):
@@ -79,8 +69,9 @@ def search(
             row[c] *= scale
             variance[c] -= row[c] ** 2
             cross[c] -= row[c] * loading[k]
+        earlier = row[q:]
         for c in range(m - q):
-            adjacent[c] -= row[c] * row[c + q]
+            adjacent[c] -= row[c] * earlier[c]
         left = max(left - loading[k] ** 2, 0.0)
         k += 1
 
@@ -109,11 +100,12 @@ def _column(blocks: NDArray[np.float64], overhang: NDArray[np.float64], column: 
     q = blocks.shape[1]
     own, i = column // q, column % q
     for lag in range(len(blocks)):
+        part = out[lag * q :]
         for j in range(q):
-            out[lag * q + j] = blocks[lag - own, i, j] if lag >= own else blocks[own - lag, j, i]
+            part[j] = blocks[lag - own, i, j] if lag >= own else blocks[own - lag, j, i]
     for e in range(len(overhang)):
         weight = overhang[e, column]
-        for c in range(len(out)):
+        for c in range(len(out) if weight else 0):
             out[c] -= weight * overhang[e, c]
 
 
@@ -134,9 +126,9 @@ def _best(
     for c in range(len(cost)):
         # The gain -rows/2 log(1 - share) is below rows/2 share/(1 - share), which spares most logarithms.
         explained, total = cross[c] ** 2, variance[c] * left
-        if variance[c] > floor[c] and cost[c] < FORCED / 4:
-            return c, -1
-        if variance[c] > floor[c] and 0.5 * rows * explained > (cost[c] + most) * (total - explained):
+        if 0.5 * rows * explained >= (cost[c] + most) * abs(total - explained) and variance[c] > floor[c]:
+            if cost[c] < FORCED / 4:
+                return c, -1
             saved = -0.5 * rows * np.log(max(1 - explained / total, _EXACT)) - cost[c]
             if saved > most:
                 best, most = c, saved

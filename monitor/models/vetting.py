@@ -10,6 +10,7 @@ from monitor.jit import kernel
 from monitor.models.channels import IDENTITY, Channel, increments
 from monitor.models.choice import channels_of, choose_families
 from monitor.models.cleaning import HUGE, plausible_range
+from monitor.models.compass import compass_of
 from monitor.models.families import GAUSSIAN
 from monitor.models.graph import Node
 from monitor.models.kinds import infer_kinds
@@ -38,7 +39,7 @@ def vet(
     In `values`, which has a row per series, counters become their increments and glitches NaN.
     """
     values[np.abs(values) > HUGE] = np.nan
-    kinds, acts_as = _kinds(values, series)
+    kinds, acts_as = _kinds(values, series, given)
     ordered = np.sort(values)
     span = np.zeros((len(values), 2), np.int64)
     span[:, 1] = readings = values.shape[1] - np.isnan(values).sum(axis=1)
@@ -64,13 +65,18 @@ def vet(
     return vetted
 
 
-def _kinds(values: NDArray[np.float64], series: Sequence[Series]) -> tuple[list[Kind], list[Kind]]:
-    """What each series is, and what it acts as once the counters in `values` have become their increments."""
+def _kinds(
+    values: NDArray[np.float64], series: Sequence[Series], given: Mapping[str, str]
+) -> tuple[list[Kind], list[Kind]]:
+    """What each series is, and what it acts as once `values` holds increments for counters and degrees for compasses."""
     kinds: list[Kind] = [
         "state" if one.states else one.kind or inferred
         for one, inferred in zip(series, infer_kinds(values, series), strict=True)
     ]
     acts_as = kinds.copy()
+    for i, one in enumerate(series):
+        if one.name not in given and (compass := compass_of(i, one.states)):
+            values[i], acts_as[i] = compass.to_degrees(values[i]), "angle"
     if counters := [i for i, kind in enumerate(kinds) if kind == "counter"]:
         values[counters] = gained = increments(values[counters])
         for i, kind in zip(counters, infer_kinds(gained, [Series("")] * len(counters)), strict=True):
@@ -88,7 +94,11 @@ def _reason(series: Series, kind: Kind, family: str, ordered: NDArray[np.float64
         return ""
     if kind == "counter":
         return f"gains {ordered[0]:g} at every step"
-    return f"always {series.states[int(ordered[0])]}" if series.states else f"constant at {ordered[0]:g}"
+    return (
+        f"always {series.states[int(ordered[0])]}"
+        if series.states and family != "circular"
+        else f"constant at {ordered[0]:g}"
+    )
 
 
 @kernel
