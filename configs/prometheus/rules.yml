@@ -118,6 +118,14 @@ groups:
         annotations:
           summary: 'grangerd cannot deliver alerts to {{ $labels.alertmanager }}.'
 
+      - alert: GrangerdStoreDamaged
+        expr: grangerd_store_damaged_total > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: grangerd set aside a damaged part of its store. Check the disk; a restart clears this alert.
+          page: 'http://{{ $labels.instance }}/'
+
       - alert: GrangerdReloadRefused
         expr: grangerd_config_ok == 0
         for: 10m

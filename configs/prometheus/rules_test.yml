@@ -97,6 +97,7 @@ tests:
       - { series: 'grangerd_refit_failures_total{job="grangerd",instance="stale"}', values: 0+1x1500 }
       - { series: 'grangerd_alertmanager_pushes_total{job="grangerd",instance="mute",alertmanager="m"}', values: 3x1500 }
       - { series: 'grangerd_alertmanager_push_failures_total{job="grangerd",instance="mute",alertmanager="m"}', values: 0+1x1500 }
+      - { series: 'grangerd_store_damaged_total{job="grangerd",instance="worn"}', values: 1x1500 }
       - { series: 'grangerd_config_ok{job="grangerd",instance="edited"}', values: 0x1500 }
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing",instance!=""})
@@ -112,4 +113,5 @@ tests:
           - { labels: '{alertname="GrangerdRejectingReadings",instance="picky"}', value: 1 }
           - { labels: '{alertname="GrangerdRefitsFailing",instance="stale"}', value: 1 }
           - { labels: '{alertname="GrangerdPushFailing",instance="mute"}', value: 1 }
+          - { labels: '{alertname="GrangerdStoreDamaged",instance="worn"}', value: 1 }
           - { labels: '{alertname="GrangerdReloadRefused",instance="edited"}', value: 1 }

@@ -43,6 +43,7 @@ def show_status(report: Json, url: str, every: bool) -> None:
 def _running(status: Json, url: str) -> Iterable[Text]:
     yield _text(status["summary"], f"bold {_COLOURS[status['tone']]}")
     yield from (_text(problem, "red") for problem in status["problems"])
+    yield from (_text(damage, "yellow") for damage in status["store_damage"])
     if not status["config_ok"]:
         yield _text("The last reload was refused, so the earlier settings still apply.", "yellow")
     yield _text(f"Series: {counted(status['series']) if any(status['series'].values()) else 'none yet'}")

@@ -32,6 +32,8 @@ def status(view: DaemonView, query: Query) -> dict[str, Any]:
         "last_refit": _time(daemon.last_refit),
         "state_dir": daemon.state_dir,
         "store_bytes": daemon.store_bytes,
+        "store_damage": daemon.store_damage,
+        "backlog": daemon.backlog,
         "alerts": len(snapshot.alerts),
         "series": {state: states[state] for state in get_args(State)},
         "sources": [

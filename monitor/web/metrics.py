@@ -88,6 +88,8 @@ def _daemon(status: DaemonStatus) -> Iterator[Metric]:
     yield _one("refit_seconds_total", "Time spent in refits.", status.refit_seconds)
     yield _one("store_size_bytes", "The size of the store on disk.", status.store_bytes)
     yield _one("store_writable", "0 while readings cannot be stored, as on a full disk.", status.store_writable)
+    yield _one("store_damaged_total", "Damaged parts of the store that were set aside.", len(status.store_damage))
+    yield _one("backlog_readings", "Readings that are stored and not yet given to the engine.", status.backlog)
     for i, (name, what) in enumerate([("pushes", "Successful"), ("push_failures", "Failed")]):
         counts = [({"alertmanager": url}, count[i]) for url, count in status.pushes.items()]
         yield _family(f"alertmanager_{name}_total", f"{what} pushes to Alertmanager.", counts)

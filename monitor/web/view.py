@@ -37,6 +37,10 @@ class DaemonStatus:
     """False after a reload that was refused."""
     pushes: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     """Successful and failed pushes by Alertmanager instance."""
+    backlog: int = 0
+    """Readings that are stored and not yet given to the engine."""
+    store_damage: tuple[str, ...] = ()
+    """What was found damaged and set aside since the start."""
     state_dir: str = ""
     """Absolute. It tells `grangerd status` whether it has reached the daemon that it asked about."""
 
