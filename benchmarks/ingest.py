@@ -73,7 +73,7 @@ def _publish(port: int, messages: list[tuple[str, bytes]]) -> None:
 
 def _metric(port: int, name: str) -> float:
     with urlopen(f"http://127.0.0.1:{port}/metrics", timeout=60) as answer:
-        return sum(map(float, re.findall(rf"(?m)^{name}(?:\{{.*\}})? (\S+)$", answer.read().decode())))
+        return sum(map(float, re.findall(rf"(?m)^{re.escape(name)}(?:\{{.*\}})? (\S+)$", answer.read().decode())))
 
 
 def _used(pids: list[int]) -> np.ndarray:
@@ -115,7 +115,7 @@ def _side_by_side(case: str, timed: bool, warm_seconds: int, seconds: int) -> Fi
             ours, theirs = (_when_idle(pids) - before) * 1e6
             ours, theirs = ours / count, theirs / (_metric(peer_web, "mqtt_message_total") - heard)
             assert _metric(web, "grangerd_readings_total") == len(messages) * len(FIELDS)
-            watched = _metric(web, 'grangerd_series{state="watched"}'.replace("{", r"\{"))
+            watched = _metric(web, 'grangerd_series{state="watched"}')
     return Figure(
         f"{case} ({watched:.0f} of {DEVICES * len(FIELDS)} series watched)",
         f"{ours:.0f} µs a message",
@@ -137,7 +137,9 @@ def _parsing(count: int) -> Figure:
 
 def _figures(quick: bool) -> Iterator[Figure]:
     yield _parsing(10_000 if quick else 100_000)
-    yield _side_by_side("MQTT ingest, live, 1 s step", False, *((5, 5) if quick else (330, 60)))
+    yield _side_by_side(
+        f"MQTT ingest, live, {RATE // DEVICES} messages a step", False, *((5, 5) if quick else (180, 60))
+    )
     yield _side_by_side("MQTT ingest, history, every reading scored", True, *((10, 10) if quick else (20, 60)))
 
 

@@ -72,15 +72,18 @@ class DeviceClock:
         )  # further ahead: the host's clock was set back
         return self.issued
 
-    def zoned(self, stamp: int, arrival: int) -> int:
+    def zoned(self, stamp: int, arrival: int, prompt: bool) -> int:
         """A full stamp is kept, unless the clock has been plainly wrong for a minute.
 
         Until then an impossible stamp is left for the store to refuse. An old one is history or a delayed feed, unless
-        it ticks in real time, weeks behind or exactly a time zone behind.
+        it ticks in real time, and is weeks behind, exactly a time zone behind, or from a `prompt` device.
         """
         skew = stamp - arrival
         impossible = stamp < _EARLIEST or skew > TOLERANCE
-        if not impossible and (skew > -2 * HOUR + _STEADY or (skew > -2 * WEEK and _zone(skew, _STEADY) is None)):
+        late = skew < -TOLERANCE and (
+            prompt or skew < -2 * WEEK or (skew < -1.5 * HOUR and _zone(skew, _STEADY) is not None)
+        )
+        if not impossible and not late:
             self._suspect = None
             return stamp
         if self._suspect is None or not (impossible or abs(skew - self._suspect[1]) <= _STEADY):

@@ -87,6 +87,8 @@ class Dialect:
     """A substitution on the topic, so that a reading that comes on two topics is one series."""
     echoes: bool = False
     """Whether a reading can come on two topics."""
+    prompt: bool = False
+    """Whether it stamps a message as it sends it, so that a steady delay can only be a wrong clock."""
     skip: str = "(?!)"
     """Searched in a series' name."""
     meanings: tuple[Meaning, ...] = ()
@@ -167,6 +169,7 @@ DIALECTS = (
         "Tasmota",
         topic="/(SENSOR|STATE)$",
         marks=("Time",),
+        prompt=True,
         skip=r"/(Id|Address|Period|Uptime\w*|Heap|Sleep\w*|LoadAvg|MqttCount)$|/Berry/|/Wifi/(?!Signal)",
         meanings=(
             (r"/ENERGY/(Total|Today|ExportActive|ImportActive)(/\d)?$", "kWh", "counter"),
@@ -187,6 +190,7 @@ DIALECTS = (
         marks=("model", "time"),
         identity=("type", "model", "subtype", "channel", "id"),
         rename=("/events$", "/devices"),
+        prompt=True,
         echoes=True,
         skip=_RTL_433_SKIP,
         meanings=_RTL_433_MEANINGS,

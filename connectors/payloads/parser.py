@@ -91,13 +91,15 @@ class Parser:
             self._learn(content)
         elif topic.availability and self._availability(topic.availability[1], topic.availability[2], content):
             self.skipped["availability"] += 1
+        elif not content or content == "null":
+            raise Refusal("empty", "the message holds nothing")
         elif isinstance(content, dict):
             self._object(topic, content)
         elif isinstance(content, str):
             self._text(topic, content)
         elif formats.is_senml(content):
             self._records(topic, formats.senml(content), "")
-        elif content and all(isinstance(item, dict) for item in content):
+        elif all(isinstance(item, dict) for item in content):
             for item in content:
                 self._object(topic, item)
         else:
@@ -125,9 +127,7 @@ class Parser:
         return online is not None
 
     def _text(self, topic: Topic, text: str) -> None:
-        if not text:  # how a retained message is deleted
-            self.skipped["empty"] += 1
-        elif "=" in text and " " in text:
+        if "=" in text and " " in text:
             self._records(topic, formats.influx(text), text)
         else:
             text = text.strip('"')
@@ -240,7 +240,7 @@ class Parser:
             if stream.last == (stamp, self._mark) and is_date(stamp):
                 raise Refusal("duplicate", "the same message again")
             stream.last = stamp, self._mark
-            time = clock.zoned(stamp, arrival) if zoned else clock.zoneless(stamp, arrival)
+            time = clock.zoned(stamp, arrival, stream.dialect.prompt) if zoned else clock.zoneless(stamp, arrival)
             if time == stamp:
                 return time
             self._note_clock(stream, zoned)

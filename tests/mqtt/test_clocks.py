@@ -110,6 +110,13 @@ def test_a_clock_that_stays_wrong_is_overruled_until_it_is_set(skew):
     assert device.says(iso(NOON + 3 * MINUTE), NOON + 3 * MINUTE + SECOND) == NOON + 3 * MINUTE
 
 
+def test_tasmota_left_on_winter_time_is_not_taken_for_a_delayed_feed():
+    parser, arrivals = Parser(PayloadSettings(timezone="Etc/GMT-2")), list(range(NOON, NOON + HOUR, 5 * MINUTE))
+    for when in arrivals:
+        parser.feed("tele/fan/SENSOR", json.dumps({"Time": local(when + HOUR), "t": 1}).encode(), when)
+    assert parser.take("test").readings.time.tolist()[1:] == arrivals[1:]
+
+
 def test_tasmota_before_it_has_the_time():
     device = Device()
     assert device.says("1970-01-01T00:00:09", NOON) == NOON

@@ -10,6 +10,7 @@ from urllib.request import urlopen
 from connectors.times import MINUTE, iso, now
 from monitor.store.reader import StoreReader
 from tests.mqtt.helpers import ROOMY, publish, rows
+from tests.mqtt.relay import relay
 from tests.support.programs import GRANGERD, free_port, mosquitto, running, wait_for
 
 
@@ -38,21 +39,36 @@ class Site:
 
 
 def test_50000_messages_across_ten_kills_are_each_stored_once(tmp_path, executable):
-    """Half carry no time, so the store could not tell a redelivery from a new reading."""
+    """Half carry no time, so the store could not tell a redelivery from a new reading.
+
+    In every other run no acknowledgement gets through, as if the kill had come between commit and acknowledgement.
+    """
     start, rng = now() - MINUTE, random.Random(1)
     messages = [("yard/bare", i) if i % 2 else ("yard", json.dumps({"ts": start + i, "n": i})) for i in range(50_000)]
-    with mosquitto(tmp_path, settings=ROOMY, executable=executable) as broker:
-        site = Site(tmp_path, broker.port, 'protocol = "3.1.1"' * ("2.0.20" in executable))
+    losing, muted = False, set()
+
+    def lose_acknowledgements(data, client):
+        if losing and data[0] == 0x40:
+            muted.add(client)
+        return b"" if client in muted else data
+
+    with (
+        mosquitto(tmp_path, settings=ROOMY, executable=executable) as broker,
+        relay(broker.port, lose_acknowledgements) as relayed,
+    ):
+        site = Site(tmp_path, relayed)
         with site.daemon():
             wait_for(lambda: site.metric("source_up"))
         for part in range(10):
             publish(broker.port, messages[5000 * part : 5000 * (part + 1)])
+            losing = part % 2 == 0
             with site.daemon() as process:
                 enough = rng.randrange(1, 5000)
                 wait_for(lambda enough=enough: (site.metric("readings_total") or 0) >= enough)
                 process.kill()
         with site.daemon():
             wait_for(lambda: any(value == 49_999 for _, _, value in site.stored()), 120)
+    assert muted
     times_stored = Counter(value for _, _, value in site.stored())
     assert [i for i in range(50_000) if times_stored[i] != 1] == []
 

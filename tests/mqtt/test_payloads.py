@@ -50,7 +50,8 @@ def test_bare_values(payload, value):
 
 @pytest.mark.parametrize(
     ("payload", "reason"),
-    [("booting", "unreadable"), ("1,234", "unreadable"), ("1_000", "unreadable"), ("1.2.3", "unreadable"),
+    [("", "empty"), ("{}", "empty"), ("null", "empty"),
+     ("booting", "unreadable"), ("1,234", "unreadable"), ("1_000", "unreadable"), ("1.2.3", "unreadable"),
      (b"\xff\xfe\x01", "not_text"), ('{"t":', "bad_json"), (b'{"t":"\xff"}', "bad_json"), ("nan", "not_finite"),
      ("-inf", "not_finite"), ('{"t":1e999}', "not_finite"), ('{"t":1' + "0" * 400 + "}", "not_finite"),
      ("[" * 100_000, "too_deep"), ('{"a":1,"b":' + "[" * 17 + "1" + "]" * 17 + "}", "too_deep"),
