@@ -14,6 +14,7 @@ STREAMS = PARENT + PARENTS
 
 MEAN, ENERGY, NORM = range(3)
 _SOFT = 4.0  # beyond this, an error counts by its root, so that one spike is no level shift
+_MEAN_SIZE = 0.75  # of a standard normal error, so softened
 
 
 class Channel(NamedTuple):
@@ -28,14 +29,12 @@ class Channel(NamedTuple):
 CHANNELS = (
     Channel("spike", STEP, MEAN, 1),
     Channel("jump", STEP, MEAN, 6),
-    Channel("level", LEVEL, MEAN, 1),
     Channel("level", LEVEL, MEAN, 5),
     Channel("level", LEVEL, MEAN, 20),
     Channel("level", LEVEL, MEAN, 64),
-    Channel("level", LEVEL, MEAN, 5, 64),
     Channel("level", LEVEL, MEAN, 20, 256),
-    Channel("noise", STEP, ENERGY, 10),
-    Channel("noise", STEP, ENERGY, 40),
+    Channel("noise", STEP, ENERGY, 12),
+    Channel("noise", STEP, ENERGY, 48),
     Channel("astray", LEVEL, ENERGY, 32),
     Channel("link", FADE, MEAN, 48),
     Channel("link", FADE, MEAN, 256),
@@ -50,10 +49,10 @@ def fresh_state(columns: int) -> NDArray[np.float64]:
 
 
 def statistics(streams: NDArray[np.float64], state: NDArray[np.float64]) -> NDArray[np.float32]:
-    """`[row, channel, column]`, NaN where a stream is. Moves `state` on."""
+    """`[channel, column, row]`, NaN where a stream is. Moves `state` on."""
     out = np.empty((streams.shape[1], len(CHANNELS), streams.shape[2]), np.float32)
     _smooth(_TABLE, streams, state, np.full((2, *out.shape[1:]), np.inf), out)
-    return out
+    return out.transpose(1, 2, 0)
 
 
 def ratios(
@@ -103,7 +102,7 @@ def _smooth(
                             state[c, k, j] *= above[j] / size
                 continue
             for j in range(q):
-                z = source[j] * source[j] - 0.9 if mode == ENERGY else source[j]
+                z = abs(source[j]) - _MEAN_SIZE if mode == ENERGY else source[j]
                 mean, base = fast[j] + rate * (z - fast[j]), slow[j] + slow_rate * (z - slow[j])
                 result[j] = mean - base
                 # While an alert is open the baseline stands still: it must not follow the fault.

@@ -105,9 +105,10 @@ def learn(lesson: Lesson) -> Reference:
 
     links = fit_links(network, network.forecast(values, clock))
     standard = error / [spread.at(height, discord[0], lesson.clock) for spread in spreads]
-    seen = statistics(streams_of(standard, features, network, links, rows), fresh_state(len(size)))
     lumpy = ~features.having("gauge", "counter", "angle", "count") | (bounds[1] - bounds[0] < 15 * grain)
-    limits = fit_limits(seen, lesson.rate, lumpy)
+    by_family = ~features.having("gauge", "counter") & (lumpy | features.having("angle"))
+    seen = statistics(streams_of(standard, features.first, by_family, network, links, rows), fresh_state(len(size)))
+    limits = fit_limits(seen, lesson.rate, lumpy, np.nan_to_num(links.size[0])[features.series])
     limits[:, :, np.array([bool(reason) for reason in aside])[features.series] | (counts == 0)] = np.inf
     can_stick = np.array([kind in ("gauge", "angle", "count") for kind in features.kinds]) & ~lesson.on_change
     habits = fit_habits(lesson.values, can_stick & (have >= NEED), lesson.rate)
@@ -118,12 +119,13 @@ def learn(lesson: Lesson) -> Reference:
         slow = np.array([channel.shape != "link" for channel in CHANNELS])
         limits[:, :, kept] = np.where(slow[:, None], previous.limits[:, :, source], limits[:, :, kept])
         scatter[:, kept], witnessed[kept] = previous.scatter[:, source], previous.witnessed[source]
+        by_family[kept] = previous.by_family[source]
         for j in np.unique(features.series[kept]):
             have[j], aside[j] = previous.have[j], previous.aside[j]
             habits.longest[j], habits.rests[:, j] = previous.habits.longest[j], previous.habits.rests[:, j]
     return Reference(
         features, seasons, (panels[0], panels[1]), bias, (spreads[0], spreads[1]), network, links, habits, limits,
-        scatter, witnessed, have, tuple(aside),
+        scatter, witnessed, by_family, have, tuple(aside),
     )  # fmt: skip
 
 

@@ -5,54 +5,50 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.detectors.channels import CHANNELS, ENERGY, MEAN, NORM
+from monitor.detectors.channels import CHANNELS, ENERGY, MEAN, NORM, Channel
 from monitor.detectors.knobs import K
-from monitor.detectors.tails import quantiles, tail_limit
+from monitor.detectors.tails import GAUSSIAN_WEIGHT, RARE, USUAL, quantiles, tail_limit, tail_weight
 
 _PARTS = 6
 
 
-def fit_limits(statistics: NDArray[np.float32], rate: float, lumpy: NDArray[np.bool_]) -> NDArray[np.float64]:
+def fit_limits(statistics: NDArray[np.float32], rate: float, lumpy: NDArray[np.bool_], pull: NDArray[np.float64]) -> NDArray[np.float64]:
     """`[2, channel, column]`: how far below and above zero each statistic may go.
 
-    `statistics` is `[row, channel, column]`, out of sample. `rate` is the false alerts allowed per column and row.
-    `lumpy` columns, such as rain or a rarely used switch, have no tail to extrapolate from quantiles.
+    `statistics` is `[channel, column, row]`, out of sample. `rate` is the false alerts allowed per column and row.
+    `lumpy` columns, such as rain or a rarely used switch, have no tail to extrapolate from quantiles. `pull` is
+    the mean of a column's link streams once its links are gone altogether.
     """
-    limits = np.empty((2, *statistics.shape[1:]))
+    limits, margin = np.empty((2, *statistics.shape[:2])), 1.0
     for c, channel in enumerate(CHANNELS):
         chance = min(rate * max(1, channel.span / 4) / (2 * len(CHANNELS)), 1e-3)
-        values = statistics[:: max(1, channel.span // 8), c].T
-        ends = quantiles(values, (K.p_mid, 1 - K.p_mid, K.p_hi, 1 - K.p_hi, 0, 1, 0.5))
-        middle = ends[6]
-        usual, rare, most = (np.stack([middle - ends[k], ends[k + 1] - middle]) for k in (0, 2, 4))
-        # Independent Gaussian errors are the least that can be expected.
-        sigma = np.sqrt(1 / channel.span + (channel.shape == "link") / len(statistics))
-        ideal = -NormalDist().inv_cdf(chance) * sigma
-        if channel.mode == ENERGY:
-            ideal = 1.2 * ideal + 0.45 * ideal**2
-        elif channel.mode == NORM:
-            ideal += 0.8 * sigma
+        values = statistics[c, :, :: max(1, channel.span // 8)]
+        middle, *ends = quantiles(values, (0.5, USUAL, 1 - USUAL, RARE, 1 - RARE, 0, 1))
+        sides = np.abs(np.array(ends) - middle).reshape(3, 2, -1) + 1e-9
+        usual, rare, most = sides if channel.mode == MEAN else sides[:, [1, 1]]
+        # One side of one column has too few rows for a steady tail: each side borrows from the other.
+        usual, rare = (np.sqrt(side * side.mean(axis=0)) for side in (usual, rare))
+        if channel.span == 1 and len(weights := tail_weight(usual, rare)[:, ~lumpy & np.isfinite(middle)].ravel()):
+            # Where single errors are far from Gaussian, the window has not shown the worst at any time scale.
+            margin = (float(np.median(weights)) / GAUSSIAN_WEIGHT) ** K.margin
+        limit = np.maximum(tail_limit(usual, rare, chance), np.where(lumpy, K.lump, 1) * most)
+        limit *= K.gain * (1 + K.few * _wandering(values) ** 2)
+        limit = margin * np.maximum(limit + np.outer([-1, 1], middle).clip(0), _ideal(channel, chance, statistics.shape[2]))
         if channel.shape == "link":
-            # Too slow to show its tail in one window: theory holds as far as the statistic is as small as it predicts.
-            excess = np.nanmax(np.abs(ends[2:4]), axis=0, initial=0) / (sigma * (3.2 if channel.mode == NORM else 2.6))
-            limit = np.tile(K.link * ideal * np.maximum(excess, 1) ** 1.5, (2, 1))
-        else:
-            # Two sides of one column are too few rows for a steady tail: each borrows from the other.
-            usual, rare = (side**K.pool * side.mean(axis=0) ** (1 - K.pool) for side in (usual, rare))
-            if channel.mode == ENERGY:
-                usual, rare = ends[[1, 1]] - middle, ends[[3, 3]] - middle
-            limit = tail_limit(usual, rare, chance)
-            limit = np.where(lumpy, np.maximum(limit, 1.5 * most), limit)
-            limit = K.gain * K.cgain.get(c, 1) * limit * (1 + K.few * _wandering(values) ** 2) + np.outer(
-                [-1, 1], middle
-            ).clip(0)
-            limit = np.maximum(limit, ideal)
+            # These are measured in sample, and no real link is exact: it must move by a good part of its strength.
+            limit = np.maximum(limit, K.part * np.minimum(pull, 2)) * margin**K.link
         limits[:, c] = np.where(np.isnan(middle), np.inf, limit)
         if channel.mode != MEAN:
             limits[0, c] = np.inf
         if c in K.off:
             limits[:, c] = np.inf
     return limits
+
+
+def _ideal(channel: Channel, chance: float, rows: int) -> float:
+    """The limit for independent Gaussian errors about a mean learned from `rows` of them: the least to allow for."""
+    sigma, z = np.sqrt(1 / channel.span + 1 / rows), -NormalDist().inv_cdf(chance)
+    return float(sigma * {MEAN: z, ENERGY: 0.7 * z, NORM: z + 1}[channel.mode])
 
 
 def _wandering(values: NDArray[np.float32]) -> NDArray[np.float64]:

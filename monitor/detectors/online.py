@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.detectors.knobs import K
-from monitor.detectors.tails import quantiles, tail_limit
+from monitor.detectors.tails import RARE, USUAL, quantiles, tail_limit
 
 _CHUNK = 8
 _WARM_UP = 250
@@ -66,8 +65,8 @@ class RiverWatch:
         if learn and self._rows > 2 * _WARM_UP:
             self._scores.append(self._smooth)
             if self._rows % _WARM_UP == 0:
-                self._middle, usual, rare = quantiles(np.array(self._scores).T, (0.5, 1 - K.p_mid, 1 - K.p_hi))
-                self._limit = np.maximum(tail_limit(usual, rare, self._chance) - self._middle, 1e-9)
+                self._middle, usual, rare = quantiles(np.array(self._scores).T, (0.5, 1 - USUAL, 1 - RARE))
+                self._limit = tail_limit(usual - self._middle + 1e-9, rare - self._middle + 1e-9, self._chance)
         return float(((self._smooth - self._middle) / self._limit).max())
 
 

@@ -60,6 +60,8 @@ class Reference:
     """`[3, q]`: the usual size of the level error, the step error, and the distance from the seasons."""
     witnessed: NDArray[np.bool_]
     """Whether other series explain enough of the column to speak of a dependency."""
+    by_family: NDArray[np.bool_]
+    """Switches, rain and the like are far from Gaussian step by step: their own family says what is rare."""
     have: NDArray[np.int64]
     """Per series: the rows it was learned from."""
     aside: tuple[str, ...]
@@ -83,12 +85,12 @@ class Reference:
         observed, usual = observed[start:], usual[start:]
         estimate = np.stack([level[0] + self.bias.at(clock), step[0]]) + usual
         sigma = np.stack([spread.at(estimate[0], level[2], clock) for spread in self.spreads]) * [level[1], step[1]]
-        streams = streams_of((observed - estimate) / sigma, features, self.network, self.links, rows)
+        streams = streams_of((observed - estimate) / sigma, features.first, self.by_family, self.network, self.links, rows)
         return Errors(streams, estimate, sigma, observed, usual)
 
 
 def streams_of(
-    panel_errors: NDArray[np.float64], features: Features, network: NetworkFit, links: Links, rows: Rows
+    panel_errors: NDArray[np.float64], first: NDArray[np.intp], by_family: NDArray[np.bool_], network: NetworkFit, links: Links, rows: Rows
 ) -> NDArray[np.float64]:
     """The panels' standardised errors, joined by what the Granger models say."""
     forecast = network.forecast(rows.values, rows.clock)
@@ -99,9 +101,7 @@ def streams_of(
         lately = lies[rows.context - 1 : -1] > lies[rows.context - network.depth : len(lies) - network.depth]
         granger[:, (lately[:, links.parent] & (links.parent >= 0)).any(axis=2)] = np.nan
     streams = np.full((STREAMS, *panel_errors.shape[1:]), np.nan)
-    first = features.first
     streams[LEVEL], streams[FADE:, :, first] = panel_errors[0], granger[1:]
-    # Counts, switches and the like are far from Gaussian step by step: their own family says what is rare.
     streams[STEP][:, first] = granger[0]
-    np.copyto(streams[STEP], panel_errors[1], where=features.having("gauge", "counter"))
+    np.copyto(streams[STEP], panel_errors[1], where=~by_family)
     return streams

@@ -5,7 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.detectors.knobs import K
+USUAL, RARE = 0.1, 0.002
+"""The shares of a statistic's values that lie beyond the two quantiles from which its tail is read."""
+
+GAUSSIAN_WEIGHT = 0.82
+_HEAVIEST = 1.6
 
 
 def quantiles(rows: NDArray[np.floating], shares: Sequence[float]) -> NDArray[np.float64]:
@@ -17,8 +21,11 @@ def quantiles(rows: NDArray[np.floating], shares: Sequence[float]) -> NDArray[np
     return np.moveaxis(np.take_along_axis(ordered, at, axis=-1), -1, 0).astype(np.float64)
 
 
-def tail_limit(
-    usual: NDArray[np.float64], rare: NDArray[np.float64], chance: NDArray[np.float64] | float
-) -> NDArray[np.float64]:
-    """The level passed with this `chance`, if the tail beyond the `USUAL` and `RARE` quantiles is exponential."""
-    return rare + (rare - usual) * np.log(K.p_hi / np.minimum(chance, K.p_hi)) / np.log(K.p_mid / K.p_hi)
+def tail_weight(usual: NDArray[np.float64], rare: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The power of -log(chance) with which quantiles grow (a Weibull tail): 1 is exponential, more is heavier."""
+    return np.clip(np.log(rare / usual) / np.log(np.log(RARE) / np.log(USUAL)), GAUSSIAN_WEIGHT, _HEAVIEST)
+
+
+def tail_limit(usual: NDArray[np.float64], rare: NDArray[np.float64], chance: float) -> NDArray[np.float64]:
+    """The distance from the median that is passed with this `chance`, given those of the two quantiles."""
+    return rare * (np.log(min(chance, RARE)) / np.log(RARE)) ** tail_weight(usual, rare)
