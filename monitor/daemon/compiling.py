@@ -2,32 +2,32 @@
 
 import logging
 import time
-from typing import Any
+from functools import cache
+from math import inf
 
 log = logging.getLogger(__name__)
 
+_last = -inf
 
-class Compiler:
-    def __init__(self) -> None:
-        self._last = -float("inf")
-        self._watching = False
 
-    def watch(self) -> None:
-        """Loads numba. Kernels that come from the cache raise no event."""
-        from numba.core import event
+@cache
+def watch() -> None:
+    """Loads numba. Kernels that come from its cache raise no event."""
+    from numba.core import event
 
-        class Listener(event.Listener):
-            on_start = on_end = self._note
+    class Listener(event.Listener):
+        on_start = on_end = staticmethod(_note)
 
-        if not self._watching:
-            self._watching = True
-            event.register("numba:compile", Listener())
+    event.register("numba:compile", Listener())
 
-    def seconds_since(self, moment: float) -> float:
-        """The time since the monotonic `moment`, or since the compiler's last sign of life if that is later."""
-        return time.monotonic() - max(moment, self._last)
 
-    def _note(self, event: Any) -> None:
-        if self._last < 0:
-            log.info("compiling the numeric kernels, once for this version; readings are stored meanwhile")
-        self._last = time.monotonic()
+def seconds_since(moment: float) -> float:
+    """The time since the monotonic `moment`, or since the compiler's last sign of life if that is later."""
+    return time.monotonic() - max(moment, _last)
+
+
+def _note(_: object) -> None:
+    global _last
+    if _last == -inf:
+        log.info("compiling the numeric kernels, once for this version; readings are stored meanwhile")
+    _last = time.monotonic()

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from connectors import times
 from connectors.times import MINUTE, SECOND
 from monitor.config import Config
+from monitor.daemon import compiling
 from monitor.daemon.announcer import Announcer
-from monitor.daemon.compiling import Compiler
 from monitor.daemon.holder import EngineHolder
 from monitor.daemon.marking import MarkWatch
 from monitor.daemon.refits import Refits
@@ -36,10 +36,10 @@ class Watcher:
         self._config = self._wanted = config
         self._ingest, self._feeds, self._announcer = ingest, feeds, announcer
         self._reader, self._marks = StoreReader(store.folder), MarkWatch(store.folder)
-        self._compiler, self._stopping = Compiler(), Event()
+        self._stopping = Event()
         self.holder = EngineHolder()
         self.saver = Saver(self.holder, store)
-        self.refits = Refits(config.scheduler, config.refit_timeout, self._compiler)
+        self.refits = Refits(config.scheduler, config.refit_timeout)
         self.ready = False
         self.failure = ""
         self.last_tick: int | None = None
@@ -52,7 +52,7 @@ class Watcher:
         self._wanted = config
 
     def stalled_seconds(self) -> float:
-        return self._compiler.seconds_since(self._progress)
+        return compiling.seconds_since(self._progress)
 
     def stop(self, seconds: float) -> None:
         self._stopping.set()
@@ -88,7 +88,7 @@ class Watcher:
         return engine
 
     def _rebuild(self, saved: bytes | None) -> "Engine":
-        self._compiler.watch()
+        compiling.watch()
         from monitor.daemon.restore import restore
 
         self.holder.replace(None)

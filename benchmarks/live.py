@@ -1,0 +1,145 @@
+"""What the real daemon costs while it watches: CPU, memory and scrapes. It follows a file, and reads /proc (Linux)."""
+
+import os
+import re
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.request import urlopen
+
+from report import Figure, main  # isort: skip (it caps the thread pools before numpy loads)
+
+import numpy as np
+
+from connectors.readings import Readings
+from connectors.times import MINUTE, SECOND, format_duration, iso, now
+from monitor.simulate import station_network
+from monitor.store.writer import Store
+
+SCRAPE_SECONDS = 15
+
+
+class Site:
+    """A store that holds `history` rows up to now, and a logger that goes on from there."""
+
+    def __init__(self, folder: Path, series: int, step: int, history: int, settings: str = "") -> None:
+        self.folder, self.step, self.count = folder, step, series
+        self._row = history
+        readings = station_network(history + 2000, step=step, start=0, stations=series // 5)
+        self._series, self._values = readings.series, readings.value.reshape(-1, series)
+        self._start = (now() // step - history) * step
+        with Store(folder / "state") as store:
+            for rows in np.array_split(np.arange(history), 1 + history * series // 500_000):
+                store.append(Readings.from_rows(self._series, self._start + rows * step, self._values[rows]))
+            store.compact()
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self._address = f"127.0.0.1:{probe.getsockname()[1]}"
+        (folder / "log.csv").write_text("time,series,value\n")
+        (folder / "grangerd.toml").write_text(
+            f'state_dir = "state"\n[web]\nlisten = "{self._address}"\n[[file]]\npath = "log.csv"\n{settings}'
+        )
+        self._pid = 0
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        command = [sys.executable, "-m", "monitor", "run", "--config", self.folder / "grangerd.toml"]
+        with (self.folder / "log").open("ab") as log, subprocess.Popen(command, stderr=log) as daemon:
+            self._pid = daemon.pid
+            try:
+                yield
+            finally:
+                daemon.terminate()
+
+    def report(self) -> None:
+        """Append the rows that are due."""
+        with (self.folder / "log.csv").open("a") as file:
+            while (when := self._start + self._row * self.step) <= now():
+                stamp, values = iso(when), self._values[self._row].tolist()
+                file.write("".join(f"{stamp},{s.name},{v}\n" for s, v in zip(self._series, values, strict=True)))
+                self._row += 1
+
+    def scrape(self) -> tuple[float, dict[str, float]]:
+        """How long it took, and the metrics that have no labels."""
+        began = time.perf_counter()
+        with urlopen(f"http://{self._address}/metrics", timeout=60) as response:
+            text = response.read().decode()
+        took = time.perf_counter() - began
+        return took, {name: float(value) for name, value in re.findall(r"\ngrangerd_(\w+) (\S+)", text)}
+
+    def follow(self, done: Callable[[dict[str, float]], bool], pause: float) -> list[tuple[float, dict[str, float]]]:
+        """Report, and scrape every `pause` seconds, until a scrape's metrics say `done`."""
+        scrapes: list[tuple[float, dict[str, float]]] = []
+        give_up = time.monotonic() + 1800
+        while not scrapes or not done(scrapes[-1][1]):
+            assert time.monotonic() < give_up, (self.folder / "log").read_text()
+            due = time.monotonic() + pause
+            while time.monotonic() < due:
+                self.report()
+                time.sleep(0.1)
+            with suppress(OSError):  # it is not listening yet
+                took, metrics = self.scrape()
+                scrapes.append((took, metrics | {"cpu": self.cpu_seconds(), "rss": self.megabytes("VmRSS")}))
+        return scrapes
+
+    def caught_up(self, metrics: dict[str, float]) -> bool:
+        behind = now() - SECOND * metrics.get("scored_until_timestamp_seconds", 0)
+        return bool(metrics["ready"]) and behind < 3 * self.step + 10 * SECOND
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self._pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def megabytes(self, field: str) -> float:
+        return int(Path(f"/proc/{self._pid}/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
+
+
+def steady(folder: Path, series: int, step: int, history: int, seconds: float) -> Iterator[Figure]:
+    """The daemon first learns from its history, refitting without pause, and is then restarted and left to watch."""
+    site, case = Site(folder, series, step, history), f"{series:,} series at {format_duration(step)}"
+    with site.running():
+        learning = site.follow(site.caught_up, pause=2)
+        peak = site.megabytes("VmHWM")
+    took = [took for took, metrics in learning if metrics["refits_total"]]
+    yield Figure(
+        f"{case}: scrape during refits, median and slowest", f"{statistics.median(took):.2f} s, {max(took):.2f} s"
+    )
+    yield Figure(f"{case}: learning from {history:,} rows", f"{learning[-1][1]['cpu']:.0f} CPU s, peak {peak:.0f} MB")
+    with site.running():
+        first, began = site.follow(site.caught_up, pause=2)[-1][1], time.monotonic()
+        last = site.follow(lambda _: time.monotonic() > began + seconds, SCRAPE_SECONDS)[-1][1]
+        share = (last["cpu"] - first["cpu"]) / (time.monotonic() - began)
+        refits = last["refits_total"] - first["refits_total"]
+        yield Figure(
+            f"{case}: watching for {seconds:.0f} s, with {refits:.0f} refits and a scrape every {SCRAPE_SECONDS} s",
+            f"{share:.1%} of a core, {last['rss']:.0f} MB, peak {site.megabytes('VmHWM'):.0f} MB",
+        )
+
+
+def many_refits(folder: Path, count: int) -> Figure:
+    """200 series at one second, with a full window and a refit after every row."""
+    site = Site(folder, 200, SECOND, 300, '[model]\nwindow = "240s"\nrefit_every = "1s"')
+    with site.running():
+        scrapes = [metrics for _, metrics in site.follow(lambda now: now["refits_total"] >= count, pause=1)]
+    early = next(metrics for metrics in scrapes if metrics["refits_total"] >= count // 5)
+    sizes = [f"{metrics['rss']:.0f} MB after {metrics['refits_total']:,.0f}" for metrics in (early, scrapes[-1])]
+    return Figure("200 series: memory over many refits", ", ".join(sizes))
+
+
+def measure(quick: bool) -> list[Figure]:
+    cases = [(500, MINUTE, 300, 60)] if quick else [(500, MINUTE, 4096, 300), (10_000, 10 * SECOND, 2500, 300)]
+    figures: list[Figure] = []
+    for case in cases:
+        with TemporaryDirectory() as folder:
+            figures += steady(Path(folder), *case)
+    with TemporaryDirectory() as folder:
+        return [*figures, many_refits(Path(folder), 100 if quick else 1000)]
+
+
+if __name__ == "__main__":
+    main(measure)

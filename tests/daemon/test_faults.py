@@ -1,0 +1,176 @@
+"""Clocks that jump, refits that hang, a writer that sticks and an engine that fails: the daemon in this process."""
+
+import logging
+import time
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from math import inf
+from threading import Event
+
+import pytest
+
+from connectors.times import DAY, HOUR, SECOND, now
+from monitor.config import load_config
+from monitor.daemon import compiling, view
+from monitor.daemon.logs import LineFormatter
+from monitor.daemon.refits import Refits
+from monitor.daemon.service import Daemon
+from monitor.engine.engine import Engine
+from monitor.engine.refit import Refit
+from monitor.store.reader import StoreReader
+from monitor.store.writer import Store
+from tests.daemon.rig import FILE, Plant, Site
+from tests.support.programs import wait_for
+
+
+@contextmanager
+def started(site):
+    daemon = Daemon(load_config(site.config, to_run=True))
+    try:
+        daemon.start()
+        yield daemon
+    finally:
+        daemon.stop()
+
+
+@pytest.fixture
+def plant(tmp_path):
+    with Plant(history=300).logging_to(tmp_path / "log.csv") as plant:
+        yield plant
+
+
+@pytest.fixture
+def released():
+    yield (event := Event())
+    event.set()
+
+
+@pytest.fixture
+def set_clock(monkeypatch):
+    """Moves the wall clock, as the daemon and APScheduler see it."""
+    shift, real = [0], time.time_ns
+
+    class Shifted(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) + timedelta(milliseconds=shift[0])
+
+    monkeypatch.setattr(time, "time_ns", lambda: real() + shift[0] * 1_000_000)
+    for module in ("apscheduler.schedulers.base", "monitor.daemon.schedule"):
+        monkeypatch.setattr(f"{module}.datetime", Shifted)
+    return lambda by: shift.__setitem__(0, by)
+
+
+def scoring_goes_on(site):
+    goal = time.time()
+    wait_for(lambda: site.metric("scored_until_timestamp_seconds") > goal, what="scoring")
+
+
+def test_a_clock_that_leaps_ahead_and_back_deletes_nothing_and_alerts_on_nothing(tmp_path, plant, set_clock, caplog):
+    site = Site(tmp_path, FILE + '[store]\nretention = "1d"')
+    with started(site) as daemon:
+        site.wait_until_watching(5)
+        for shift in (50 * 365 * DAY, 0):
+            set_clock(shift)
+            daemon.mind_clock()
+            wait_for(lambda: abs(site.metric("last_tick_timestamp_seconds") - now() / SECOND) < HOUR / SECOND)
+            assert site.metric("alert_firing", kind="silent") == 0
+        site.wait_until_watching(5)
+        scoring_goes_on(site)
+    assert ("jumped forward" in caplog.text, "jumped back" in caplog.text) == (True, True)
+    assert StoreReader(tmp_path / "state").span()[0] == plant.start * SECOND
+
+
+def test_a_hung_refit_is_given_up_and_the_last_good_model_stays(tmp_path, plant, monkeypatch, released):
+    site = Site(tmp_path, FILE + '[model]\nrefit_every = "1s"', top='refit_timeout = "1s"')
+    with started(site) as daemon:
+        site.wait_until_watching(5)
+        with monkeypatch.context() as patch:
+            patch.setattr(Refit, "run", lambda _: released.wait())
+            wait_for(lambda: "refits keep failing: no result within 1s" in site.health())
+            scoring_goes_on(site)
+            assert site.metric("series", state="watched") == 5
+            assert not daemon.stuck(30)
+        wait_for(lambda: not site.health())
+
+
+def test_a_stuck_writer_stops_the_watchdog_and_fails_health(tmp_path, plant, monkeypatch, released):
+    site, append = Site(tmp_path, FILE), Store.append
+    with started(site) as daemon:
+        wait_for(lambda: site.metric("readings_total"))
+        assert not daemon.stuck(30)
+        monkeypatch.setattr(view, "STUCK_SECONDS", 0.5)
+        monkeypatch.setattr(Store, "append", lambda *given: released.wait() and append(*given))
+        wait_for(lambda: daemon.stuck(0.5) and "has not come back" in site.health())
+        released.set()
+        wait_for(lambda: not daemon.stuck(0.5))
+
+
+def test_a_failing_engine_shows_and_recovers_while_readings_are_stored(tmp_path, plant, monkeypatch):
+    site = Site(tmp_path, FILE)
+    with started(site):
+        site.wait_until_watching(5)
+        with monkeypatch.context() as patch:
+            patch.setattr(Engine, "advance", lambda *_: 1 / 0)
+            wait_for(lambda: "the engine failed: ZeroDivisionError" in site.health())
+            stored = site.metric("readings_total")
+            wait_for(lambda: site.metric("readings_total") > stored)
+        wait_for(lambda: not site.health())
+        scoring_goes_on(site)
+
+
+def test_unusable_saved_models_are_learned_again(tmp_path, plant, caplog):
+    with Store(tmp_path / "state") as store:
+        store.save_engine(b"from another version")
+    with started(site := Site(tmp_path, FILE)):
+        site.wait_until_watching(5)
+    assert "learned again from the store" in caplog.text
+
+
+def test_a_daemon_that_hears_nothing_is_not_healthy(tmp_path, monkeypatch, set_clock):
+    monkeypatch.setattr(view, "FIRST_READING_SECONDS", 0)
+    (tmp_path / "log.csv").touch()
+    site = Site(tmp_path, FILE + '[[series]]\nmatch = "*"\nsilent_after = "3s"')
+    with started(site):
+        wait_for(lambda: "no reading has arrived" in site.health())
+        with Plant(history=30).logging_to(tmp_path / "log.csv"):
+            wait_for(lambda: len(site.series()) == 5 and not site.health())
+        set_clock(15 * SECOND)
+        wait_for(lambda: "every series is silent" in site.health())
+        assert wait_for(site.firing) == ["plant/*"]
+        assert site.metric("source_up") == 1
+
+
+class Work:
+    def __init__(self, run):
+        self.run, self.group = run, str(id(self))
+
+
+def test_refits_behind_a_hung_one_still_run(released):
+    refits, ended = Refits(None, 200), []
+    hung, failing, sound = [Work(released.wait) for _ in range(4)], Work(lambda: 1 / 0), Work(lambda: "fit")
+    refits.submit([*hung, failing, sound])
+    wait_for(lambda: ended.extend(refits.collect()) or not len(refits))
+    assert dict(ended) == dict.fromkeys([*hung, failing]) | {sound: "fit"}
+
+
+def test_compiling_is_announced_once_and_counts_as_progress(caplog, monkeypatch):
+    import numba
+
+    caplog.set_level(logging.INFO)
+    monkeypatch.setattr(compiling, "_last", -inf)
+    compiling.watch()
+    long_ago = time.monotonic() - 10_000
+    assert compiling.seconds_since(long_ago) >= 10_000
+    assert [numba.njit(lambda x: x + 1)(x) for x in (1, 1.5)] == [2, 2.5]
+    assert compiling.seconds_since(long_ago) < 10_000
+    assert caplog.text.count("compiling the numeric kernels") == 1
+
+
+@pytest.mark.parametrize("journal", [True, False])
+def test_a_name_cannot_forge_a_log_line(journal):
+    name = "a\n<0>forged\r\x1b[2J\u2028\x85\udc80°"
+    record = logging.makeLogRecord({"msg": "on %s", "args": (name,), "levelno": logging.WARNING})
+    line = LineFormatter(journal).format(record)
+    assert line.isprintable() and line.endswith("°")
+    assert line.startswith("<4>on a") == journal
