@@ -1,10 +1,14 @@
 """The `[cluster]` settings."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
+from connectors.errors import InputError
 from connectors.settings import ConfigPath, Duration, Settings
+
+S = TypeVar("S", bound=Settings)
 
 Method = Literal["auto", "clicot", "mdbscan", "itgc"]
 AttributeType = Literal["nominal", "ordinal", "interval", "ratio", "asymmetric", "cyclical"]
@@ -27,11 +31,13 @@ class ClusterSettings(Settings):
     every: Duration | None = None
     """How often the daemon re-clusters. None leaves it to `grangerd cluster`."""
     method: Method = "auto"
+    clusters: int | None = Field(None, ge=1, le=64)
+    """Insist on this many. None leaves it to the code length."""
 
     records: RecordKind | None = None
     """What one record is. None: a file's rows; from the store, stations if there are several alike, else series."""
     window: Duration | None = None
-    """How far back from the newest reading the store is read. None: 30 days."""
+    """How far back from the newest reading the store is read. None: 30 days, or less if readings come fast."""
     period: Duration = 86_400_000
     """The length of a station-period."""
     features: tuple[Feature, ...] = Field(("aggregates",), min_length=1)
@@ -40,7 +46,7 @@ class ClusterSettings(Settings):
 
     hierarchy: ConfigPath | None = None
     ignore: tuple[str, ...] = ()
-    columns: dict[str, ColumnSettings] = {}
+    columns: dict[str, ColumnSettings] = Field(default_factory=dict)
 
     sample: int | None = Field(None, ge=2)
     """Learn the clusters from this many records; all records are labelled."""
@@ -52,3 +58,23 @@ class ClusterSettings(Settings):
     pca: float | None = Field(None, gt=0, lt=1)
     """Replace the numeric columns by the principal components that hold this share of their variance."""
     drop_redundant: bool = False
+
+
+def with_options(settings: ClusterSettings, options: Mapping[str, Any], types: Mapping[str, str]) -> ClusterSettings:
+    """`settings` with `options` laid over them. `types` holds texts such as `cyclical:360` and `ordinal:low,high`."""
+    columns = dict(settings.columns)
+    for name, text in types.items():
+        type, _, detail = text.partition(":")
+        order = [word.strip() for word in detail.split(",")]
+        details = {} if not detail else {"order": order} if type == "ordinal" else {"period": detail}
+        columns[name] = _checked(ColumnSettings, {"type": type, **details}, f"column {name!r}: ")
+    given = _checked(ClusterSettings, options)
+    return settings.model_copy(update={"columns": columns} | {name: getattr(given, name) for name in options})
+
+
+def _checked(model: type[S], values: Mapping[str, Any], where: str = "") -> S:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{where}{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}") from None

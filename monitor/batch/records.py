@@ -1,0 +1,124 @@
+"""Turning readings and alerts into records: device readings, station-periods, stations, whole series, past alerts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from connectors.errors import InputError
+from connectors.tables.write import iso_column
+from connectors.times import DAY, HOUR, MINUTE, iso
+from monitor.alerts.alert import Alert
+from monitor.batch.records_features import Stretches, series_features
+from monitor.clustering.attributes import texts
+from monitor.clustering.hierarchy import fold, nested_columns
+from monitor.clustering.records import Records
+from monitor.clustering.settings import ClusterSettings, ColumnSettings, RecordKind
+from monitor.grid.axis import local_clock
+from monitor.grid.groups import station_of
+from monitor.grid.table import Table
+
+_MAX_CELLS = 100_000_000
+_TIMES = {"hour": ColumnSettings(type="cyclical", period=24), "weekday": ColumnSettings(type="nominal")}
+_WEEKDAYS = pl.Series(["Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"])  # the epoch began on a Thursday
+
+
+def measure_of(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def usual_kind(table: Table) -> RecordKind:
+    """Stations, if there are several and most series measure something that other stations measure too."""
+    measures = Counter(measure_of(one.name) for one in table.series)
+    shared = sum(count for count in measures.values() if count >= 3)
+    return "stations" if 2 * shared > len(table.series) else "series"
+
+
+def table_records(table: Table, kind: RecordKind, settings: ClusterSettings) -> Records:
+    stretches = Stretches.of(table, kind, settings.period)
+    owned: dict[str, dict[str, pl.Series]] = defaultdict(dict)
+    types: dict[str, ColumnSettings] = {}
+    for j, series in enumerate(table.series):
+        owner, prefix = (series.name, "") if kind == "series" else (station_of(series.name), measure_of(series.name))
+        for feature, column, period in series_features(table, j, stretches, settings.features):
+            owned[owner][name := f"{prefix} {feature}".strip()] = column
+            if period:
+                types[name] = ColumnSettings(type="cyclical", period=period)
+        if kind == "series":
+            facts = {"measure": measure_of(owner), "unit": series.unit or None, "kind": series.kind}
+            owned[owner] |= {name: pl.Series([fact], dtype=pl.String) for name, fact in facts.items()}
+    if len(owned) * len(stretches.start) * len({name for columns in owned.values() for name in columns}) > _MAX_CELLS:
+        raise InputError(f"these {kind} would make more than {_MAX_CELLS:,} values: choose a shorter stretch of time")
+    frame = pl.concat([pl.DataFrame(columns) for columns in owned.values()], how="diagonal_relaxed")
+    kept = np.flatnonzero(np.any([column.is_not_null().to_numpy() for column in frame], axis=0))
+    frame, (who, when) = frame[kept], np.divmod(kept, len(stretches.start))
+    names = pl.Series(list(owned)).gather(who)
+    stations = [station_of(owner) if kind == "series" else owner for owner in owned]
+    known = {
+        "station": pl.Series(stations).gather(who),
+        "place": pl.Series([station_of(station) for station in stations]).gather(who),
+    }
+    if kind in ("readings", "periods"):
+        names = (names + " " + iso_column(stretches.start[when])).str.strip_chars_start()
+        known |= _times(stretches.clock[when])
+    added = {name: column for name, column in known.items() if name not in frame.columns}
+    # A measure that one station gives in degrees and another in words is text.
+    types = {name: one for name, one in types.items() if frame[name].dtype.is_numeric()}
+    types |= {name: one for name, one in _TIMES.items() if name in added}
+    context = tuple(name for name in added if name != "place")
+    return Records(frame.with_columns(**added), kind, names, context, types, stations=known["station"])
+
+
+def alert_records(alerts: Sequence[Alert], timezone: str) -> Records:
+    alerts = sorted(alerts, key=lambda one: (one.fired, one.series, one.kind))
+    frame = pl.DataFrame(
+        {
+            "station": [station_of(one.series) for one in alerts],
+            "measure": [measure_of(one.series) for one in alerts],
+            "kind": [one.kind for one in alerts],
+            "side": pl.Series([_side(one) for one in alerts], dtype=pl.String),
+            "minutes open": pl.Series(
+                [one.resolved and (one.resolved - one.fired) / MINUTE for one in alerts], dtype=pl.Float64
+            ),
+            "minutes to fire": [(one.fired - one.since) / MINUTE for one in alerts],
+            "witnesses": [float(len(one.witnesses)) for one in alerts],
+        }
+    ).with_columns(**_times(local_clock(np.array([one.fired for one in alerts], np.int64), timezone)))
+    names = pl.Series([f"{one.series} {one.kind} {iso(one.fired)}" for one in alerts])
+    return Records(frame, "alerts", names, (), _TIMES, stations=frame["station"])
+
+
+def _side(alert: Alert) -> str | None:
+    if alert.observed is None or alert.expected is None:
+        return None
+    return "above expected" if alert.observed > alert.expected else "below expected"
+
+
+def _times(clock: np.ndarray) -> dict[str, pl.Series]:
+    return {"hour": pl.Series(clock % DAY / HOUR), "weekday": _WEEKDAYS.gather(clock // DAY % 7)}
+
+
+def with_metadata(records: Records, metadata: pl.DataFrame, origin: str) -> Records:
+    """Add the columns of a table whose first names each station, by its path or the last part of it."""
+    keys = texts(metadata[metadata.columns[0]]).str.strip_chars()
+    if len(twice := keys.filter(keys.is_duplicated() & keys.is_not_null())):
+        raise InputError(f"{origin}: station {twice[0]!r} has two rows")
+    row_of = {fold(key): row for row, key in enumerate(keys) if key is not None}
+    assert records.stations is not None
+    stations = records.stations.unique().sort()
+    rows = {one: row_of.get(fold(one), row_of.get(fold(measure_of(one)))) for one in stations}
+    unlisted = [station for station, row in rows.items() if row is None]
+    if len(unlisted) == len(rows):
+        raise InputError(f"{origin}: its first column names none of the stations, such as {unlisted[0]!r}")
+    hierarchies, absorbed = nested_columns(metadata[:, 1:])
+    added = [name for name in metadata.columns[1:] if name not in absorbed and name not in records.frame.columns]
+    at = records.stations.replace_strict(rows, return_dtype=pl.Int64)
+    note = f"{origin} has no row for {len(unlisted)} of the stations, such as {', '.join(unlisted[:3])}"
+    return replace(
+        records,
+        frame=records.frame.with_columns(metadata[name].gather(at) for name in added),
+        hierarchies={name: tree for name, tree in hierarchies.items() if name in added},
+        notes=(*records.notes, note) if unlisted else records.notes,
+    )

@@ -1,0 +1,131 @@
+"""`grangerd cluster`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from connectors.errors import InputError
+from connectors.tables.settings import TableSettings
+from monitor.cli.options import Files, From, Scheduler, StoredConfig, To, progress, show_notes, table_options
+from monitor.clustering.settings import Binning, ClusterSettings, Method, RecordKind, with_options
+
+if TYPE_CHECKING:
+    from monitor.clustering.records import Records
+
+_TYPES = "nominal, ordinal[:LOW,...,HIGH], interval, ratio, asymmetric or cyclical:PERIOD"
+_FEATURES = "Of stations, periods and series: aggregates (default), seasonal, fourier, wavelet. Repeatable."
+
+
+@table_options
+def cluster(
+    table: TableSettings,
+    files: Files = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where the results go. Default: the daemon's folder.")
+    ] = None,
+    method: Annotated[Method | None, Option(help="Default: auto, the one with the shortest description.")] = None,
+    hierarchy: Annotated[Path | None, Option(metavar="FILE", help="Concept hierarchies, in TOML.")] = None,
+    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave out a column. Repeatable.")] = None,
+    type: Annotated[list[str] | None, Option(metavar="COLUMN=TYPE", help=f"{_TYPES}. Repeatable.")] = None,
+    truth: Annotated[str | None, Option(metavar="COLUMN", help="Leave out this column and score against it.")] = None,
+    clusters: Annotated[int | None, Option(metavar="N", help="Insist on this many clusters.")] = None,
+    records: Annotated[RecordKind | None, Option(help="Make records out of readings or past alerts.")] = None,
+    period: Annotated[str | None, Option(metavar="DURATION", help="Of a station-period. Default: 1d.")] = None,
+    features: Annotated[list[str] | None, Option(metavar="KIND", help=_FEATURES)] = None,
+    metadata: Annotated[Path | None, Option(metavar="FILE", help="A table with a row per station.")] = None,
+    sample: Annotated[int | None, Option(metavar="N", help="Learn from this many records; label all.")] = None,
+    stratify: Annotated[str | None, Option(metavar="COLUMN", help="Keep its proportions in the sample.")] = None,
+    discretise: Annotated[Binning | None, Option(help="Put numbers in bins; supervised follows --stratify.")] = None,
+    bins: Annotated[int | None, Option(metavar="N", help="For --discretise. Default: 5.")] = None,
+    binarise: Annotated[bool, Option("--binarise", help="Make each category a column of 0 and 1.")] = False,
+    pca: Annotated[float | None, Option(metavar="SHARE", help="Keep the components with this much variance.")] = None,
+    drop_redundant: Annotated[bool, Option("--drop-redundant", help="Drop columns that repeat others.")] = False,
+    config: StoredConfig = None,
+    start: From = None,
+    end: To = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Group the rows of a table, or the stations, series, readings or alerts that the daemon has stored.
+
+    Writes labels.csv, clusters.json and report.html. Cluster ids carry over from earlier results in the same folder.
+
+    Example: grangerd cluster machines.csv --ignore serial --out groups
+    """
+    given = {name: value for name, value in locals().items() if name in ClusterSettings.model_fields}
+    options = {name: value for name, value in given.items() if value is not None and value is not False}
+    if untyped := [text for text in type or () if "=" not in text]:
+        raise InputError(f"--type {untyped[0]}: write COLUMN=TYPE, where TYPE is {_TYPES}")
+    types = {name: text for name, _, text in (one.rpartition("=") for one in type or ())}
+    if not files and not config:
+        raise InputError("name the table to cluster, or give --config to cluster what the daemon has stored")
+    if files and not out:
+        raise InputError("give --out DIR for the results")
+    from monitor.batch.cluster import cluster_into
+
+    with progress("Clustering") as update:
+        if files:
+            settings = with_options(ClusterSettings(), options, types)
+            found = _from_files(files, config, start, end, table, settings)
+        else:
+            from monitor.batch.records_sources import stored_records
+            from monitor.config import load_config
+
+            assert config
+            daemon = load_config(config)
+            settings, scheduler = with_options(daemon.cluster, options, types), scheduler or daemon.scheduler
+            found, out = stored_records(daemon, settings, start, end), out or daemon.state_dir / "clusters"
+        assert out
+        summary = cluster_into(out, found, settings, truth, scheduler, update)
+    show_notes([f"set aside {name}: {why}" for name, why in summary["set_aside"].items() if why != "ignored"])
+    show_notes(summary["notes"])
+    _show(summary, out)
+
+
+def _from_files(
+    files: list[Path],
+    config: Path | None,
+    start: str | None,
+    end: str | None,
+    table: TableSettings,
+    settings: ClusterSettings,
+) -> "Records":
+    if settings.records:
+        from monitor.batch.records_sources import file_records
+
+        return file_records(files, config, start, end, table, settings)
+    from connectors.tables.read import read_frame
+    from monitor.clustering.records import Records
+
+    if len(files) > 1 or start or end or settings.metadata:
+        raise InputError(
+            "several files, --from, --to and --metadata are for readings: add --records, or name one table"
+        )
+    frame, notes = read_frame(files[0], table)
+    return Records(frame, notes=tuple(notes))
+
+
+def _show(summary: dict[str, Any], out: Path) -> None:
+    from monitor.web.formats import plural
+
+    count, noise = plural(len(summary["clusters"]), "cluster"), summary["noise"]
+    lines = [
+        f"{count} among {plural(summary['records'], 'record')}, by {summary['method']}",
+        "",
+        "id    size  description",
+    ]
+    lines += [f"{one['id']:>2} {one['size']:>7,}  {one['description']}" for one in summary["clusters"]]
+    lines += [f"-1 {noise:>7,}  noise"] * bool(noise)
+    if moved := summary["moved"]:
+        lines += [
+            "",
+            f"{len(moved):,} moved:",
+            *(f"  {one['record']}: {one['from']} -> {one['to']}" for one in moved[:10]),
+        ]
+    if scores := summary["agreement"]:
+        from monitor.clustering.agreement import TITLES
+
+        lines += ["", *(f"{TITLES[name]:<20}{score:.3f}" for name, score in scores.items())]
+    for line in [*lines, "", f"Report: {out / 'report.html'}"]:
+        typer.echo("".join(char if char.isprintable() else " " for char in line))

@@ -1,0 +1,85 @@
+"""Records in the form that every method works on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from monitor.clustering.attributes import Attribute, Category, Number
+from monitor.clustering.concepts import Forest, plant
+from monitor.clustering.scales import Floats
+
+Labels = NDArray[np.intp]
+"""A cluster per record, counted from 0, or `NOISE`."""
+
+NOISE = -1
+
+
+@dataclass(frozen=True)
+class Schema:
+    numbers: tuple[Number, ...]
+    categories: tuple[Category, ...]
+    forest: Forest
+
+    @staticmethod
+    def of(attributes: Sequence[Attribute]) -> "Schema":
+        categories = tuple(one for one in attributes if isinstance(one, Category))
+        return Schema(tuple(one for one in attributes if isinstance(one, Number)), categories, plant(categories))
+
+    def encode(self, frame: pl.DataFrame) -> "Table":
+        x, width = np.zeros((2, len(frame), len(self.numbers)))
+        for j, number in enumerate(self.numbers):
+            x[:, j], width[:, j] = number.scale.cells(number.values(frame))
+        blank = np.isnan(x)
+        x[blank] = width[blank] = 0
+        codes = np.empty((len(frame), len(self.categories)), np.int16)
+        for j, category in enumerate(self.categories):
+            codes[:, j] = category.codes(frame)
+        return Table(self, x, width, codes)
+
+
+@dataclass(frozen=True)
+class Table:
+    schema: Schema
+    x: Floats
+    """The scaled numbers; 0 for a blank."""
+    width: Floats
+    """Of the interval that each number stands for; 0 for a blank."""
+    codes: NDArray[np.int16]
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def take(self, which: NDArray[np.bool_] | NDArray[np.intp] | slice) -> "Table":
+        return Table(self.schema, self.x[which], self.width[which], self.codes[which])
+
+    @cached_property
+    def seen(self) -> Floats:
+        return (self.width > 0).astype(float)
+
+    @cached_property
+    def blur(self) -> Floats:
+        """The variance that rounding hides. Counting it keeps a run of equal values from looking infinitely dense."""
+        return self.width**2 / 12
+
+    @cached_property
+    def precision_cost(self) -> Floats:
+        """The nats that turn each record's density into a probability at the data's resolution."""
+        return -np.log(np.where(self.width > 0, self.width, 1)).sum(axis=1)
+
+    @cached_property
+    def nodes(self) -> NDArray[np.float32]:
+        """Marks the concepts and values that each record falls under."""
+        marks = [path[self.codes[:, j]] for j, path in enumerate(self.schema.forest.paths)]
+        return np.hstack([np.empty((len(self), 0), np.float32), *marks])
+
+    @cached_property
+    def gaps(self) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+        """The records with blank numbers and the columns of those, grouped by how many they have."""
+        blank = self.width == 0
+        count = blank.sum(axis=1)
+        groups = [np.flatnonzero(count == many) for many in np.unique(count[count > 0])]
+        return [(rows, np.nonzero(blank[rows])[1].reshape(len(rows), -1)) for rows in groups]

@@ -1,0 +1,102 @@
+"""Saying what sets each cluster apart, and what is odd about an outlier, in the table's own columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from monitor.clustering.attributes import Attribute, Category, Number
+from monitor.clustering.scales import Floats
+from monitor.clustering.table import Schema, Table
+
+_LEAST_BITS = 0.1
+_IN_A_SENTENCE = 4
+
+
+@dataclass(frozen=True)
+class Trait:
+    column: str
+    text: str
+    """Such as `12 to 15` or `green (92%)`."""
+    overall: str
+    """The same for the whole table."""
+    bits: float
+    """Saved on each member."""
+
+
+class Portraits:
+    """Compares groups of records with a sample of the whole table."""
+
+    def __init__(self, attributes: Sequence[Attribute], sample: pl.DataFrame) -> None:
+        self.schema = Schema.of(attributes)
+        self.sample, self.whole = sample, self.schema.encode(sample)
+
+    def traits(self, members: pl.DataFrame) -> list[Trait]:
+        """The attributes and concepts that are specific to `members`, those that save most first."""
+        table = self.schema.encode(members)
+        found = [self._number(j, number, table, members) for j, number in enumerate(self.schema.numbers)]
+        found += [self._concept(j, category, table) for j, category in enumerate(self.schema.categories)]
+        least = max(_LEAST_BITS, min(np.log2(len(table) + 1) / len(table), 0.5))
+        return sorted((one for one in found if one and one.bits > least), key=lambda one: -round(one.bits, 6))
+
+    def _number(self, j: int, number: Number, table: Table, members: pl.DataFrame) -> Trait | None:
+        if not table.seen[:, j].any() or not self.whole.seen[:, j].any():
+            return None
+        (mean, variance), (usual, spread) = _moments(table, j), _moments(self.whole, j)
+        variance += spread / (table.seen[:, j].sum() + 1) ** 2  # a few records say little about a spread
+        nats = (np.log(spread / variance) + (variance + (mean - usual) ** 2) / spread - 1) / 2
+        return Trait(number.name, _range(number, members), _range(number, self.sample), float(nats / np.log(2)))
+
+    def _concept(self, j: int, category: Category, table: Table) -> Trait | None:
+        path, forest = self.schema.forest.paths[j], self.schema.forest
+        own, usual = _shares(table, j), np.clip(_shares(self.whole, j), 1e-4, 1 - 1e-4)
+        bits = sum(p * np.log2(np.maximum(p, 1e-9) / q) for p, q in ((own, usual), (1 - own, 1 - usual)))
+        bits = np.where(own > usual, bits, 0)
+        if category.type == "asymmetric":
+            bits[path[0] > 0] = 0  # an absence characterises nothing
+        # Of concepts that say the same, the narrowest.
+        node = int(np.lexsort((path.sum(axis=0), -np.round(bits, 9)))[0])
+        name = forest.names[int(np.flatnonzero(forest.attribute == j)[node])]
+        return Trait(category.name, f"{name} ({own[node]:.0%})", f"{usual[node]:.0%}", float(bits[node]))
+
+    def oddest(self, record: pl.DataFrame, peers: Table) -> str:
+        """The column in which one record is most unlike its peers."""
+        one, surprise = self.schema.encode(record), {"": 0.0}
+        for j, number in enumerate(self.schema.numbers):
+            if one.seen[0, j] and peers.seen[:, j].any():
+                mean, variance = _moments(peers, j)
+                surprise[number.name] = (one.x[0, j] - mean) ** 2 / variance / 2
+        for j, category in enumerate(self.schema.categories):
+            if one.codes[0, j] >= 0 and not category.of_blanks:
+                surprise[category.name] = -np.log((peers.codes[:, j] == one.codes[0, j]).mean() + 0.5 / len(peers))
+        return max(surprise, key=surprise.__getitem__)
+
+
+def sentence(traits: Sequence[Trait]) -> str:
+    return "; ".join(f"{one.column} {one.text}" for one in traits[:_IN_A_SENTENCE]) or "like the table as a whole"
+
+
+def plain(value: object) -> str:
+    """A cell as people write it."""
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return str(value)
+
+
+def _moments(table: Table, j: int) -> tuple[float, float]:
+    seen = table.seen[:, j] > 0
+    return float(table.x[seen, j].mean()), float(table.x[seen, j].var() + table.blur[seen, j].mean())
+
+
+def _shares(table: Table, j: int) -> Floats:
+    path, codes = table.schema.forest.paths[j], table.codes[:, j]
+    counts = np.bincount(codes[codes >= 0], minlength=len(path))
+    return counts @ path / max(counts.sum(), 1)
+
+
+def _range(number: Number, frame: pl.DataFrame) -> str:
+    """Where the middle 80% lie."""
+    ends = np.nanquantile(number.values(frame), (0.1, 0.9), method="nearest")
+    low, high = (plain(float(end % number.period if number.period else end)) for end in ends)
+    return low if low == high else f"{low} to {high}"

@@ -1,0 +1,1 @@
+"""Preparing records: sampling, reshaping columns, and features of series."""

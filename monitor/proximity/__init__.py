@@ -1,0 +1,1 @@
+"""Measures of how alike two vectors or series are."""
