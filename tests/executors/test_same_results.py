@@ -9,10 +9,12 @@ from functools import partial
 import numpy as np
 import pytest
 
+import monitor
 from connectors.times import MINUTE, now
 from monitor.batch.backtest import run_backtest
 from monitor.engine.replay import replay
 from monitor.engine.settings import EngineSettings
+from monitor.executors import make_executor
 from monitor.executors.remote import DaskExecutor
 from monitor.simulate import Fault, station_network
 from tests.executors.cluster import dask_cluster, stall_once, stalled_worker
@@ -49,6 +51,16 @@ def test_a_backtest_is_the_same_as_a_local_one(cluster, monkeypatch):
     assert local.alerts and local.snapshot.refits > 2 and len({one.group for one in local.snapshot.series}) > 1
     assert (remote.alerts, remote.snapshot.links) == (local.alerts, local.snapshot.links)
     assert np.array_equal(remote.series_scores, local.series_scores, equal_nan=True)
+
+
+def test_clusters_are_the_same_as_local_ones(cluster, monkeypatch):
+    rng = np.random.default_rng(0)
+    group = rng.integers(3, size=600)
+    table = {"x": rng.normal(5 * group), "y": rng.normal(4 * (group == 1)), "mode": np.array(list("abc"))[group]}
+    local = monitor.cluster(table)
+    with killing_a_worker(cluster, monkeypatch), make_executor(cluster.address) as executor:
+        remote = monitor.cluster(table, executor=executor)
+    assert len(set(local.labels) - {-1}) > 1 and np.array_equal(remote.labels, local.labels)
 
 
 def test_the_daemon_keeps_its_models_while_workers_and_the_scheduler_die(cluster, tmp_path):
