@@ -1,5 +1,6 @@
 """The readings in the next piece of a file, and the cursor after them."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from connectors.tables.lines import split
 from connectors.tables.melt import melt
 from connectors.tables.records import is_json_lines, is_whole_object, read_records
 from connectors.tables.settings import TableSettings
+from connectors.times import HOUR, MINUTE, format_duration, now
 
 PIECE_BYTES = 2 * 2**20
 _LARGEST_PIECE = 64 * 2**20
@@ -39,11 +41,30 @@ def next_piece(file: Opened, cursor: Cursor, settings: TableSettings, size: int 
         return Piece(readings, _moved(cursor, file, file.size, file.size), report)
     while True:
         try:
-            return _lines(file, cursor, settings, size)
+            piece = _lines(file, cursor, settings, size)
+            break
         except TableError as error:  # later rows may settle it
             if error.reason != "ambiguous" or cursor.offset + size >= file.size or size >= _LARGEST_PIECE:
                 raise
             size *= 4
+    if piece.report.assumed_utc and (piece.cursor.done or not cursor.started):
+        _refuse_local_time(file, piece, settings)
+    return piece
+
+
+def _refuse_local_time(file: Opened, piece: Piece, settings: TableSettings) -> None:
+    """Stamps that would be hours ahead as UTC are local. Reading on would lose the new rows and shift the old."""
+    ends = [*piece.readings.time[:1], piece.report.last_time]
+    if not piece.cursor.done:
+        last_lines = file.read(file.size - TAIL, file.size).partition(b"\n")[2].rpartition(b"\n")[0]
+        with suppress(TableError):
+            ends.append(_parse(file, piece.cursor, last_lines, settings).report.last_time)
+    for time in filter(None, ends):
+        if 15 * MINUTE < (ahead := time - now()) < 15 * HOUR:
+            cause = (
+                f"its times name no zone, and as UTC they are {format_duration(round(ahead / MINUTE) * MINUTE)} ahead"
+            )
+            raise TableError("ambiguous", cause, None, "timezone", "ZONE")
 
 
 def last_line(file: Opened, cursor: Cursor, settings: TableSettings) -> Piece:
@@ -132,7 +153,7 @@ def _parse(file: Opened, cursor: Cursor, data: bytes, settings: TableSettings) -
             update={key: one for key, one in cursor.learned.items() if not getattr(settings, key)}
         )
         parts.append(melt(cells, known, report, previous=cursor.previous))
-        previous = int(parts[-1].time[-1]) if len(parts[-1]) else cursor.previous
+        previous = cursor.previous if report.last_time is None else report.last_time
         cursor = replace(cursor, learned=cursor.learned | report.learned, previous=previous)
     return Piece(join(parts), cursor, report)
 

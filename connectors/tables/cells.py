@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -44,9 +44,11 @@ class Cells:
     preamble: str = ""
     """The text above the header."""
     separator: str = ""
+    decimal: str = "point"
+    """The mark that the columns of floats were written with."""
 
     def take(self, rows: NDArray[np.bool_]) -> "Cells":
-        return Cells(self.frame.filter(rows), self.line[rows], self.units, self.preamble, self.separator)
+        return replace(self, frame=self.frame.filter(rows), line=self.line[rows])
 
 
 @dataclass(slots=True)
@@ -58,6 +60,8 @@ class Report:
     """Why each column that gives no series does not."""
     learned: dict[str, object] = field(default_factory=dict)
     """The table settings that the data proved, for its later parts, which may not prove them again."""
+    assumed_utc: bool = False
+    last_time: int | None = None
     names_stations: bool = False
     """Whether a column says which station each row is from, so that the file's name need not."""
     rejected: Counter[str] = field(default_factory=Counter)
@@ -72,10 +76,13 @@ class Report:
             cause = causes if isinstance(causes, str) else f"{quoted(causes[int(new[0])])} {about}"
             self.samples.setdefault(reason, (int(lines[new[0]]), cause))
 
+    def columns_set_aside(self) -> str:
+        return some([f"{name} ({why})" for name, why in self.set_aside.items()])
+
     def inferences(self, path: object) -> list[str]:
         notes = [f"{path}: {'; '.join(dict.fromkeys(self.inferred))}"] if self.inferred else []
         if self.set_aside:
-            notes.append(f"{path}: not read: {some([f'{name} ({why})' for name, why in self.set_aside.items()])}")
+            notes.append(f"{path}: not read: {self.columns_set_aside()}")
         return notes
 
     def notes(self, path: object) -> list[str]:
@@ -98,9 +105,11 @@ def some(items: list[str], most: int = 8) -> str:
 def distinct(text: pl.Series) -> tuple[list[str], NDArray[np.intp]]:
     """The different cells of a column in order of appearance, and each row's place among them. Null counts as ''."""
     text = text.fill_null("")
+    if len(text) <= 2000:  # below this, polars' fixed costs outweigh its speed
+        places: dict[str, int] = {}
+        place = np.array([places.setdefault(cell, len(places)) for cell in text.to_list()], np.intp)
+        return list(places), place
     values = text.unique(maintain_order=True)
-    if len(values) <= 1:
-        return values.to_list(), np.zeros(len(text), np.intp)
     return values.to_list(), text.cast(pl.Enum(values)).to_physical().to_numpy().astype(np.intp)
 
 

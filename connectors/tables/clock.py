@@ -16,7 +16,7 @@ from connectors.tables.stamps import (
     Stamps,
     has_clock,
     is_clock,
-    is_stamp,
+    is_written_date,
     parse_stamps,
 )
 from connectors.tables.zones import offset_of
@@ -47,14 +47,13 @@ def find_clock(cells: Cells, settings: TableSettings, report: Report) -> Clock |
     frame = cells.frame
     names = [find_column(cells, name, "time_column") for name in settings.time_column] or frame.columns
     samples = {name: few for name in frame.columns if (few := sample(frame[name]))}
-    dated = [name for name in samples if _mostly(samples[name], is_stamp) or frame[name].dtype == pl.Datetime]
-    dated += [
+    given = names if settings.time_column else []
+    dated = [
         name
-        for name in names
-        if settings.time_column and name not in dated and any(map(is_stamp, samples.get(name, ())))
+        for name, few in samples.items()
+        if _mostly(few, is_written_date) or (name in given and any(map(is_written_date, few)))
     ]
-    clocks = [name for name in samples if _mostly(samples[name], is_clock)]
-    dated = [name for name in dated if not any(cell.isdigit() for cell in samples[name])]
+    clocks = [name for name, few in samples.items() if _mostly(few, is_clock)]
     numeric = [name for name in names if settings.time_column or names_time(name, LOOSE_TIME) or name == names[0]]
     ranked = sorted(
         dict.fromkeys([*(name for name in dated if name in names), *numeric]),

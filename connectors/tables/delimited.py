@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,13 +11,13 @@ from numpy.typing import NDArray
 from connectors.tables.cells import Cells, Report, TableError
 from connectors.tables.layout import Layout
 from connectors.tables.limits import LONG_LINE, MAX_COLUMNS, MAX_HEADER_CHANGES, MAX_LINE_BYTES, max_cells
-from connectors.tables.lines import close_quote, split
+from connectors.tables.lines import BLANK, close_quote, split
 from connectors.tables.names import TIME, key, names_identity, unique_names
 from connectors.tables.numbers import is_missing, is_number
 from connectors.tables.settings import TableSettings
 from connectors.tables.stamps import is_stamp
 
-_FLOAT = re.compile(r" *[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+_FLOAT = {mark: re.compile(rf"[-+]?(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?", re.ASCII) for mark in ".,"}
 _TIME_CELL = rf"(?i)(?:^|[\s,;|\"#_])(?:{'|'.join(sorted(TIME))})(?:$|[\s,;|\"_(\[])"
 
 
@@ -26,11 +27,11 @@ def read_rows(
     """The lines under a heading, in one part for each header among them. `null_words` lets polars blank `NA` and such."""
     if not body.endswith(b"\n"):
         body += b"\n"
-    count = body.count(b"\n")
+    count = _count(body, "\n")
     _check_size(count, layout, body)
     line = np.arange(count) + layout.start + 1
-    if (frame := _read_clean(body, count, layout, settings, null_words)) is not None:
-        return [(layout, Cells(frame, line, layout.units, layout.preamble, layout.separator))]
+    if cells := _read_clean(body, line, layout, settings, null_words):
+        return [(layout, cells)]
     lines = _mend(pl.Series([body.decode(errors="replace")]).str.split("\n")[0].head(count), line, layout, report)
     parts = []
     for own, rows in _sections(lines, layout):
@@ -44,40 +45,69 @@ def _check_size(rows: int, layout: Layout, body: bytes) -> None:
         raise TableError("too_many_columns", "the header has far more columns than the rows have cells")
 
 
-def _parse(body: bytes, separator: str, types: list[type[pl.DataType]], nulls: list[str]) -> pl.DataFrame:
+def _parse(body: bytes, separator: str, types: list[type[pl.DataType]], **options: Any) -> pl.DataFrame:
     schema = {str(at): kind for at, kind in enumerate(types)}
     header = separator.join(schema).encode() + b"\n"
-    return pl.read_csv(header + body, separator=separator, schema=schema, null_values=nulls or None)
+    return pl.read_csv(header + body, separator=separator, schema=schema, **options)
 
 
-def _read_clean(body: bytes, count: int, layout: Layout, settings: TableSettings, nulls: bool) -> pl.DataFrame | None:
+def _read_clean(
+    body: bytes, line: NDArray[np.int64], layout: Layout, settings: TableSettings, nulls: bool
+) -> Cells | None:
     """Numbers parsed by polars where the first rows have nothing else, or None if any line turns out to be odd."""
     half = MAX_LINE_BYTES // 2
     long_line = any(body.find(b"\n", at, at + half) < 0 for at in range(0, len(body), half))
-    if layout.separator == " " or settings.decimal == "comma" or long_line or b"\0" in body:
+    if layout.separator == " " or long_line or b"\0" in body:
         return None
-    sample = body[: body.find(b"\n", min(16_384, len(body) - 1))].decode(errors="replace")
-    rows = [split(line, layout.separator) for line in sample.split("\n")[:100]]
-    rows = [row for row in rows if len(row) == len(layout.names)]
+    sample = body[: body.find(b"\n", min(8192, len(body) - 1))].decode(errors="replace")
+    comma = settings.decimal == "comma" or (
+        not settings.decimal and layout.separator != "," and _proves(",", sample, layout)
+    )
+    if (comma and layout.separator == ",") or (
+        layout.separator == ";" and not comma and "." in sample and not _proves(".", sample, layout)
+    ):
+        return None
+    rows = [
+        row
+        for row in (split(text, layout.separator) for text in sample.split("\n")[:30])
+        if len(row) == len(layout.names)
+    ]
     types: list[type[pl.DataType]] = []
     words: set[str] = set()
     for name, cells in zip(layout.names, map(set, zip(*rows, strict=True)), strict=False):
-        odd = {cell for cell in cells if cell and not _FLOAT.fullmatch(cell)}
-        named = names_identity(name) or name in settings.id_column
-        numeric = len(odd) < len(cells - {""}) and all(nulls and is_missing(cell, settings.missing) for cell in odd)
-        types.append(pl.Float64 if numeric and not named else pl.String)
-        words |= odd if numeric else set()
-        if any("," in cell and is_number(cell) for cell in odd):
+        odd = {cell for cell in cells if cell and not _FLOAT["," if comma else "."].fullmatch(cell)}
+        if any(("." if comma else ",") in cell and is_number(cell) for cell in odd):
             return None
-    unproven_point = layout.separator == ";" and "." in sample and not re.search(r";\s*-?\d+\.(\d\d?|\d{4,})\b", sample)
-    if pl.Float64 not in types or unproven_point:
+        numeric = len(odd) < len(cells - {""}) and all(nulls and is_missing(cell, settings.missing) for cell in odd)
+        types.append(
+            pl.Float64 if numeric and not names_identity(name) and name not in settings.id_column else pl.String
+        )
+        words |= odd if numeric else set()
+    if pl.Float64 not in types:
         return None
     try:
-        frame = _parse(body, layout.separator, types, list(words))
+        frame = _parse(body, layout.separator, types, null_values=list(words) or None, decimal_comma=comma)
     except pl.exceptions.PolarsError:
         return None
+    if comma:  # polars would take the point in a late 1.234 for a decimal mark as well
+        texts = (column for column in frame if column.dtype == pl.String)
+        if _count(body, ".") != sum(int(column.str.count_matches(".", literal=True).sum()) for column in texts):
+            return None
     frame.columns = layout.names
-    return frame if frame.height == count else None
+    cells = Cells(frame, line, layout.units, layout.preamble, layout.separator, "comma" if comma else "point")
+    return cells if frame.height == len(line) else None
+
+
+def _proves(mark: str, sample: str, layout: Layout) -> bool:
+    """Whether some cell has `mark` where it cannot be grouping thousands."""
+    edge = rf'[\n\r" {layout.separator}]'
+    return bool(re.search(rf"{edge}-?(?:0[{mark}]\d+|\d{{1,20}}[{mark}](?:\d\d?|\d{{4,20}})){edge}", sample + "\n"))
+
+
+def _count(body: bytes, character: str) -> int:
+    """Several times faster than `bytes.count`."""
+    codes = np.frombuffer(body, np.uint8)
+    return sum(int(np.count_nonzero(codes[at : at + 2**18] == ord(character))) for at in range(0, len(codes), 2**18))
 
 
 def _mend(lines: pl.Series, line: NDArray[np.int64], layout: Layout, report: Report) -> pl.Series:
@@ -85,7 +115,7 @@ def _mend(lines: pl.Series, line: NDArray[np.int64], layout: Layout, report: Rep
     long = lines.str.len_bytes() > MAX_LINE_BYTES
     report.refuse("line_too_long", line[long.to_numpy()], LONG_LINE)
     lines = lines.set(long, "").str.replace_many(["\0", "\r", "\ufeff", "\x1a"], [""] * 4)
-    lines = lines.set(lines.str.contains(r"^(?:#+|//)(?: |$)|^[\s,;|\"]*$") & ~lines.str.contains(_TIME_CELL), "")
+    lines = lines.set(lines.str.contains(rf"^(?:#+|//)(?: |$)|{BLANK}") & ~lines.str.contains(_TIME_CELL), "")
     mark = re.escape(layout.separator) if layout.separator == "|" else layout.separator
     cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}]*)'
     well_quoted = rf"^{cell}(?:{mark}{cell})*$"
@@ -158,7 +188,7 @@ def _read_mended(lines: pl.Series, line: NDArray[np.int64], layout: Layout, repo
     wrong = cells != width if layout.separator == " " else cells > width
     report.refuse("malformed", line[wrong], lines.filter(wrong), f"does not have the header's {width} cells")
     body = (lines.filter(~wrong) + "\n").str.join("").cast(pl.Binary)[0]
-    frame = _parse(body, separator, [pl.String] * width, [])
+    frame = _parse(body, separator, [pl.String] * width)
     if frame.height != (~wrong).sum():
         raise TableError("malformed", "the quotes do not pair up")
     frame.columns = layout.names

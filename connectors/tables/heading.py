@@ -8,7 +8,9 @@ from connectors.tables.names import TIME, is_subheading, key, names_time
 from connectors.tables.numbers import is_missing, is_number
 from connectors.tables.stamps import is_clock, is_stamp
 
-SAMPLE_COLUMNS = 60
+SAMPLE_COLUMNS = 40
+_RUN = 12
+"""After so many rows of data in a row, no header is to come."""
 
 
 def is_value(cell: str) -> bool:
@@ -29,10 +31,10 @@ def timed_headers(rows: list[Row]) -> list[int]:
     free = 0
     for place, at in enumerate(filled):
         row = rows[at][:SAMPLE_COLUMNS]
-        if at < free or any(map(_is_time, row)):
+        columns = [column for column, cell in enumerate(row) if not cell[:1].isdigit() and key(cell) in TIME]
+        if at < free or not columns or any(map(_is_time, row)):
             continue
-        columns = [column for column, cell in enumerate(row) if key(cell) in TIME]
-        for below in filled[place + 1 : place + 5] if columns else ():
+        for below in filled[place + 1 : place + 5]:
             if len(rows[below]) == len(rows[at]) and any(_is_time(rows[below][column]) for column in columns):
                 found.append(at)
                 free = below
@@ -94,17 +96,24 @@ class Shape:
         cells = [cell for cell in row[:SAMPLE_COLUMNS] if cell]
         if self.stamped:
             return not any(map(is_stamp, cells))
+        if set(cells) == {"-"}:
+            return True
         return self._tally(row)[1] > 0 and 3 * sum(map(is_subheading, cells)) >= len(cells)
 
 
 def find_heading(rows: list[Row], comments: set[int], shape: Shape) -> tuple[int | None, int]:
     """The header's row, if there is one, and the first row of data."""
     filled = [at for at, row in enumerate(rows) if any(row)]
-    data = [at for at in filled if at not in comments and shape.is_data(rows[at])]
+    data: list[int] = []
+    for place, at in enumerate(filled):
+        data += [at] if at not in comments and shape.is_data(rows[at]) else []
+        if len(data) >= _RUN and data[-_RUN] == filled[place + 1 - _RUN]:
+            filled = filled[: place + 1]
+            break
     heads = [at for at in sorted(set(filled) - set(data)) if shape.could_be_header(rows[at])]
     heads = [at for at in heads if at not in comments or len(rows[at]) == shape.width]
     if not data:  # all text
-        first = next((at for at in heads if at not in comments), filled[0])
+        first = next((at for at in [*heads, *filled] if at not in comments), 0)
         return first, first + 1
     # What looks like data may be part of a preamble: so it is if a header with a time, or a blank line, comes next.
     start = data[0]

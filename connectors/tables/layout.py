@@ -95,11 +95,11 @@ def _fit(lines: list[str], separator: str) -> float:
     width, share = usual_width(rows) if rows else (1, 1)
     if width < 2:
         return 0 if separator == "," else -1
-    cells = [cell for row in [row for row in rows if len(row) == width][-8:] for cell in row[:SAMPLE_COLUMNS] if cell]
+    cells = [cell for row in [row for row in rows if len(row) == width][-4:] for cell in row[:SAMPLE_COLUMNS] if cell]
     values = sum(is_value(cell) or is_missing(cell) for cell in cells) / max(len(cells), 1)
     if separator == " " and values < 0.5:
         return -1
-    heads = (split(line, separator) for line in lines[:200])
+    heads = (split(line, separator) for line in lines[:200] if re.search(r"[^\W\d]", line))
     named = any(len(row) == width and not any(map(is_value, row[:SAMPLE_COLUMNS])) for row in heads)
     return values + share / 2 + named / 2 - 0.03 * list(SEPARATORS).index(separator)
 

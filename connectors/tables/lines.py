@@ -4,6 +4,8 @@ import csv
 import re
 
 Row = list[str]
+BLANK = r'^[\s,;|"]*$|^```\w*\s*$'
+"""Nothing but separators, or the fence around text that was copied from a page."""
 _QUOTED_LINES = 50
 
 
@@ -19,7 +21,7 @@ def split(line: str, separator: str) -> Row:
 
 
 def is_blank(line: str) -> bool:
-    return not line.strip(' \t\r,;|"\0')
+    return bool(re.match(BLANK, line))
 
 
 def is_comment(line: str) -> bool:

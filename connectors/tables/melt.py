@@ -1,6 +1,7 @@
 """Cells to readings: the time, the station and the series of each."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -23,7 +24,7 @@ from connectors.times import MINUTE
 def melt(
     cells: Cells, settings: TableSettings, report: Report, *, untimed: bool = False, previous: int | None = None
 ) -> Readings:
-    """The readings in `cells`, row by row. With `untimed`, the rows of a table without times are a minute apart."""
+    """The readings in `cells`. With `untimed`, the rows of a table without times are a minute apart."""
     if not cells.frame.height:
         return Readings.empty()
     clock = find_clock(cells, settings, report) or _no_clock(cells, untimed and not settings.time_column, report)
@@ -41,22 +42,29 @@ def melt(
     time = to_utc(stamps, header, cells, settings.timezone, report, identity.group, previous)
 
     reader = NumberReader(cells, names, settings, report)
-    values = np.empty((len(names), cells.frame.height))
+    wanted = np.isfinite(time) & (cells.line >= report.first_line)
+    time, group = np.nan_to_num(time).astype(np.int64), identity.group.astype(np.int32)
     series: list[Series] = []
-    for at, name in enumerate(names):
+    size = len(names) * int(wanted.sum())
+    index, times, values = np.empty(size, np.int32), np.empty(size, np.int64), np.empty(size)
+    end = 0
+    for name in names:
         column = reader.read(name)
-        series += interpret(column, _series(cells, name, identity), identity.group, cells.line, report)
-        values[at] = column.number
-    if (endless := np.isinf(values)).any():
-        report.refuse("non_finite", cells.line[np.nonzero(endless.T)[0]], "an infinite value")
-    values = np.ascontiguousarray(values.T)
-    keep = np.isfinite(values)
-    keep[np.isnan(time) | (cells.line < report.first_line)] = False
-    index = (identity.group[:, None].astype(np.int32) + np.arange(len(names), dtype=np.int32) * len(identity.labels))[
-        keep
-    ]
-    times = np.repeat(np.nan_to_num(time).astype(np.int64), keep.sum(axis=1))
-    return _only_used(series, index, times, values[keep])
+        own = interpret(column, _series(cells, name, identity), identity.group, cells.line, report)
+        keep = np.isfinite(column.number) & wanted
+        count = np.count_nonzero(keep)
+        if count < len(keep):
+            report.refuse("non_finite", cells.line[np.isinf(column.number)], f"an infinite value in {quoted(name)}")
+        rows = keep if count < len(keep) else slice(None)
+        # Only the series that have readings are listed.
+        used = np.bincount(group[rows], minlength=len(own)) > 0 if len(own) > 1 else np.array([count > 0])
+        place = slice(end, end := end + count)
+        index[place] = (np.cumsum(used) - 1 + len(series))[group[rows]] if len(own) > 1 else len(series)
+        times[place], values[place] = time[rows], column.number[rows]
+        series += compress(own, used)
+    if wanted.any():
+        report.last_time = int(time[wanted][-1])
+    return Readings(_distinctly_named(series), index[:end], times[:end], values[:end])
 
 
 def _no_clock(cells: Cells, untimed: bool, report: Report) -> Clock:
@@ -101,15 +109,9 @@ def _series(cells: Cells, name: str, identity: Identity) -> list[Series]:
     return [Series(label or name, unit) for label, unit in zip(identity.labels, units, strict=True)]
 
 
-def _only_used(series: list[Series], index: np.ndarray, time: np.ndarray, value: np.ndarray) -> Readings:
-    """Without the series that have no reading, and with a number after any name that two of them came to share."""
-    used = np.flatnonzero(np.bincount(index, minlength=len(series)))
-    if len(used) < len(series):
-        place = np.zeros(len(series), np.int32)
-        place[used] = np.arange(len(used))
-        series, index = [series[at] for at in used], place[index]
-    if len({one.name for one in series}) < len(series):
-        series = [
-            replace(one, name=name) for one, name in zip(series, unique_names(one.name for one in series), strict=True)
-        ]
-    return Readings(tuple(series), index, time, value)
+def _distinctly_named(series: list[Series]) -> tuple[Series, ...]:
+    """A label can spell the same name as another label with a column."""
+    if len({one.name for one in series}) == len(series):
+        return tuple(series)
+    names = unique_names(one.name for one in series)
+    return tuple(replace(one, name=name) for one, name in zip(series, names, strict=True))

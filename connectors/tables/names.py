@@ -27,6 +27,9 @@ UNIT = _words("unit units uom unitofmeasurement einheit unite unidad")
 ZONE = _words("tz tzcd zone timezone utcoffset zeitzone")
 QUALITY = re.compile(r"(?i)^(qn(_\d+)?|eor|.+_cd|q[ac]?|.*(quality|qualifier|flag|pr[uü]e?fstatus)s?([ _]?code)?)$")
 
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
+"""A terminal's colours, control characters and marks of no width."""
+
 _UNIT_TEXT = re.compile(
     r"(?i)(?:[°º] ?[cfk]?|deg(?:rees?)?[ _]?(?:[cfkt]|celsius|fahrenheit)?|celsius|[cf]|%(?: ?rh)?|percent|pp[mbt]|psi"
     r"|[kmµμunchdg]?(?:m|g|l|s|v|a|w|wh|va|var|pa|bar|hz|j|n|mol|ohms?|ω|b|bit|lx|lux)\^?[23²³]?|k|mb|in|inhg|mmhg|ft3?"
@@ -80,7 +83,13 @@ def unit_in(name: str) -> str:
 
 def tidy(text: str) -> str:
     """One spelling for a name or a state: composed accents, single spaces, no invisible marks."""
-    return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").replace("\u200b", "").split())
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", text)).split())
+
+
+def spelling(word: str) -> str:
+    """The same for words that differ only in case or width. Codes of one or two letters keep their case."""
+    word = unicodedata.normalize("NFKC", word)
+    return word.casefold() if len(word) > 2 or word.lower() in ("on", "no", "ok") else word
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

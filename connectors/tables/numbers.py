@@ -1,8 +1,10 @@
 """Written numbers: missing words, decimal commas, grouped thousands and units typed into cells."""
 
+import math
 import re
+import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,16 +13,16 @@ from numpy.typing import NDArray
 
 from connectors.payloads.values import MISSING_WORDS
 from connectors.tables.cells import Cells, Report, TableError, distinct, quoted
+from connectors.tables.names import tidy
 from connectors.tables.settings import TableSettings
 
 _MISSING_CODES = (-999.0, -9999.0)
 _MISSING = MISSING_WORDS | {"mm", "?", ".", "–", "—", "nat", "n.a.", "missing", "#n/a", "#nv", "<na>", "\\n", "(null)"}
 _DIGITS = r"(?:[0-9]{1,3}(?:[ '’.,][0-9]{3})+(?:[.,][0-9]*)?|[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
-_QUANTITY = (
+_QUANTITY = re.compile(
     rf"^(?P<open>\()?(?P<sign>[-+−–])?(?P<currency>[$€£¥])? ?(?P<digits>-?{_DIGITS})(?P<minus>-)?"
     r"(?: ?(?P<unit>[%°º‰$€£][A-Za-z/]{0,4}|[A-Za-zµμΩ][A-Za-z/²³]{0,7}(?:[23]|3/[a-z]{1,3})?))?\)?$"
 )
-_QUANTITY_RE = re.compile(_QUANTITY)
 # Cells that can be read one way only, and those that can be read both ways.
 _PROVES = {
     mark: rf"^\D{{0,3}}(?:(?:0|\d{{4,}})?[{own}]\d+|\d+[{own}](?:\d{{1,2}}|\d{{4,}})"
@@ -31,7 +33,7 @@ _EITHER = r"^-?[1-9]\d{0,2}[%s]\d{3}$"
 
 
 def is_number(cell: str) -> bool:
-    return len(cell) < 60 and bool(_QUANTITY_RE.match(cell))
+    return len(cell) < 60 and bool(_QUANTITY.match(cell))
 
 
 def is_missing(cell: str, also: Iterable[str] = ()) -> bool:
@@ -43,10 +45,15 @@ class Column:
     """A column's cells as numbers, NaN where they are not, and the words found in their place."""
 
     number: NDArray[np.float64]
-    text: pl.Series | None = None
-    """The cells that are neither missing nor bare numbers; null elsewhere. None if there are none."""
-    unit: pl.Series | None = None
-    """What follows the number, in cells that have both."""
+    words: list[str] = field(default_factory=list)
+    """The different cells that are neither missing nor bare numbers."""
+    units: list[str] = field(default_factory=list)
+    """For each word that is a number with something after it, that something."""
+    word: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    """If there are words: each row's place among them, or -1."""
+
+    def cells(self, rows: NDArray[np.bool_] | slice) -> pl.Series:
+        return pl.Series([None, *self.words], dtype=pl.String).gather(self.word[rows] + 1)
 
 
 class NumberReader:
@@ -56,7 +63,10 @@ class NumberReader:
         self._cells, self._names, self._settings, self._report = cells, names, settings, report
         given = pl.Series(settings.missing, dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
         self._codes = [*_MISSING_CODES, *given.drop_nulls()]
-        self._words = list(_MISSING | {word.strip().lower() for word in settings.missing})
+        self._words = _MISSING | {word.strip().lower() for word in settings.missing}
+        if cells.decimal == "comma":
+            report.inferred.append("decimal commas")
+            report.learned["decimal"] = "comma"
 
     def drop_codes(self, number: NDArray[np.float64]) -> NDArray[np.float64]:
         """Put NaN in place of the codes for a missing value."""
@@ -68,32 +78,39 @@ class NumberReader:
 
     def read(self, name: str) -> Column:
         cells = self._cells.frame[name]
-        if cells.dtype != pl.String:
-            return Column(self.drop_codes(cells.to_numpy(writable=True)))
+        if cells.dtype != pl.String or not cells.count():
+            return Column(self.drop_codes(cells.cast(pl.Float64).to_numpy(writable=True)))
         cells = cells.str.strip_chars()
         comma = self._mark(name, cells) == "comma"
         number = _plain(cells, comma).to_numpy(writable=True)
-        rows = np.flatnonzero(np.isnan(number) & cells.is_not_null().to_numpy())
-        if not len(rows):
-            return Column(self.drop_codes(number))
-        words, place = distinct(cells.gather(rows))
-        odd = pl.Series(words).str.replace_all(r"\s+", " ").str.normalize("NFC")
-        odd = odd.set(odd.str.to_lowercase().is_in(self._words), None)
-        value, unit = _quantities(odd, comma)
-        number[rows] = value[place]
+        rows = np.flatnonzero(np.isnan(number))
+        written, place = distinct(cells.gather(rows)) if len(rows) else ([], rows)
+        words: dict[str, int] = {}
+        units, values, places = [], np.full(len(written), np.nan), np.full(len(written), -1)
+        for at, cell in enumerate(map(tidy, written)):
+            if cell.lower() not in self._words:
+                values[at], unit = _quantity(cell, comma)
+                if unit or math.isnan(values[at]):
+                    units += [unit] * (cell not in words)
+                    places[at] = words.setdefault(cell, len(words))
+        number[rows] = values[place]
+        word = np.full(len(number) if words else 0, -1)
+        if words:
+            word[rows] = places[place]
+        return Column(self.drop_codes(number), list(words), units, word)
 
-        def spread(of_words: pl.Series) -> pl.Series | None:
-            index = pl.repeat(None, len(cells), dtype=pl.Int64, eager=True).scatter(rows, place)
-            return of_words.gather(index) if of_words.count() else None
-
-        text = odd.set(pl.Series(np.isfinite(value)) & unit.is_null(), None)
-        return Column(self.drop_codes(number), spread(text), spread(unit))
+    @cached_property
+    def _with_commas(self) -> set[str]:
+        texts = self._cells.frame[self._names].select(pl.col(pl.String).str.contains(",", literal=True).any())
+        return {column.name for column in texts if column[0]}
 
     def _mark(self, name: str, cells: pl.Series) -> str:
         if self._settings.decimal:
             return self._settings.decimal
-        has_comma = cells.str.contains(",", literal=True).any()
-        if not has_comma and self._cells.separator not in (";", "\t", ",", "|"):
+        has_comma = name in self._with_commas
+        if not (self._with_commas or self._cells.separator == ";" or self._cells.decimal == "comma"):
+            return "point"
+        if not has_comma and not cells.str.contains(".", literal=True).any():
             return "point"
         proven = _marks(cells if has_comma else cells.head(1000)) or self._table_marks
         if len(proven) == 1:
@@ -118,7 +135,9 @@ class NumberReader:
         texts = [frame[name] for name in self._names if frame[name].dtype == pl.String]
         spread = pl.concat([one.gather_every(len(one) // 500 + 1) for one in texts])
         floats = (frame[name].head(500).to_numpy() for name in self._names if frame[name].dtype != pl.String)
-        return _marks(spread.str.strip_chars()) | ({"point"} if any((one % 1 > 0).any() for one in floats) else set())
+        return _marks(spread.str.strip_chars()) | (
+            {self._cells.decimal} if any((one % 1 > 0).any() for one in floats) else set()
+        )
 
 
 def _marks(cells: pl.Series) -> set[str]:
@@ -132,14 +151,18 @@ def _plain(cells: pl.Series, comma: bool) -> pl.Series:
     return cells.cast(pl.Float64, strict=False)
 
 
-def _quantities(cells: pl.Series, comma: bool) -> tuple[NDArray[np.float64], pl.Series]:
-    """The number and the unit in cells such as `1 234,5`, `(3.5)`, `−3.5` and `21.5 °C`."""
-    wide = cells.str.contains("[０-９]").fill_null(False)
-    parts = cells.str.normalize("NFKC").zip_with(wide, cells).str.extract_groups(_QUANTITY).struct.unnest()
-    digits = parts["digits"].str.replace_all("[ '’]", "")
-    grouped = digits.str.contains(rf"^-?[1-9]\d{{0,2}}(?:[{'.' if comma else ','}]\d{{3}})+(?:[.,]\d*)?$")
-    digits = digits.str.replace_all("." if comma else ",", "", literal=True).zip_with(grouped, digits)
-    value = digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
-    negative = (parts["sign"].fill_null("+") != "+") | parts["open"].is_not_null() | parts["minus"].is_not_null()
-    unit = parts["unit"].fill_null(parts["currency"])
-    return np.where(negative.to_numpy(), -np.abs(value), value), unit.set(pl.Series(np.isnan(value)), None)
+def _quantity(cell: str, comma: bool) -> tuple[float, str]:
+    """The number and the unit in a cell such as `1 234,5`, `(3.5)`, `−3.5` or `21.5 °C`. Else NaN."""
+    if re.search("[０-９]", cell):
+        cell = unicodedata.normalize("NFKC", cell)
+    if len(cell) >= 60 or not (found := _QUANTITY.match(cell)):
+        return math.nan, ""
+    digits, grouping = re.sub("[ '’]", "", found["digits"]), "." if comma else ","
+    if re.fullmatch(rf"-?[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+(?:[.,]\d*)?", digits):
+        digits = digits.replace(grouping, "")
+    try:
+        value = float(digits.replace(",", "."))
+    except ValueError:
+        return math.nan, ""
+    negative = found["sign"] not in (None, "+") or found["open"] or found["minus"]
+    return -abs(value) if negative else value, found["unit"] or found["currency"] or ""

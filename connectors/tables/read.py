@@ -1,9 +1,9 @@
 """Files in; readings, or a frame of records, out. Each comes with notes on what was inferred and skipped."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +12,22 @@ import polars as pl
 
 from connectors.errors import InputError
 from connectors.readings import Readings
-from connectors.tables.cells import Cells, Report, TableError, sample, some
+from connectors.tables.attributes import attributes
+from connectors.tables.cells import Report, TableError, some
 from connectors.tables.content import too_large, unpack
 from connectors.tables.formats import read_cells
 from connectors.tables.joining import join
 from connectors.tables.limits import MAX_FILE_BYTES
 from connectors.tables.melt import melt
-from connectors.tables.numbers import NumberReader
 from connectors.tables.paths import table_files
 from connectors.tables.settings import TableSettings
-from connectors.tables.stamps import days, is_stamp, parse_stamps
+from connectors.tables.stamps import days
 from connectors.tables.stations import station_prefixes, with_prefix
 from connectors.tables.typed import typed_cells
-from connectors.tables.values import as_attribute
-from connectors.tables.zones import to_utc
 from connectors.times import DAY, iso, now
 
 _DEFAULTS = TableSettings()
 _MOST_NOTES = 20
-_TOTAL = re.compile(r"(?i)\s*((grand |sub)?totals?|sum|summe|gesamt|average|mean):?\s*")
 
 
 def read_readings(
@@ -77,11 +74,8 @@ def read_frame(path: Path, settings: TableSettings = _DEFAULTS) -> tuple[pl.Data
         for reason, (line, cause) in report.samples.items():  # a row left out would shift the labels of those after it
             raise TableError(reason, cause, line)
         joined = pl.concat([part.frame for part in parts], how="diagonal")
-        cells = _records(Cells(joined, np.concatenate([one.line for one in parts]), {}, "", parts[0].separator), report)
-        reader = NumberReader(cells, joined.columns, settings, report)
-        frame = pl.DataFrame([_attribute(cells, name, reader, settings, report) for name in joined.columns])
-    unnamed = [one.name for one in frame if not one.count() and re.fullmatch(r"column \d+", one.name)]
-    return frame.drop(unnamed, strict=False), report.notes(path)
+        cells = replace(parts[0], frame=joined, line=np.concatenate([part.line for part in parts]))
+        return attributes(cells, settings, report), report.notes(path)
 
 
 def frame_readings(table: Any, settings: TableSettings = _DEFAULTS) -> Readings:
@@ -125,7 +119,8 @@ def _read_one(path: Path, settings: TableSettings, untimed: bool) -> tuple[Readi
             line, cause = report.samples[reason]
             raise TableError(reason, cause + (f"; {count - 1:,} more rows are like it" if count > 1 else ""), line)
     if not len(readings):
-        raise TableError("empty", "there are no readings: " + ("no column has values" if rows else "no rows"))
+        aside = f"; not read: {report.columns_set_aside()}" if report.set_aside else ""
+        raise TableError("empty", f"there are no readings{aside}" if rows else "there are no rows")
     return readings, report
 
 
@@ -150,31 +145,3 @@ def _without_lost_clocks(readings: Readings, notes: list[str]) -> Readings:
         return readings
     notes.append(f"skipped: {lost.sum():,} readings from a clock that was wrong, such as {iso(time[lost][0])}")
     return readings.take(~lost)
-
-
-def _records(cells: Cells, report: Report) -> Cells:
-    """Without empty rows and a last row of totals."""
-    frame = cells.frame
-    filled = np.zeros(frame.height, bool)
-    for column in frame:
-        filled |= column.is_not_null().to_numpy()
-    if not filled.any():
-        raise TableError("empty", "there are no rows")
-    last = int(np.flatnonzero(filled)[-1])
-    name, first = next((name, cell) for name, cell in frame.row(last, named=True).items() if cell is not None)
-    if last and isinstance(first, str) and _TOTAL.fullmatch(first) and (frame[name] == first).sum() == 1:
-        report.refuse("total", cells.line[last : last + 1], "a row of totals")
-        filled[last] = False
-    return cells if filled.all() else cells.take(filled)
-
-
-def _attribute(cells: Cells, name: str, reader: NumberReader, settings: TableSettings, report: Report) -> pl.Series:
-    column = cells.frame[name]
-    if column.dtype == pl.Datetime:
-        return column.dt.convert_time_zone("UTC")
-    few = sample(column)
-    if few and 2 * sum(is_stamp(cell) and not cell.isdigit() for cell in few) > len(few):
-        time = to_utc(parse_stamps(column, cells.line, settings.date_order), name, cells, settings.timezone, report)
-        if np.isfinite(time).sum() >= 0.9 * column.count():
-            return pl.Series(name, time, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("ms", "UTC"))
-    return as_attribute(name, column, reader.read(name), cells.line, report)

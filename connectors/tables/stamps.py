@@ -59,8 +59,15 @@ class Stamps:
 
 
 def is_stamp(cell: str) -> bool:
+    if len(cell) < 6:
+        return False
     cell = " ".join(cell[:100].split())
     return bool(_STAMP_RE.match(cell) or re.match(_CTIME, cell))
+
+
+def is_written_date(cell: str) -> bool:
+    """A stamp that cannot as well be a number."""
+    return is_stamp(cell) and not cell.isdigit()
 
 
 def has_clock(stamp: str) -> bool:
@@ -76,17 +83,14 @@ def parse_stamps(text: pl.Series, line: NDArray[np.int64], order: str | None, us
     """`order` is the user's word on dates. `usual_order` is the logger's habit, used if the dates prove nothing."""
     if (stamps := _uniform_iso(text)) is not None:
         return stamps
-    text = text.str.replace_all(r"\s+", " ").str.strip_chars(" '").str.replace(_CTIME, "$1 $3 $2")
-    parts = text.str.extract_groups(_STAMP).struct.unnest()
-    clock = _time_of_day(parts)
-    dates, place = distinct(parts["date"])
+    written, clock, zone = _plain_parts(text) or _parts(text)
+    dates, place = distinct(written)
     readings = {one: np.array([_midnight(day, one) for day in dates]) for one in ([order] if order else ORDER_NAMES)}
     differ = any(map(_depends_on_order, dates))
     if not order and differ:
         order = _proven_order(readings, dates, place, clock) or usual_order
         if not order:
             _refuse_doubt(readings, dates, place, line)
-    zone = parts["zone"] if parts["zone"].count() else None
     return Stamps(readings[order or "dmy"][place] + clock, zone, order if differ else None)
 
 
@@ -119,13 +123,27 @@ def _uniform_iso(text: pl.Series) -> Stamps | None:
     return Stamps(wall, "Z" if zone else None)
 
 
-def _time_of_day(parts: pl.DataFrame) -> Times:
+def _plain_parts(text: pl.Series) -> tuple[pl.Series, Times, None] | None:
+    """As `_parts`, but faster, where every stamp is like `14.03.2026 15:09`."""
+    if not text.str.contains(r"^[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4} [0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?$").all():
+        return None
+    written, clock = text.str.split_exact(" ", 1).struct.unnest()
+    hour, minute, second = (
+        one.cast(pl.Float64).fill_null(0).to_numpy() for one in clock.str.split_exact(":", 2).struct.unnest()
+    )
+    return written, time_of_day(hour, minute, second), None
+
+
+def _parts(text: pl.Series) -> tuple[pl.Series, Times, pl.Series | None]:
+    """Each stamp's date as written, its time of day, and its zone if any has one."""
+    text = text.str.replace_all(r"\s+", " ").str.strip_chars(" '").str.replace(_CTIME, "$1 $3 $2")
+    parts = text.str.extract_groups(_STAMP).struct.unnest()
     hour, minute, second = (np.nan_to_num(parts[n].cast(pl.Float64).to_numpy()) for n in ("hour", "minute", "second"))
     second += np.nan_to_num(("0." + parts["part"]).cast(pl.Float64).to_numpy())
     if parts["half"].count():
         half = parts["half"].str.head(1).str.to_lowercase().fill_null("")
         hour = np.where((half != "").to_numpy() & (hour <= 12), hour % 12 + 12 * (half == "p").to_numpy(), hour)
-    return time_of_day(hour, minute, second)
+    return parts["date"], time_of_day(hour, minute, second), parts["zone"] if parts["zone"].count() else None
 
 
 def time_of_day(hour: Times, minute: Times, second: Times) -> Times:

@@ -4,15 +4,14 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from connectors.payloads.values import COMPASS, SWITCH_WORDS
 from connectors.series import Series
-from connectors.tables.cells import Report, distinct, quoted
+from connectors.tables.cells import Report, quoted
 from connectors.tables.joining import SWITCH
 from connectors.tables.limits import MAX_STATES
-from connectors.tables.names import is_unit
+from connectors.tables.names import is_unit, spelling
 from connectors.tables.numbers import Column
 
 _GERMAN = {point.replace("e", "o"): degrees for point, degrees in COMPASS.items()}
@@ -30,13 +29,13 @@ def interpret(
 ) -> list[Series]:
     """Complete `column.number` with the values of its words. Returns `series`, one to a group, with what they are."""
     found = list(series)
-    if column.text is None:
+    if not column.words:
         return found
-    words, word = distinct(column.text)
-    units, unit = distinct(column.unit) if column.unit is not None else ([""], np.zeros_like(word))
-    worded = column.text.is_not_null().to_numpy()
-    failed = np.array([bool(_FAILURE.fullmatch(one)) for one in words])[word]
-    measured = np.array([_measures(one) for one in units])[unit]
+    words, word, worded = column.words, column.word, column.word >= 0
+    units, unit = np.unique(column.units, return_inverse=True)
+    units, unit = units.tolist(), unit[word]
+    failed = np.array([is_failure(one) for one in words])[word]
+    measured = np.array([measures(one) for one in units])[unit]
     number = column.number
     order = np.argsort(group, kind="stable")
     bounds = np.searchsorted(group[order], np.arange(len(found) + 1))
@@ -63,11 +62,15 @@ def interpret(
             found[at] = _as_states(found[at], number, rows, own_words, place, bare, report)
     if refused.any():
         about = f"in {quoted(found[group[np.argmax(refused)]].name)} is not a number"
-        report.refuse("bad_value", line[refused], column.text.filter(refused), about)
+        report.refuse("bad_value", line[refused], column.cells(refused), about)
     return found
 
 
-def _measures(unit: str) -> bool:
+def is_failure(word: str) -> bool:
+    return bool(_FAILURE.fullmatch(word))
+
+
+def measures(unit: str) -> bool:
     """Whether what follows a number is a unit, unlike the `nd` of `2nd`."""
     return is_unit(unit) or unit.endswith("iB") or (bool(unit) and not unit.isalnum())
 
@@ -114,25 +117,7 @@ def _as_states(
     states = {word: word for word in SWITCH} if any(word.lower() in SWITCH for word in words) else {}
     written = [word[:200] for word in words] + [f"{one:.15g}" for one in codes]
     for word in written:
-        states.setdefault(word.casefold(), word)
-    position = np.array([list(states).index(word.casefold()) for word in written], np.float64)
+        states.setdefault(spelling(word), word)
+    position = np.array([list(states).index(spelling(word)) for word in written], np.float64)
     number[rows], number[numbered] = position[place], position[len(words) + code]
     return Series(series.name, kind="state", states=tuple(states.values()))
-
-
-def as_attribute(name: str, cells: pl.Series, column: Column, line: NDArray[np.int64], report: Report) -> pl.Series:
-    """A column of a table of records: numbers if nearly all its cells are, else its text as written."""
-    number = np.where(np.isfinite(column.number), column.number, np.nan)
-    if column.text is not None:
-        odd = column.text.is_not_null().to_numpy()
-        if column.unit is not None and len(units := column.unit.drop_nulls().unique()) == 1 and _measures(units[0]):
-            odd = odd & np.isnan(number)
-        # A few kinds of number beside a word, as in 2, 3, 4 and `5more`, are categories.
-        slips = 10 * odd.sum() <= np.isfinite(number).sum() and len(np.unique(number[~odd])) > 8
-        if odd.any() and not (slips or all(map(_FAILURE.fullmatch, column.text.filter(odd).unique()))):
-            text = cells.str.strip_chars()
-            kept = text.str.to_lowercase().is_in(["none", "unknown", "nil", "mm"]) | pl.Series(np.isfinite(number))
-            return column.text.fill_null(text.set(~kept.fill_null(False), None)).alias(name)
-        report.refuse("bad_value", line[odd], column.text.filter(odd), f"in {quoted(name)} is not a number")
-        number[odd] = np.nan
-    return pl.Series(name, number, nan_to_null=True)

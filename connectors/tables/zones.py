@@ -78,7 +78,8 @@ def to_utc(
             report.refuse("bad_time", cells.line[zoneless & np.isnan(time)], f"{cause} such as Etc/GMT-1")
         else:
             continue
-        report.inferred.append(f"times in {zone}" if any(named[:3]) else "no zone named, so UTC")
+        report.assumed_utc = zone == "UTC" and "UTC" not in named[:3]
+        report.inferred.append("no zone named, so UTC" if report.assumed_utc else f"times in {zone}")
         break
     return time
 

@@ -221,6 +221,18 @@ def test_ambiguous_dates_wait_until_they_are_settled(follow, tmp_path):
     assert following.rows["flow"][-1] == ("2026-04-05T00:00:00Z", 3)
 
 
+@pytest.mark.parametrize("backlog", [1, 150_000])
+def test_local_times_wait_for_their_zone(follow, tmp_path, backlog):
+    log, moment = tmp_path / "log.csv", datetime.now(UTC).replace(microsecond=0)
+    log.write_text("time,flow\n" + "2026-01-01 00:00:00,\n" * backlog + f"{moment + timedelta(hours=2):%F %T},7\n")
+    following = follow(log)
+    assert following.poll() == {}
+    assert "ahead; set timezone" in following.problems and not following.stored
+    following = follow(log, timezone="Etc/GMT-2")
+    following.poll()
+    assert following.rows == {"flow": [(f"{moment:%FT%T}Z", 7)]}
+
+
 @pytest.mark.parametrize("minutes", [20, 60])
 def test_the_repeated_hour_row_by_row(follow, tmp_path, minutes):
     log = tmp_path / "log.csv"

@@ -102,4 +102,4 @@ def test_numbers_come_back_exactly(path, rows, separator, end):
     path.write_bytes(
         end.join(separator.join("" if cell is None else str(cell) for cell in line) for line in lines).encode()
     )
-    assert read_readings([path])[0].value.tolist() == [cell for row in rows for cell in row if cell is not None]
+    assert read_readings([path])[0].value.tolist() == [row[at] for at in (0, 1) for row in rows if row[at] is not None]

@@ -56,6 +56,10 @@ def test_another_column_can_prove_the_decimal_mark(read):
     assert read("time;a;b\n2026-03-10;1,234;0,5\n").values == {"a": [1.234], "b": [0.5]}
 
 
+def test_late_thousands_in_a_file_with_decimal_commas(read):
+    assert read(column(*["1,5"] * 1000, "1.234")).values["t"][-2:] == [1.5, 1234]
+
+
 def test_a_lone_compass_letter_is_a_direction_only_by_name(read):
     assert read(column("N", "N")).values == {"t": ["N", "N"]}
     assert read(column("N", "N", name="wind")).series["wind"].kind == "angle"
