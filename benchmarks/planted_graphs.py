@@ -51,8 +51,8 @@ class Planted:
     lags: dict[tuple[str, str], int]
     """The lag of each true (source, target)."""
 
-    def f1(self, edges: Iterable) -> float:
-        found = {(edge.source, edge.target) for edge in edges}
+    def f1(self, pairs: Iterable[tuple[str, str]]) -> float:
+        found = set(pairs)
         return 2 * len(found & set(self.lags)) / (len(found) + len(self.lags))
 
 

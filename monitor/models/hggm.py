@@ -42,7 +42,7 @@ def fit_hggm(problem: Problem) -> Terms:
     # A ridge start, which is close to least squares while steps far outnumber terms.
     ridge = 1e-6 + (len(size) / max(problem.rows.max(initial=0), 1)) ** 3
     start = np.linalg.solve(correlation + ridge * np.eye(len(size)), cross.T).T
-    naming = max(np.log(max(allowed.sum(), 1) / 4), 1.0)
+    naming = max(np.log(max(allowed.sum(), 1) / 4), 2.0)
 
     terms = Terms.blank(problem, _MAX_TERMS)
 

@@ -17,6 +17,7 @@ _ROUNDS = 10
 _QUANTILES = np.array([NormalDist().inv_cdf((k + 0.5) / 12) for k in range(12)])
 _UNUSUAL = 0.05  # the share of coefficients that may be of any size
 _SURE = 12.0  # standard errors
+_LEAST = 3.0  # nats: no term is cheaper
 _MAX_PARENTS = 12  # more count as this many
 
 
@@ -34,12 +35,12 @@ class Candidates(NamedTuple):
 
 def textbook_price(targets: int, lags: int, rows: float) -> NDArray[np.float64]:
     """At each lag from 1: half log n for the coefficient, and the name of one term in an otherwise empty graph."""
-    return 0.5 * np.log(rows) + np.log(2 * max(targets * (targets - 1), 2) * np.arange(1, lags + 1) ** 2)
+    return 0.5 * np.log(rows) + np.log(2 * _pairs(targets) * np.arange(1, lags + 1) ** 2)
 
 
 def learn_prices(found: Candidates, targets: int, lags: int, rows: float) -> NDArray[np.float64]:
     """Each candidate's price in nats: the gain at which it would be as likely real as not."""
-    pairs = max(targets * (targets - 1), 2)
+    pairs = _pairs(targets)
     errors = np.sqrt(2 * found.gain)
     z, log_size, lag = np.minimum(errors, _SURE), np.log(found.size), found.lag - 1
     unusual = _UNUSUAL * np.exp(z**2 / 2) / np.sqrt(rows)
@@ -68,7 +69,12 @@ def learn_prices(found: Candidates, targets: int, lags: int, rows: float) -> NDA
         log_odds, degrees = _given_degrees(odds, bounds, preference, hidden)
         belief = 1 / (1 + np.exp(-log_odds))
         preference = _preference(degrees)
-    return np.clip(np.where(errors < _SURE, found.gain - log_odds, np.inf), 2.0, textbook)
+    return np.clip(np.where(errors < _SURE, found.gain - log_odds, np.inf), _LEAST, textbook)
+
+
+def _pairs(targets: int) -> int:
+    """The pairs that could be edges; but one edge among three series does not show that edges are common."""
+    return max(targets * (targets - 1), 50)
 
 
 def _preference(degrees: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -16,7 +16,7 @@ from monitor.models.window import Window
 
 Progress = Callable[[float], None]
 
-LOYALTY = 0.5
+LOYALTY = 0.3
 """The share of its price that a term of the last window pays again. It keeps edges from flickering."""
 
 _BATCH = 32  # targets per task

@@ -68,7 +68,7 @@ def vet(
 def _kinds(
     values: NDArray[np.float64], series: Sequence[Series], given: Mapping[str, str]
 ) -> tuple[list[Kind], list[Kind]]:
-    """What each series is, and what it acts as once `values` holds increments for counters and degrees for compasses."""
+    """What each series is, and what it acts as once counters are increments and compass points degrees."""
     kinds: list[Kind] = [
         "state" if one.states else one.kind or inferred
         for one, inferred in zip(series, infer_kinds(values, series), strict=True)
