@@ -19,10 +19,24 @@ import numpy as np
 
 from connectors.readings import Readings
 from connectors.times import MINUTE, SECOND, format_duration, iso, now
+from monitor.engine.engine import Engine
+from monitor.engine.settings import EngineSettings
 from monitor.simulate import station_network
+from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
 
 SCRAPE_SECONDS = 15
+
+
+def _before_first_fit(readings: Readings, rows: int) -> bytes:
+    """An engine that has passed over `rows` rows without judging them, as with `backtest --train`."""
+    engine = Engine(EngineSettings())
+    engine.teach = int(readings.time.min()), rows
+    engine.add(readings, None)
+    engine.advance(None)
+    while engine.busy:
+        engine.advance(None)
+    return engine.save()
 
 
 class Site:
@@ -38,6 +52,7 @@ class Site:
             for rows in np.array_split(np.arange(history), 1 + history * series // 500_000):
                 store.append(Readings.from_rows(self._series, self._start + rows * step, self._values[rows]))
             store.compact()
+            store.save_engine(_before_first_fit(StoreReader(store.folder).read(), history - 10))
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self._address = f"127.0.0.1:{probe.getsockname()[1]}"
         (folder / "log.csv").write_text("time,series,value\n")
@@ -100,25 +115,25 @@ class Site:
 
 
 def steady(folder: Path, series: int, step: int, history: int, seconds: float) -> Iterator[Figure]:
-    """The daemon first learns from its history, refitting without pause, and is then restarted and left to watch."""
+    """The daemon starts on a full window, refits every group without pause, and is then left to watch."""
     site, case = Site(folder, series, step, history), f"{series:,} series at {format_duration(step)}"
     with site.running():
-        learning = site.follow(site.caught_up, pause=2)
-        peak = site.megabytes("VmHWM")
-    took = [took for took, metrics in learning if metrics["refits_total"]]
-    yield Figure(
-        f"{case}: scrape during refits, median and slowest", f"{statistics.median(took):.2f} s, {max(took):.2f} s"
-    )
-    yield Figure(f"{case}: learning from {history:,} rows", f"{learning[-1][1]['cpu']:.0f} CPU s, peak {peak:.0f} MB")
-    with site.running():
-        first, began = site.follow(site.caught_up, pause=2)[-1][1], time.monotonic()
+        starting = site.follow(site.caught_up, pause=2)
+        first, began = site.follow(site.caught_up, SCRAPE_SECONDS)[-1][1], time.monotonic()
         last = site.follow(lambda _: time.monotonic() > began + seconds, SCRAPE_SECONDS)[-1][1]
-        share = (last["cpu"] - first["cpu"]) / (time.monotonic() - began)
-        refits = last["refits_total"] - first["refits_total"]
-        yield Figure(
-            f"{case}: watching for {seconds:.0f} s, with {refits:.0f} refits and a scrape every {SCRAPE_SECONDS} s",
-            f"{share:.1%} of a core, {last['rss']:.0f} MB, peak {site.megabytes('VmHWM'):.0f} MB",
-        )
+        share, peak = (last["cpu"] - first["cpu"]) / (time.monotonic() - began), site.megabytes("VmHWM")
+    took = [took for took, metrics in starting if metrics["refits_total"]]
+    yield Figure(
+        f"{case}: a scrape during refits", f"median {statistics.median(took):.2f} s, slowest {max(took):.2f} s"
+    )
+    yield Figure(
+        f"{case}: watching for {seconds:.0f} s, scraped every {SCRAPE_SECONDS} s",
+        f"{share:.1%} of a core, {last['rss']:.0f} MB (peak since the start {peak:.0f} MB)",
+    )
+    yield Figure(
+        f"{case}: one refit of every group, on {history:,} rows",
+        f"{first['refit_seconds_total']:.1f} s, or {first['refit_seconds_total'] / 3600:.1%} of a core if done hourly",
+    )
 
 
 def many_refits(folder: Path, count: int) -> Figure:

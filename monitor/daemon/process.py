@@ -11,7 +11,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, NoReturn
 
 from monitor.config import Config
-from monitor.daemon import systemd
+from monitor.daemon import memory, systemd
 from monitor.daemon.logs import start_logging
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ def serve(
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda number, _: signals.put(number))
     start_logging()
+    memory.share_one_heap()
     from monitor.daemon.service import Daemon  # slow, so only once an early signal can do no harm
 
     daemon = Daemon(config)

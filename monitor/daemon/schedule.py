@@ -30,7 +30,7 @@ class Schedule:
 
     def every(self, name: str, interval: int, job: Callable[[], object], first: int | None = None) -> None:
         """Add or replace the job `name`. It first runs after `first` milliseconds, by default one interval."""
-        if name not in self._with_thread:  # each job keeps to one thread, and so to one of malloc's arenas
+        if name not in self._with_thread:  # so that no job ever waits for another
             self._with_thread.add(name)
             self._scheduler.add_executor(ThreadPoolExecutor(1, {"thread_name_prefix": name}), name)
         start = datetime.now(UTC) + timedelta(milliseconds=interval if first is None else first)

@@ -8,7 +8,7 @@ from connectors import times
 from connectors.errors import InputError
 from connectors.times import SECOND, format_duration
 from monitor.config import Config
-from monitor.daemon import systemd
+from monitor.daemon import memory, systemd
 from monitor.daemon.announcer import Announcer
 from monitor.daemon.clock import HostClock
 from monitor.daemon.logs import printable
@@ -65,7 +65,7 @@ class Daemon:
         self._feeds.switch_to(self._first_feeds, STOP_SECONDS)
         self._schedule.every("engine", SECOND, self._watcher.tick, first=0)
         self._schedule.every("save", 10 * SECOND, self._watcher.saver.save_if_due)
-        self._schedule.every("store", 10 * SECOND, lambda: self._store.maintain(times.now()))
+        self._schedule.every("store", 10 * SECOND, self._tidy)
         self._schedule.every("health", 10 * SECOND, self._report_health)
         self._schedule_clustering()
         self._schedule.start()
@@ -137,6 +137,10 @@ class Daemon:
             )
         else:
             self._schedule.cancel("cluster")
+
+    def _tidy(self) -> None:
+        self._store.maintain(times.now())
+        memory.give_back()
 
     def _report_health(self) -> None:
         problems = self.view.problems()

@@ -53,6 +53,8 @@ class View:
             last_refit=self._watcher.refits.last,
             refit_seconds=self._watcher.refits.seconds,
             config_ok=self.config_ok,
+            backlog=self._ingest.backlog,
+            store_damage=self._store.damage,
             state_dir=self._state_dir,
             pushes={one.name: (one.succeeded, one.failed) for one in self._announcer.pager.pushers},
         )
