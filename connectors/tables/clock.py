@@ -64,8 +64,8 @@ def find_clock(cells: Cells, settings: TableSettings, report: Report) -> Clock |
         wall = np.where((stamps.wall >= EARLIEST) & (stamps.wall < LATEST), stamps.wall, np.nan)
         if not np.isfinite(wall).any():
             continue
-        zones = [name for name in samples if key(name) in ZONE and _mostly(samples[name], _is_offset)]
-        zone = frame[zones[0]] if zones and stamps.zone is None else stamps.zone
+        zones = {name: text for name in frame.columns if (text := _zones(frame[name])) is not None}
+        zone = stamps.zone if stamps.zone is not None or _in_utc(columns[0]) else next(iter(zones.values()), None)
         report.inferred.append(f"time from {some(list(map(quoted, columns)))}")
         report.learned["time_column"] = tuple(columns)
         if stamps.order:
@@ -74,7 +74,8 @@ def find_clock(cells: Cells, settings: TableSettings, report: Report) -> Clock |
         epochs = (name for name in frame.columns if names_time(name) and name not in [*dated, *columns])
         others = [*dated, *clocks, *zones, *(name for name in epochs if from_number(frame[name]))]
         every_part = _part_columns(frame.columns)
-        others += every_part.values() if {"year", "month", "day"} <= set(every_part) else []
+        if {"year", "month", "day"} <= set(every_part) and np.isfinite(from_parts(cells, every_part)[1].wall).any():
+            others += every_part.values()
         return Clock(columns, Stamps(wall, zone), [name for name in others if name not in columns])
     return None
 
@@ -92,15 +93,23 @@ def _mostly(cells: list[str], test: Callable[[str], bool]) -> bool:
     return 2 * sum(map(test, cells)) >= len(cells)
 
 
-def _is_offset(cell: str) -> bool:
-    return bool(np.isfinite(offset_of(cell)))
+def _zones(column: pl.Series) -> pl.Series | None:
+    """As text, if it is a column of zones or of hours east of UTC."""
+    if key(column.name) not in ZONE or not column.count():
+        return None
+    text = column.cast(pl.String).str.strip_chars().str.replace(r"^(\d)", "+$1")
+    return text if _mostly(sample(text), lambda cell: np.isfinite(offset_of(cell))) else None
+
+
+def _in_utc(name: str) -> bool:
+    return not {"utc", "gmt"}.isdisjoint(tokens(name))
 
 
 def _rank(name: str, few: list[str], dated: bool) -> tuple[bool, ...]:
     """Lowest for the likeliest time of the readings, where a table has several."""
     last = name.rpartition("/")[2]
     constant = len(few) > 2 and len(set(few)) == 1
-    in_utc = not {"utc", "gmt"}.isdisjoint(tokens(name))
+    in_utc = _in_utc(name)
     with_clock = not dated or any(map(has_clock, few))
     named = key(name) in _FIRST_CHOICE, key(last) in _FIRST_CHOICE
     return not (dated or names_time(name)), not (named[0] or in_utc), constant, not with_clock, not in_utc, not named[1]

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from connectors.payloads.values import SWITCH_WORDS
 from connectors.tables.cells import Cells, Report, TableError, distinct, quoted, sample, some
 from connectors.tables.clock import find_column
 from connectors.tables.limits import MAX_SERIES
@@ -20,6 +21,7 @@ _MAYBE_ROW_NUMBER = {"no", "nr", "n", "id", "rec", "seq", "sample", "scan", "ent
 _BOOKKEEPING = re.compile(r"(?i)qn(_\d+)?|eor|agency_cd|\d\w*_cd")
 _STATIONS = PLACE | {"id", "entity", "topic", "series"}
 _NUMBERED = {"station", "stn", "site", "device", "node", "logger", "channel"}
+_REMARKS = {"state", "status", "mode", "note", "notes", "comment", "comments", "remark", "remarks", "event", "alarm"}
 _MANY = 0.2
 _INFLUX = {"result", "table"}
 
@@ -65,28 +67,33 @@ def find_identity(cells: Cells, names: list[str], wall: Times, settings: TableSe
             columns = columns[:-1] if len(columns) > 1 else []
         rest = [name for name in names if name not in columns and name != value]
         rest = [name for name in rest if key(name) not in UNIT and not QUALITY.match(name)]
-        if value and not columns:
-            columns = [name for name in rest if _is_words(frame[name]) and key(name) not in ("state", "status")][:1]
+        if value and not columns and len(rest) == 1 and _could_name_values(frame[rest[0]]):
+            columns = rest
         if more := _telling_apart(frame, [name for name in rest if name not in columns], columns, wall, value):
             columns += more
             report.learned["id_column"] = tuple(columns)
     if repeats := _repeats(frame, columns, wall):
         report.inferred.append(f"{repeats:,} rows repeat the time of an earlier one (--id-column can tell them apart)")
+    unit = next((name for name in names if value and key(name) in UNIT and _is_words(frame[name])), None)
     if not columns:
-        return Identity([], [""], np.zeros(frame.height, np.intp))
+        return Identity([], [""], np.zeros(frame.height, np.intp), value, unit)
     report.inferred.append(f"series named by {some(list(map(quoted, columns)))}")
     report.names_stations = any(identity_stem(name) in _STATIONS or key(name) == "sensorid" for name in columns)
     left = [name for name in names if name not in columns and key(name) not in UNIT]
     if not value and (len(left) == 1 or "entity_id" in columns):
         value = next((name for name in left if key(name) == "state"), None)
-    unit = next((name for name in names if key(name) in UNIT and frame[name].dtype == pl.String), None)
     aliases = tuple(name for name in left if names_identity(name) and _is_words(frame[name]) and len(left) > 1)
-    return Identity(columns, *_groups(frame, columns), value, unit if value else None, aliases)
+    return Identity(columns, *_groups(frame, columns), value, unit, aliases)
 
 
 def _is_words(column: pl.Series) -> bool:
     cells = [cell for cell in sample(column) if not is_missing(cell)]
-    return 2 * sum(map(is_number, cells)) < len(cells)
+    return 2 * sum(map(is_number, cells)) < len(cells) and not all(cell.lower() in SWITCH_WORDS for cell in cells)
+
+
+def _could_name_values(column: pl.Series) -> bool:
+    """Beside nothing but a time and a value, words say what the value is of, unless they are remarks on it."""
+    return key(column.name) not in _REMARKS and not column.has_nulls() and _is_words(column)
 
 
 def _named(frame: pl.DataFrame, names: list[str], wall: Times) -> list[str]:

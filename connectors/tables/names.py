@@ -63,6 +63,8 @@ def identity_stem(name: str) -> str:
 
 def names_identity(name: str) -> bool:
     stem = identity_stem(name)
+    if "/" in name:  # `pump/sensor` is a station's column, but `ids/device_id` is a nested key
+        return stem in PLACE and stem != key(name.rpartition("/")[2])
     return stem in PLACE or stem in QUANTITY or stem in ("id", "name")
 
 

@@ -17,19 +17,21 @@ from connectors.tables.names import tidy
 from connectors.tables.settings import TableSettings
 
 _MISSING_CODES = (-999.0, -9999.0)
+# NDBC's archives fill a missing cell with nines, more of them than the quantity can have.
+_NINES = dict.fromkeys(["WSPD", "GST", "WVHT", "DPD", "APD", "VIS", "TIDE"], 99.0) | {"PRES": 9999.0, "BAR": 9999.0}
+_NINES |= dict.fromkeys(["WDIR", "WD", "MWD", "GDR", "ATMP", "WTMP", "DEWP"], 999.0)
 _MISSING = MISSING_WORDS | {"mm", "?", ".", "–", "—", "nat", "n.a.", "missing", "#n/a", "#nv", "<na>", "\\n", "(null)"}
 _DIGITS = r"(?:[0-9]{1,3}(?:[ '’.,][0-9]{3})+(?:[.,][0-9]*)?|[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 _QUANTITY = re.compile(
     rf"^(?P<open>\()?(?P<sign>[-+−–])?(?P<currency>[$€£¥])? ?(?P<digits>-?{_DIGITS})(?P<minus>-)?"
     r"(?: ?(?P<unit>[%°º‰$€£][A-Za-z/]{0,4}|[A-Za-zµμΩ][A-Za-z/²³]{0,7}(?:[23]|3/[a-z]{1,3})?))?\)?$"
 )
-# Cells that can be read one way only, and those that can be read both ways.
+# Cells that can be read one way only.
 _PROVES = {
     mark: rf"^\D{{0,3}}(?:(?:0|\d{{4,}})?[{own}]\d+|\d+[{own}](?:\d{{1,2}}|\d{{4,}})"
     rf"|\d{{1,3}}(?:[ '’{other}]\d{{3}})+[{own}]\d+|\d{{1,3}}(?:[{other}]\d{{3}}){{2,}})(?:[eE][-+]?\d+)?(?:[^\d.,:/-]\D*)?$"
     for mark, own, other in (("point", ".", ","), ("comma", ",", "."))
 }
-_EITHER = r"^-?[1-9]\d{0,2}[%s]\d{3}$"
 
 
 def is_number(cell: str) -> bool:
@@ -68,9 +70,10 @@ class NumberReader:
             report.inferred.append("decimal commas")
             report.learned["decimal"] = "comma"
 
-    def drop_codes(self, number: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _drop_codes(self, name: str, number: NDArray[np.float64]) -> NDArray[np.float64]:
         """Put NaN in place of the codes for a missing value."""
-        for code in self._codes:
+        buoy = self._cells.separator == " " and name in _NINES and self._cells.frame.columns[1:4] == ["MM", "DD", "hh"]
+        for code in [*self._codes, _NINES[name]] if buoy else self._codes:
             if (coded := number == code).any():
                 number[coded] = np.nan
                 self._report.inferred.append(f"{code:g} is missing")
@@ -79,7 +82,7 @@ class NumberReader:
     def read(self, name: str) -> Column:
         cells = self._cells.frame[name]
         if cells.dtype != pl.String or not cells.count():
-            return Column(self.drop_codes(cells.cast(pl.Float64).to_numpy(writable=True)))
+            return Column(self._drop_codes(name, cells.cast(pl.Float64).to_numpy(writable=True)))
         cells = cells.str.strip_chars()
         comma = self._mark(name, cells) == "comma"
         number = _plain(cells, comma).to_numpy(writable=True)
@@ -97,7 +100,7 @@ class NumberReader:
         word = np.full(len(number) if words else 0, -1)
         if words:
             word[rows] = places[place]
-        return Column(self.drop_codes(number), list(words), units, word)
+        return Column(self._drop_codes(name, number), list(words), units, word)
 
     @cached_property
     def _with_commas(self) -> set[str]:
@@ -120,9 +123,9 @@ class NumberReader:
                 if self._table_marks == proven:
                     self._report.learned["decimal"] = mark
             return mark
-        either = cells.str.contains(_EITHER % ",")
+        either = cells.str.contains(r"^-?[1-9]\d{0,2},\d{3}$")
         if not proven and not either.any() and self._cells.separator == ";" and cells.str.contains(r"^\d{3}$").any():
-            either = cells.str.contains(_EITHER % ".")  # 987 beside 1.013
+            either = cells.str.contains(r"^[1-9]\.\d{3}$")  # 987 beside 1.013
         if either.any() and not _marks(cells):
             row = either.arg_max() or 0
             cause = f"{quoted(cells[row])} in column {quoted(name)} could have decimals or thousands"

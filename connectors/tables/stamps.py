@@ -185,17 +185,18 @@ def _proven_order(readings: dict[str, Times], dates: list[str], place: NDArray[n
     """The order under which most dates exist, or else the only one under which the rows run on through midnight."""
     valid = {order: int(np.isfinite(midnights).sum()) for order, midnights in readings.items()}
     left = [order for order in readings if valid[order] == max(valid.values())]
+    dotted = all("." in day for day in dates if _depends_on_order(day))
     if len(left) > 1 and "ymd" in left:  # the year comes first only if it would otherwise change from day to day
         jump = {order: _typical_step(readings[order]) for order in left}
         if jump["ymd"] * 20 < min(jump[order] for order in left if order != "ymd"):
             return "ymd"
-        latest = {order: np.nanmax(readings[order], initial=-np.inf) for order in left}
-        if np.isinf(jump["ymd"]) and max(latest, key=latest.__getitem__) == "ymd" and latest["ymd"] < now() + DAY:
+        latest, order = max((np.nanmax(readings[order], initial=-np.inf), order) for order in left)
+        if np.isinf(jump["ymd"]) and order == "ymd" and latest < now() + DAY and not dotted:
             return None  # one date, such as 26-03-10
         left.remove("ymd")
     if len(left) == 1:
         return left[0]
-    if all("." in day for day in dates if _depends_on_order(day)):  # nobody writes 12.31.2026
+    if dotted:  # nobody writes 12.31.2026
         return "dmy"
     smooth = [order for order in left if _runs_through_midnight(readings[order][place], clock)]
     return smooth[0] if len(smooth) == 1 else None

@@ -17,7 +17,7 @@ from connectors.tables.numbers import Column
 _GERMAN = {point.replace("e", "o"): degrees for point, degrees in COMPASS.items()}
 _DEGREES = COMPASS | _GERMAN | {"north": 0.0, "east": 90.0, "south": 180.0, "west": 270.0}
 _NO_DIRECTION = {"calm", "c", "cv", "var", "vrb", "variable"}
-_DIRECTION = re.compile(r"(?i)dir|wind|richtung|(?<![a-z])wd(?![a-z])|bearing|heading")
+_DIRECTION = re.compile(r"(?i)dir|wind|richtung|wd(?![a-z])|bearing|heading")
 # What a logger or a spreadsheet writes where a number failed.
 _FAILURE = re.compile(r"(?i)#.*[!?]|err(or)?\d*|[<>]=? ?[-\d.,]+|over(range|flow)?|ovf|\*+|invalid")
 _SCALES = {"µ": 1e-6, "μ": 1e-6, "m": 1e-3, "": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
@@ -83,7 +83,9 @@ def _is_compass(name: str, words: list[str]) -> bool:
     """A lone `N` or `E` is likelier a flag, unless the name speaks of a direction."""
     points = {word.lower() for word in words} - _NO_DIRECTION
     known = points & _DEGREES.keys()
-    return len(known) >= 0.8 * len(points) and (len(known) >= 3 or bool(known and _DIRECTION.search(name)))
+    return len(known) >= 0.8 * len(points) and (
+        len(known) >= 3 or any(len(one) > 2 for one in known) or bool(known and _DIRECTION.search(name))
+    )
 
 
 def _scale(unit: str, wanted: str) -> float:

@@ -18,7 +18,7 @@ _HOURS = {
     "NZST": 12, "NZDT": 13, "NST": -3.5, "NDT": -2.5, "AST": -4, "ADT": -3, "EST": -5, "EDT": -4, "CST": -6,
     "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8, "HST": -10,
 }  # fmt: skip
-_OFFSET = re.compile(r"(?:UTC|GMT)? ?([-+])(\d{1,2})(?::?(\d\d))?(?:\.0)?")
+_OFFSET = re.compile(r"(?:UTC|GMT)? ?([-+])(\d{1,2})(?::?(\d\d)|(\.\d{1,3}))?")
 _IN_HEADER = re.compile(r"(?<![A-Z])(?:UTC|GMT)(?: ?[-+]\d{1,2}(?::?\d\d)?)?(?![A-Z])")
 _IN_PREAMBLE = re.compile(
     r"(?im)^\W{0,4}(?:time[ _]?zone|zeitzone|zeitbezug|tz|utc[ _]offset)[\s\"':;,=]{1,8}([^\n\"';,]+)"
@@ -29,7 +29,7 @@ def offset_of(text: str, timezone: str | None = None) -> float:
     """Milliseconds east of UTC, or NaN. An abbreviation that `timezone` uses, such as CST, means what it does there."""
     text = text.strip().upper()
     if found := _OFFSET.fullmatch(text):
-        offset = int(found[2]) * HOUR + int(found[3] or 0) * MINUTE
+        offset = float(found[2] + (found[4] or "")) * HOUR + int(found[3] or 0) * MINUTE
         return (offset if found[1] == "+" else -offset) if offset <= 14 * HOUR else np.nan
     for month in (1, 7) if timezone else ():
         moment = datetime(2024, month, 1, tzinfo=ZoneInfo(timezone or ""))
@@ -47,7 +47,7 @@ def to_utc(
     group: NDArray[np.intp] | None = None,
     previous: int | None = None,
 ) -> Times:
-    """A zone in the stamp wins, then an offset in the column's `header`, then `timezone`, then a zone in the preamble.
+    """A zone in the stamp wins, then an offset in the column's `header`, then `timezone`, then a zone that the heading names.
 
     `group` numbers each row's station. `previous` is the time of the row before these, in a file that is followed.
     """
@@ -67,7 +67,9 @@ def to_utc(
     if not zoneless.any():
         return time
     in_header, in_preamble = _IN_HEADER.search(header.upper()), _IN_PREAMBLE.search(cells.preamble)
-    named = [in_header and in_header[0], timezone, in_preamble and in_preamble[1].strip(), "UTC"]
+    abbreviation = re.search(r"[(\[]([A-Z]{3,4})[)\]]", header)
+    hinted = (abbreviation and abbreviation[1]) or (in_preamble and in_preamble[1].strip())
+    named = [in_header and in_header[0], timezone, hinted, "UTC"]
     for zone in filter(None, named):
         if zone is not timezone and np.isfinite(fixed := offset_of(zone)):
             time[zoneless] -= fixed

@@ -61,6 +61,11 @@ def test_ndbc(read):
     assert table.series["WSPD"].unit == "m/s"
 
 
+def test_ndbc_archives_write_nines_for_missing(read):
+    table = read("YYYY MM DD hh WD WSPD BAR\n2003 01 01 00 999 99.0 999.0\n2003 01 01 01 99 6.0 9999.0\n")
+    assert table.values == {"WD": [99], "WSPD": [6], "BAR": [999]}
+
+
 def test_usgs(read):
     table = read(
         "# Provisional data, subject to revision.\n#\n"
@@ -170,6 +175,10 @@ def test_influx_annotated_csv(read):
             "t",
         ),
         ("name,time,host,t\nair,1773144000000000000,pi,1.5\nair,1773144060000000000,pi,2\n", "pi/t"),
+        ("#,Date-Time (EDT),t\n1,03/10/2026 08:00:00,1.5\n2,03/13/2026 09:00:00,2\n", "t"),
+        ("LocalDateTime,UTCOffset,t\n2026-03-10 05:00,-7.0,1.5\n2026-03-10 19:00,5.5,2\n", "t"),
+        ('"date","t"\n"1","2026-03-10 12:00:00",1.5\n"2","2026-03-10 13:00:00",2\n', "t"),
+        ("Datum;Uhrzeit;Wert;Einheit\n10.03.26;12:00;1,5;kWh\n10.03.26;24:00;2;kWh\n", "Wert"),
         ("Year,Month,Day,Time,t\n2026,3,10,12:00,1.5\n2026,3,10,13:00,2\n", "t"),
     ],
 )

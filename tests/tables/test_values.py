@@ -83,6 +83,8 @@ def test_free_text_is_set_aside(read):
         ("mote,t", ["1,1.5", "2,2.5"], {"1/t", "2/t"}),
         ("what,value", ["t,1"], {"t"}),
         ("sensor,mode", ["1.5,eco"], {"sensor", "mode"}),
+        ("value,note", ["1.5,cleaned"], {"value", "note"}),
+        ("t,sensor,a/key,b/name", ["1.5,on,x,y"], {"t", "sensor", "a/key", "b/name"}),
         ("NO,t,t", ["5,1,2"], {"NO", "t", "t (2)"}),
     ],
 )
