@@ -1,15 +1,14 @@
 """How far a file has been read, and what is needed to read on from there."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any
-
-from pydantic import TypeAdapter
 
 from connectors.files.opened import Opened, Stamp
 from connectors.tables.layout import Layout
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Cursor:
     """Stored as JSON with the readings. A later version may add fields, with defaults."""
 
@@ -45,11 +44,11 @@ class Cursor:
         return Cursor(self.station, self.stamp, layout=self.layout, learned=self.learned, previous=self.previous)
 
     def dump(self) -> str:
-        return _CURSOR.dump_json(self).decode()
+        return json.dumps(self, default=vars)
 
     @staticmethod
     def load(text: str) -> "Cursor":
-        return _CURSOR.validate_json(text)
-
-
-_CURSOR = TypeAdapter(Cursor)
+        stored = json.loads(text)
+        stored["stamp"] = stored["stamp"] and Stamp(*stored["stamp"])
+        stored["layout"] = stored["layout"] and Layout(**stored["layout"])
+        return Cursor(**stored | {"checksums": tuple(stored["checksums"])})

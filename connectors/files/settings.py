@@ -13,5 +13,5 @@ class FileSettings(TableSettings):
     name: str | None = None
     """The `source` label of its metrics, and the key of its stored positions. Default: `file:` and the path."""
     prefix: str | None = None
-    """Put before each series' name; `{station}` stands for a file's name without dates. Default: where names collide."""
+    """Put before each series' name; `{station}` stands for a file's name without dates. Default: if need be."""
     poll: Duration = Field(SECOND, ge=10)

@@ -54,6 +54,10 @@ def find_clock(cells: Cells, settings: TableSettings, report: Report) -> Clock |
         if _mostly(few, is_written_date) or (name in given and any(map(is_written_date, few)))
     ]
     clocks = [name for name, few in samples.items() if _mostly(few, is_clock)]
+    # 12.10.05 could be either: beside another date, it is the time of day.
+    first_date = min(dated, key=lambda name: name in clocks, default=None)
+    dated = [name for name in dated if name == first_date or name not in clocks]
+    clocks = [name for name in clocks if name != first_date]
     numeric = [name for name in names if settings.time_column or names_time(name, LOOSE_TIME) or name == names[0]]
     ranked = sorted(
         dict.fromkeys([*(name for name in dated if name in names), *numeric]),

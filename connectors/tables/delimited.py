@@ -24,7 +24,7 @@ _TIME_CELL = rf"(?i)(?:^|[\s,;|\"#_])(?:{'|'.join(sorted(TIME))})(?:$|[\s,;|\"_(
 def read_rows(
     body: bytes, layout: Layout, settings: TableSettings, report: Report, *, null_words: bool = True
 ) -> list[tuple[Layout, Cells]]:
-    """The lines under a heading, in one part for each header among them. `null_words` lets polars blank `NA` and such."""
+    """The lines under a heading, a part for each header among them. `null_words` lets polars blank `NA` and such."""
     if not body.endswith(b"\n"):
         body += b"\n"
     count = _count(body, "\n")

@@ -15,8 +15,10 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": 
 _SAMPLE_ROWS = 40
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Layout:
+    """Stored with the position in a followed file, so new fields need defaults."""
+
     separator: str
     names: list[str]
     units: dict[str, str]

@@ -30,7 +30,7 @@ def is_comment(line: str) -> bool:
 
 
 def close_quote(lines: list[str], at: int) -> bool:
-    """If a line ends inside a quoted cell, pull up the rest of its row, leaving blank lines. False if there is no rest."""
+    """If a line ends inside a quoted cell, pull up the rest of its row, leaving blanks. False if there is none."""
     if lines[at].count('"') % 2 == 0 or not re.search(r'(?:^|[,;|\t]) *"[^"]*$', lines[at].replace('""', "")):
         return True
     for end in range(at + 1, min(at + _QUOTED_LINES, len(lines))):

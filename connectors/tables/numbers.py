@@ -29,7 +29,8 @@ _QUANTITY = re.compile(
 # Cells that can be read one way only.
 _PROVES = {
     mark: rf"^\D{{0,3}}(?:(?:0|\d{{4,}})?[{own}]\d+|\d+[{own}](?:\d{{1,2}}|\d{{4,}})"
-    rf"|\d{{1,3}}(?:[ '’{other}]\d{{3}})+[{own}]\d+|\d{{1,3}}(?:[{other}]\d{{3}}){{2,}})(?:[eE][-+]?\d+)?(?:[^\d.,:/-]\D*)?$"
+    rf"|\d{{1,3}}(?:[ '’{other}]\d{{3}})+[{own}]\d+|\d{{1,3}}(?:[{other}]\d{{3}}){{2,}})"
+    r"(?:[eE][-+]?\d+)?(?:[^\d.,:/-]\D*)?$"
     for mark, own, other in (("point", ".", ","), ("comma", ",", "."))
 }
 

@@ -83,9 +83,7 @@ def _is_compass(name: str, words: list[str]) -> bool:
     """A lone `N` or `E` is likelier a flag, unless the name speaks of a direction."""
     points = {word.lower() for word in words} - _NO_DIRECTION
     known = points & _DEGREES.keys()
-    return len(known) >= 0.8 * len(points) and (
-        len(known) >= 3 or any(len(one) > 2 for one in known) or bool(known and _DIRECTION.search(name))
-    )
+    evident = len(known) >= 3 or any(len(one) > 2 for one in known) or bool(known and _DIRECTION.search(name))
 
 
 def _scale(unit: str, wanted: str) -> float:

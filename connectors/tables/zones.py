@@ -47,7 +47,7 @@ def to_utc(
     group: NDArray[np.intp] | None = None,
     previous: int | None = None,
 ) -> Times:
-    """A zone in the stamp wins, then an offset in the column's `header`, then `timezone`, then a zone that the heading names.
+    """A zone in the stamp wins, then an offset in the column's `header`, then `timezone`, then a hint in the heading.
 
     `group` numbers each row's station. `previous` is the time of the row before these, in a file that is followed.
     """

@@ -48,13 +48,11 @@ def load(
     settings = loaded.engine if loaded else EngineSettings()
     if table.timezone:
         settings = settings.model_copy(update={"timezone": table.timezone})
-    elif settings.timezone != "UTC":
-        table = table.model_copy(update={"timezone": settings.timezone})
     first, last = parse_period(start, end, settings.timezone)
     if files:
         from connectors.tables.read import read_readings
 
-        readings, notes = read_readings(files, table, untimed=untimed)
+        readings, notes = read_readings(files, _as_configured(table, files[0], loaded), untimed=untimed)
         if first is not None:
             readings = readings.take(readings.time >= first)
         if last is not None:
@@ -68,6 +66,20 @@ def load(
     if not len(readings):
         raise InputError("there are no readings in that period" if start or end else "nothing is stored yet")
     return Inputs(readings, loaded, settings, notes)
+
+
+def _as_configured(table: TableSettings, file: Path, config: "Config | None") -> TableSettings:
+    """Options win over the `[[file]]` table that follows `file`, and that over the config's own zone."""
+    from connectors.tables.paths import table_files
+
+    if config is None:
+        return table
+    given = config.model_dump(include={"timezone"}, exclude_unset=True)
+    for source in config.file:
+        if file.resolve() in map(Path.resolve, table_files(source.path)):
+            given |= source.model_dump(include=set(TableSettings.model_fields), exclude_defaults=True)
+            break
+    return TableSettings(**given | table.model_dump(exclude_defaults=True))
 
 
 def parse_period(start: str | None, end: str | None, timezone: str) -> tuple[int | None, int | None]:

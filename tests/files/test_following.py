@@ -284,6 +284,14 @@ def test_any_order_of_writes_rotations_and_restarts_loses_nothing(follow, log, s
     assert following.poll() == flow(count)
 
 
+def test_a_name_that_is_not_utf8(follow, tmp_path, log):
+    (tmp_path / os.fsdecode(b"t\xfcr.csv")).write_text(HEADER + rows(0, 1))
+    following = follow(tmp_path)
+    following.poll()
+    following.restart()
+    assert following.poll() == {"log/flow": list(range(40)), "t?r/flow": [0]}
+
+
 def test_health(tmp_path, log):
     def probe(path):
         return FileSource(FileSettings(path=path)).probe()

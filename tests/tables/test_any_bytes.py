@@ -25,7 +25,8 @@ QUICK = settings(
     suppress_health_check=list(HealthCheck),
 )
 SAMPLES = [
-    b'"TOA5","a"\n"TIMESTAMP","RECORD","t"\n"TS","RN","C"\n"2026-03-10 12:00:00",1,"NAN"\n"2026-03-10 12:10:00",2,3.5\n',
+    b'"TOA5","a"\n"TIMESTAMP","RECORD","t"\n"TS","RN","C"\n"2026-03-10 12:00:00",1,"NAN"\n'
+    b'"2026-03-10 12:10:00",2,3.5\n',
     b"#YY MM DD hh mm a\n#yr mo dy hr mn m\n2026 03 10 12 10 MM\n2026 03 10 12 00 5\n",
     b"Datum;Zeit;station;T;wd\n26.10.2025;02:10;a;-3,5;NW\n26.10.2025;02:10;b;1.234,5 m;S\n",
     b"time,series,value,unit,tz\n3/14/26 1:00 PM,a,on,m,EST\n3/15/26 2:00 AM,b,2,K,+01\n",
@@ -34,7 +35,8 @@ SAMPLES = [
 ]
 TOKENS = [
     *(bytes([byte]) for byte in b',;\t |\n\r"#\0-.:/{}[]09\xff'),
-    *b"time date hour year doy value state id 1e999 inf nan 24:00 0000-00-00 9999-12-31 20260310 1,234 Mar PAR1".split(),
+    *b"time date hour year doy value state id".split(),
+    *b"1e999 inf nan 24:00 0000-00-00 9999-12-31 20260310 1,234 Mar PAR1".split(),
     *(word.encode() for word in ["9" * 400, "٣", "²", "ſep", "İ", "\u2028", "\x85", "\ufeff", "\\ud800"]),
 ]
 

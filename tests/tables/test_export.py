@@ -23,6 +23,14 @@ def test_what_is_exported_reads_back_the_same_through_a_pipe(tmp_path):
     assert grangerd("export", "/dev/stdin", input=first).stdout == first
 
 
+def test_a_file_is_read_as_the_config_that_follows_it_says(tmp_path):
+    (tmp_path / "log.csv").write_text("time,a,b\n03/04/26 12:00,1,-200\n")
+    config = tmp_path / "grangerd.toml"
+    config.write_text('timezone = "Asia/Tokyo"\n[[file]]\npath = "*.csv"\nmissing = -200\ndate_order = "dmy"\n')
+    done = grangerd("export", tmp_path / "log.csv", "--config", config, "--date-order", "mdy")
+    assert done.stdout == "time,series,value\n2026-03-04T03:00:00Z,a,1.0\n"
+
+
 def test_bad_input_is_one_message(tmp_path):
     file = tmp_path / "log.csv"
     file.write_text(text := "time,t\n2026-03-10,1\n")

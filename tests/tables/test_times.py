@@ -106,6 +106,11 @@ def test_rows_from_a_wrong_clock_do_not_stretch_the_table(read):
     assert len(read(column(*(f"{year}-01-01" for year in range(1970, 2060)))).times) == 90
 
 
+@pytest.mark.parametrize("text", ["Date;Time;t\n14.03.26;12.10.05;1\n", "Time;Date;t\n12.10.05;14/03/2026;1\n"])
+def test_a_dotted_time_is_no_date(read, text):
+    assert read(text).times == ["2026-03-14T12:10:05Z"]
+
+
 def test_choosing_the_time_column(read):
     text = "sent,sampled,t\n2026-03-10 12:05,2026-03-10 12:00,1\n"
     assert read(text, time_column="Sampled").rows == {"t": [("2026-03-10T12:00:00Z", 1)]}
