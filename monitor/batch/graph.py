@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from monitor.engine.settings import EngineSettings
 
 MAX_SERIES = {"itgh": 5000, "hggm": 2000, "granger": 2000}
-MAX_VALUES = 100_000_000
+MAX_STEPS = 2_000_000
+MAX_VALUES = {"itgh": 50_000_000, "hggm": 50_000_000, "granger": 10_000_000}
 MAX_PRODUCTS = 250_000_000
 """Entries of the Gram matrix that a method holds."""
 
@@ -47,7 +48,7 @@ def learn_graph(
     """
     settings = model_settings(ModelSettings(), method=method, lags=lags, penalty=penalty, fdr=fdr)
     if isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind in "biuf":
-        values = values.astype(np.float64).filled(np.nan) if isinstance(values, np.ma.MaskedArray) else values
+        values = np.ma.filled(values.astype(np.float64), np.nan) if isinstance(values, np.ma.MaskedArray) else values
         series = [Series(str(i)) for i in range(values.shape[1])]
         return _learn(np.asarray(values), None, series, settings, families or {}, threads)
 
@@ -135,9 +136,10 @@ def _check(
         raise InputError(f"{settings.lags} lags need at least {3 * settings.lags} steps; there are {steps}")
     if width > MAX_SERIES[settings.method]:
         raise InputError(f"{settings.method} takes up to {MAX_SERIES[settings.method]:,} series; there are {width:,}")
-    if values.size > MAX_VALUES:
+    if steps > MAX_STEPS or values.size > MAX_VALUES[settings.method]:
         raise InputError(
-            f"{width:,} series of {steps:,} steps are more than {MAX_VALUES:,} values: "
+            f"{width:,} series of {steps:,} steps are too many: {settings.method} takes up to {MAX_STEPS:,} steps "
+            f"and {MAX_VALUES[settings.method]:,} values; "
             "choose a shorter period or a longer step"
         )
     blocks = (settings.lags or 3) + 1

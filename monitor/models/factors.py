@@ -21,7 +21,7 @@ _MEMBERS = 4.0  # a pair or three that move together are associates, not a facto
 def common_factors(correlation: NDArray[np.float64], rows: NDArray[np.int64]) -> NDArray[np.float64]:
     """Weights, a row per factor, on channels whose residuals have this correlation and these numbers of rows."""
     q = len(correlation)
-    modelled = np.count_nonzero(rows)
+    modelled = int(np.count_nonzero(rows))
     if modelled < 2 * _MEMBERS:
         return np.empty((0, q))
     chance = (1 + np.sqrt(modelled / np.median(rows[rows > 0]))) ** 2  # the largest eigenvalue of noise

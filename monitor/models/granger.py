@@ -1,5 +1,7 @@
 """The classic test: does adding one series' lags to a linear autoregression reduce its error, by an F-test?"""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import fdtrc
@@ -47,6 +49,11 @@ def p_values(problem: Problem) -> NDArray[np.float64]:
 
     tests = np.full((problem.width, len(window.nodes)), np.nan)
 
+    @lru_cache(2)  # targets with the same gaps, or none, share it
+    def inverse_over(rows: bytes) -> NDArray[np.float64]:
+        unused = np.delete(x, np.frombuffer(rows, np.int64), axis=1)
+        return np.linalg.inv(whole - unused @ unused.T + 1e-9 * steps * np.eye(len(x)))
+
     def test(target: int) -> None:
         own = np.flatnonzero(owner == problem.series[target])
         y = np.where(window.seen[target], window.inputs[target], np.nan)
@@ -54,15 +61,14 @@ def p_values(problem: Problem) -> NDArray[np.float64]:
         found = tests[target]
         if len(rows) < len(own) + widths.max() + 6:
             return
-        unused = np.delete(x, rows, axis=1)
         known = np.zeros(steps)
         known[rows] = y[rows]
         cross, total, ridge = x @ known, known @ known, 1e-9 * len(rows)
         if conditional := len(rows) >= _STEPS_PER_TERM * len(x):
-            inverse = np.linalg.inv(whole - unused @ unused.T + ridge * np.eye(len(x)))
+            inverse = inverse_over(rows.tobytes())
             cross, total = inverse @ cross, total - cross @ inverse @ cross
         else:
-            base = np.r_[0, own]
+            base, unused = np.r_[0, own], np.delete(x, rows, axis=1)
             shared = whole[base] - unused[base] @ unused.T
             lower = np.linalg.cholesky(shared[:, base] + ridge * np.eye(len(base)))
             loadings, fitted = np.linalg.solve(lower, shared), np.linalg.solve(lower, cross[base])

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from monitor.jit import kernel
 from monitor.models.glm import FIXED, cholesky, design, fit_glm, usable_rows
 from monitor.models.penalty import descend
-from monitor.models.problem import LOYALTY, Problem
+from monitor.models.problem import LOYALTY, NOVELTY, Problem
 from monitor.models.terms import Terms, fit_terms
 
 
@@ -50,7 +50,7 @@ def fit_hggm(problem: Problem) -> Terms:
         # Numbered without lag 0, the target's own last value is column `target`. It is never penalised.
         rows, before = problem.rows[target], problem.before.term[target]
         cost = np.where(problem.foreign(np.arange(len(size)), target), naming, 0.0)
-        ease = np.ones(len(size))
+        ease = np.full(len(size), NOVELTY if problem.refitted(target) else 1.0)
         ease[before[before >= 0] - width], ease[target] = LOYALTY, 0.0
         # Scaled so that the target's errors have a variance of 1 / rows, which makes the quadratic count nats.
         unit = np.sqrt(rows / max(1 - cross[target] @ start[target], 0.5 * (1 - cross[target, target] ** 2), 1e-7))

@@ -7,20 +7,27 @@ from monitor.jit import kernel
 from monitor.models.glm import FIXED
 from monitor.models.gram import Gram
 from monitor.models.prices import Candidates, learn_prices, textbook_price
-from monitor.models.problem import LOYALTY, Before, Problem
+from monitor.models.problem import LOYALTY, NOVELTY, Before, Problem
 from monitor.models.search import FORCED, search
 from monitor.models.terms import Terms, fit_terms
 
 MAX_TERMS = 24
 
 _FACTOR_LAGS = 3
+_DEPOSIT = 0.6  # the share of its price that a term must gain while the factors' present is still part of the noise
 
 
 def fit_itgh(problem: Problem) -> Terms:
     """Shortlist on the Gram matrix, fit the shortlists under each family, price their terms, keep those that pay."""
     steps = np.arange(1, problem.lags + 1)
     lenient = max(np.log(max(len(problem.targets), 1)) - 0.3, 2.0) + np.log(np.maximum(steps / 3, 1))
-    terms = _fit_shortlists(problem, _table(problem, lenient), MAX_TERMS, 0.8)
+    table, terms = _table(problem, lenient), Terms.blank(problem, MAX_TERMS)
+
+    def shortlist(batch: NDArray[np.int64]) -> None:
+        _shortlist(problem.gram, table, problem.series, problem.rows, problem.last_lag, problem.before, terms, batch)
+        fit_terms(problem, terms, batch)
+
+    problem.batches(shortlist, 0.0, 0.8)
 
     target, k = np.nonzero(problem.foreign(terms.term, np.arange(len(terms.term))[:, None]) & (terms.gain > 0))
     if len(target):
@@ -29,7 +36,8 @@ def fit_itgh(problem: Problem) -> Terms:
         number, family = np.searchsorted(problem.targets, target), problem.window.family[target]
         found = Candidates(number, family, term // problem.width, size, gain)
         price = learn_prices(found, len(problem.targets), problem.lags, problem.rows.max())
-        price[(problem.before.term[target] == term[:, None]).any(axis=1)] *= LOYALTY
+        known = (problem.before.term[target] == term[:, None]).any(axis=1)
+        price *= np.where(known, LOYALTY, np.where(problem.refitted(target), NOVELTY, 1.0))
         terms.cost[target, k] = price
         problem.batches(lambda batch: fit_terms(problem, terms, batch), 0.8, 1.0, np.unique(target[gain < price]))
     return terms
@@ -42,10 +50,18 @@ def fit_beyond_factors(problem: Problem) -> Terms:
     so terms pay the textbook price here.
     """
     channels = len(problem.series)
-    table = _table(problem, textbook_price(len(problem.targets), problem.lags, problem.rows.max()))
+    table = _table(problem, _DEPOSIT * textbook_price(len(problem.targets), problem.lags, problem.rows.max()))
     table[1 : _FACTOR_LAGS + 1, channels:] = FORCED
     table[_FACTOR_LAGS + 1 :, channels:] = 2.0
-    return _fit_shortlists(problem, table, MAX_TERMS + (_FACTOR_LAGS + 1) * (problem.width - channels), 1.0)
+    terms = Terms.blank(problem, MAX_TERMS + (_FACTOR_LAGS + 1) * (problem.width - channels))
+
+    def fit(batch: NDArray[np.int64]) -> None:
+        _shortlist(problem.gram, table, problem.series, problem.rows, problem.last_lag, problem.before, terms, batch)
+        terms.cost[batch] /= np.where(problem.foreign(terms.term[batch], batch[:, None]), _DEPOSIT, 1.0)
+        fit_terms(problem, terms, batch)
+
+    problem.batches(fit, 0.0, 1.0)
+    return terms
 
 
 def _table(problem: Problem, by_lag: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -55,23 +71,13 @@ def _table(problem: Problem, by_lag: NDArray[np.float64]) -> NDArray[np.float64]
     return table
 
 
-def _fit_shortlists(problem: Problem, table: NDArray[np.float64], limit: int, done: float) -> Terms:
-    terms, series, rows = Terms.blank(problem, limit), problem.series, problem.rows
-
-    def work(batch: NDArray[np.int64]) -> None:
-        _shortlist(problem.gram, table, series, rows, problem.before, terms, batch)
-        fit_terms(problem, terms, batch)
-
-    problem.batches(work, 0.0, done)
-    return terms
-
-
 @kernel
 def _shortlist(
     gram: Gram,
     table: NDArray[np.float64],
     series: NDArray[np.int64],
     rows: NDArray[np.float64],
+    last_lag: NDArray[np.int64],
     before: Before,
     terms: Terms,
     targets: NDArray[np.int64],
@@ -85,7 +91,7 @@ def _shortlist(
             if series[own] == series[c]:
                 for lag in range(1, len(table)):
                     cost[lag * width + own] = 2 + 1.5 * np.log(lag)
-        cost[width + c] = FORCED
+        cost[last_lag[c] * width + c] = FORCED
         for term in before.term[c]:
             if term >= 0:
                 cost[term] *= LOYALTY

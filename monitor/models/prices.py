@@ -61,8 +61,8 @@ def learn_prices(found: Candidates, targets: int, lags: int, rows: float) -> NDA
         trust = total / (total + 3)
         # Neighbouring lags are alike, and no term vouches for itself.
         count = np.bincount(lag, belief, lags)
-        count = np.convolve(np.r_[count[0], count, 0], (0.15, 0.7, 0.15), "valid")
-        rate = (np.maximum(count[lag] - 0.7 * belief, 0) + prior[lag]) / pairs
+        near = np.convolve(np.r_[count[0], count, 0], (0.15, 0.7, 0.15), "valid")
+        rate = (np.maximum(near[lag] - 0.7 * belief, 0) + prior[lag]) / pairs
         odds = (trust * usual + unusual * (1 + (1 - trust) / _UNUSUAL)) * rate / np.maximum(1 - rate, 0.5)
         # Real terms too weak to be listed, per target.
         hidden = total / targets * np.exp(-0.5 * (expected - 2) ** 2).mean() / 2 if len(z) else 0.0

@@ -19,6 +19,9 @@ Progress = Callable[[float], None]
 LOYALTY = 0.3
 """The share of its price that a term of the last window pays again. It keeps edges from flickering."""
 
+NOVELTY = 1.4
+"""And what a new term pays in a refit, or a sliding window would give chance a fresh try at every step."""
+
 _BATCH = 32  # targets per task
 
 
@@ -69,6 +72,14 @@ class Problem:
         return np.maximum([np.count_nonzero(own) for own in self.window.seen[:, self.lags :]], 2.0)
 
     @cached_property
+    def last_lag(self) -> NDArray[np.int64]:
+        """Per channel: how far back its last reading usually is. More than 1 for a sensor slower than the grid."""
+        seen, lag = self.window.seen, np.ones(len(self.rows), np.int64)
+        for c in np.intersect1d(self.targets, np.flatnonzero(self.rows < 0.6 * seen.shape[1])):
+            lag[c] = min(np.median(np.diff(np.flatnonzero(seen[c]))), self.lags)
+        return lag
+
+    @cached_property
     def dispersed(self) -> NDArray[np.bool_]:
         """Per channel: whether it is a count that may prove over-dispersed."""
         poisson = [node.family_given and node.family == "poisson" for node in self.window.nodes]
@@ -79,6 +90,9 @@ class Problem:
         channel = term % max(self.width, 1)
         known = (term >= 0) & (channel < len(self.series))
         return known & (self.series[channel * known] != self.series[target])
+
+    def refitted(self, target: NDArray[np.int64] | int) -> NDArray[np.bool_]:
+        return ~np.isnan(self.before.beta[target, 0])
 
     def batches(
         self,

@@ -1,18 +1,21 @@
 """Daily and weekly cycles, and a slow trend, of series with gaps."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from connectors.times import DAY, WEEK
 from monitor.jit import kernel
+from monitor.models.schedules import best_schedule, slot_of, slots_for
 
 _DAILY = 7 * np.arange(1, 25)  # in turns per week; a sunrise or a timer needs many harmonics
 _WEEKLY = np.array([turns for turns in range(1, 21) if turns % 7])
 _DEGREE = 3
 _SLOW = 1 + _DEGREE  # the level and the trend come first among the coefficients
 _NOISE_ORDER = 4
+_SHARP = 6  # a series that needs this many harmonics may do better with a schedule
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,16 +28,36 @@ class Seasons:
     """A column per series; rows for the level, the trend, and each harmonic's cosine and sine."""
     start: int
     end: int
+    scheduled: NDArray[np.int64]
+    """The series that have a schedule in place of harmonics."""
+    schedules: NDArray[np.float64]
+    """A row per slot of the week, and a column for each of those series."""
 
     def at(self, clock: NDArray[np.int64]) -> NDArray[np.float64]:
         """A row per time and a column per series. A row does not depend on the other times asked for."""
-        return _combine(_basis(np.array(clock, np.int64), self.turns, self.start, self.end), self.coefficients)
+        clock = np.array(clock, np.int64)
+        usual = _combine(_basis(clock, self.turns, self.start, self.end), self.coefficients)
+        if len(self.scheduled):
+            usual[:, self.scheduled] += self.schedules[slot_of(clock, len(self.schedules))]
+        return usual
+
+    @staticmethod
+    def join(parts: Sequence["Seasons"]) -> "Seasons":
+        """Of several sets of series that were fitted on one basis."""
+        firsts = np.cumsum([0, *(part.coefficients.shape[1] for part in parts)])
+        return replace(
+            parts[0],
+            coefficients=np.hstack([part.coefficients for part in parts]),
+            scheduled=np.concatenate([part.scheduled + firsts[k] for k, part in enumerate(parts)]),
+            schedules=np.hstack([part.schedules for part in parts]),
+        )
 
 
 def fit_seasons(values: NDArray[np.floating], clock: NDArray[np.int64], trend: bool = False) -> Seasons:
     """Fit the columns of `values`, NaN where missing, whose rows are at the local wall times `clock` (ms).
 
     A series keeps only the harmonics that stand out from its own noise at their frequency; with none, just its mean.
+    One that follows a timer gets a schedule instead.
     """
     return SeasonBasis(clock, trend=trend).fit(np.ascontiguousarray(values.T, np.float64))
 
@@ -59,6 +82,14 @@ class SeasonBasis:
         if not trend or n < 50:
             self.curves[:, 1:_SLOW] = 0
         self.gram = self.curves.T @ self.curves
+        self.slots = slots_for(self.step)
+        self.slot = slot_of(clock, self.slots)
+
+    def cycles(self, seasons: Seasons) -> NDArray[np.float64]:
+        """What it has fitted, less the level, at this basis' own times. A row per series."""
+        cycles = seasons.coefficients[1:].T @ self.curves[:, 1:].T
+        cycles[seasons.scheduled] += seasons.schedules[self.slot].T
+        return cycles
 
     def fit(self, series: NDArray[np.float64]) -> Seasons:
         """`series` has a row per series."""
@@ -75,7 +106,15 @@ class SeasonBasis:
         kept = self._worthwhile(full, centred, rows)
         coefficients = self._solve(products, seen, kept)
         coefficients[:, 0] += level
-        return Seasons(self.turns, np.ascontiguousarray(coefficients.T), self.start, self.end)
+
+        schedules = {}
+        for i in np.flatnonzero(kept[:, _SLOW:].sum(axis=1) >= 2 * _SHARP):
+            slow, waves = (self.curves[:, part] @ coefficients[i, part] for part in (slice(_SLOW), slice(_SLOW, None)))
+            if (table := best_schedule(series[i] - slow, self.slot, self.slots, waves, kept[i].sum())) is not None:
+                schedules[i], coefficients[i, _SLOW:] = table, 0.0
+        tables = np.array(list(schedules.values())).reshape(len(schedules), self.slots).T.copy()
+        scheduled = np.array(list(schedules), np.int64)
+        return Seasons(self.turns, np.ascontiguousarray(coefficients.T), self.start, self.end, scheduled, tables)
 
     def _solve(
         self, products: NDArray[np.float64], seen: NDArray[np.bool_], kept: NDArray[np.bool_]

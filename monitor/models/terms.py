@@ -54,7 +54,15 @@ def fit_terms(problem: Problem, terms: Terms, targets: NDArray[np.int64]) -> Non
     """Fit the targets' GLMs, and keep the terms that gain more than they cost under each one's own likelihood."""
     window = problem.window
     _fit_all(
-        window.inputs, window.seen, window.response, window.cycle, window.family, problem.dispersed, terms, targets
+        window.inputs,
+        window.seen,
+        window.response,
+        window.cycle,
+        window.family,
+        problem.dispersed,
+        terms,
+        targets,
+        _STEPS,
     )
 
 
@@ -68,6 +76,7 @@ def _fit_all(
     dispersed: NDArray[np.bool_],
     terms: Terms,
     targets: NDArray[np.int64],
+    steps: int,
 ) -> None:
     for c in targets:
         term, beta = terms.term[c], terms.beta[c]
@@ -86,7 +95,7 @@ def _fit_all(
             for r in range(len(rows)):
                 y[r] = response[c, rows[r]]
             x = design(inputs, cycle[c], term[:k], rows)
-            fit = fit_glm(x, y, family[c], terms.shape[c], dispersed[c], beta[: FIXED + k], np.int64(_STEPS))
+            fit = fit_glm(x, y, family[c], terms.shape[c], dispersed[c], beta[: FIXED + k], steps)
             if warm and not fit.converged:  # the last window's coefficients were no help
                 warm, beta[0] = False, np.nan
                 continue

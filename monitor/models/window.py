@@ -79,7 +79,7 @@ def _prepare(
         nodes[i] = replace(nodes[i], readings=nodes[i].readings - count, glitches=nodes[i].glitches + count)
 
     seasons = basis.fit(z)
-    cycle = seasons.coefficients[1:].T @ basis.curves[:, 1:].T
+    cycle = basis.cycles(seasons)
     z -= seasons.coefficients[0][:, None]
     z -= cycle
     seen = ~np.isnan(z)
@@ -109,6 +109,6 @@ def _join(parts: Sequence[Window], mapper: Mapper) -> Window:
     return Window(
         nodes=tuple(node for part in parts for node in part.nodes),
         coding=coding,
-        seasons=replace(parts[0].seasons, coefficients=np.hstack([part.seasons.coefficients for part in parts])),
+        seasons=Seasons.join([part.seasons for part in parts]),
         **dict(zip(names, arrays, strict=True)),
     )

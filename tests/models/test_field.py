@@ -1,8 +1,9 @@
 """What real sensors do."""
 
 import numpy as np
+import pytest
 
-from connectors.times import DAY, MINUTE
+from connectors.times import DAY, HOUR, MINUTE
 from tests.models.networks import autoregression, fit, later, nodes, pairs
 
 
@@ -52,6 +53,23 @@ def test_a_shared_cycle_trend_or_outage_is_no_edge():
     shared[1000:1300] = shared[rng.random(3000) < 0.05] = np.nan
     graph = fit({f"s{i}": shared + autoregression(rng, 3000, 0.15 * i) for i in range(7)}).graph
     assert not graph.edges + graph.associations
+
+
+@pytest.mark.parametrize("days_open", [7, 5])
+def test_opening_hours_are_no_edge_and_no_surprise(days_open):
+    rng, time = np.random.default_rng(11), np.arange(4 * 7 * 96) * 15 * MINUTE
+    open_ = (time % DAY >= 8 * HOUR) & (time % DAY < 18 * HOUR) & ((time // DAY + 3) % 7 < days_open)
+    values = 10 * open_[:, None] + np.column_stack([autoregression(rng, len(time), 0.5) for _ in range(6)])
+    fitted = fit({f"s{i}": values[:2016, i] for i in range(6)}, step=15 * MINUTE)
+    assert not fitted.graph.edges + fitted.graph.associations
+    assert np.abs(fitted.forecast(values, time).normal[2016:]).max() < 5.5
+
+
+def test_sensors_slower_than_the_grid_get_no_false_edges():
+    rng = np.random.default_rng(12)
+    values = np.column_stack([autoregression(rng, 6000, 0.995) for _ in range(8)])
+    values[np.arange(6000) % 6 > 0, :4] = np.nan
+    assert not fit({f"s{i}": column for i, column in enumerate(values.T)}).graph.edges
 
 
 def test_a_mostly_absent_series_costs_the_others_nothing():

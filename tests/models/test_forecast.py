@@ -4,6 +4,7 @@ import dataclasses
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -58,7 +59,7 @@ def test_edges_of_a_steady_system_stay(method, weather):
         for start in range(0, 1500, 50):
             fits.append(fit_planted(network, slice(start, start + 1000), fits[-1] if remember else None, method=method))
         graphs = [pairs(one.graph.edges) for one in fits[1:]]
-        return sum(len(a ^ b) for a, b in zip(graphs, graphs[1:], strict=False)), network.f1(graphs[-1])
+        return sum(len(a ^ b) for a, b in pairwise(graphs)), network.f1(graphs[-1])
 
     (flicker, accuracy), (fresh_flicker, fresh_accuracy) = changes(True), changes(False)
     assert flicker <= fresh_flicker / 2.5

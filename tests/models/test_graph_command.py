@@ -53,7 +53,8 @@ def test_json_of_a_table_without_times(graph, plant):
 
 
 def test_settings_come_from_the_config(graph, tmp_path):
-    settings = '[model]\nmethod = "hggm"\n[[file]]\npath = "*.csv"\n[[series]]\nmatch = "flow"\nfamily = "gaussian"\nrange = [0, 20]\n'
+    settings = '[model]\nmethod = "hggm"\n[[file]]\npath = "*.csv"\n'
+    settings += '[[series]]\nmatch = "flow"\nfamily = "gaussian"\nrange = [0, 20]\n'
     (tmp_path / "grangerd.toml").write_text(settings)
     answer = json.loads(graph("--config", "grangerd.toml", "--format", "json").stdout)
     assert (answer["method"], answer["series"][1]["family"]) == ("hggm", "gaussian")

@@ -19,15 +19,26 @@ GLMS = {
     "gaussian": (families.GAUSSIAN, 0.0, sm.families.Gaussian(), lambda rng, x: rng.normal(x + 1e6)),
     "poisson": (families.COUNT, 0.0, sm.families.Poisson(), lambda rng, x: rng.poisson(np.exp(x))),
     "negative_binomial": (
-        families.COUNT, 0.5, sm.families.NegativeBinomial(alpha=0.5), lambda rng, x: rng.poisson(rng.gamma(2, np.exp(x))),
+        families.COUNT,
+        0.5,
+        sm.families.NegativeBinomial(alpha=0.5),
+        lambda rng, x: rng.poisson(rng.gamma(2, np.exp(x))),
     ),
     "gamma": (families.GAMMA, 0.0, sm.families.Gamma(LOG), lambda rng, x: rng.gamma(2, np.exp(x))),
     "inverse_gaussian": (
-        families.INVERSE_GAUSSIAN, 0.0, sm.families.InverseGaussian(LOG), lambda rng, x: rng.wald(np.exp(x), 5),
+        families.INVERSE_GAUSSIAN,
+        0.0,
+        sm.families.InverseGaussian(LOG),
+        lambda rng, x: rng.wald(np.exp(x), 5),
     ),
     "bernoulli": (families.BINOMIAL, 1.0, sm.families.Binomial(), lambda rng, x: rng.logistic(size=len(x)) < x),
-    "binomial": (families.BINOMIAL, 5.0, sm.families.Binomial(), lambda rng, x: rng.binomial(5, 1 / (1 + np.exp(-x))) / 5),
-}  # fmt: skip
+    "binomial": (
+        families.BINOMIAL,
+        5.0,
+        sm.families.Binomial(),
+        lambda rng, x: rng.binomial(5, 1 / (1 + np.exp(-x))) / 5,
+    ),
+}
 
 
 def lagged(series, lags):
