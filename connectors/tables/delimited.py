@@ -94,8 +94,9 @@ def _read_clean(
         if _count(body, ".") != sum(int(column.str.count_matches(".", literal=True).sum()) for column in texts):
             return None
     frame.columns = layout.names
-    cells = Cells(frame, line, layout.units, layout.preamble, layout.separator, "comma" if comma else "point")
-    return cells if frame.height == len(line) else None
+    if frame.height != len(line):
+        return None
+    return Cells(frame, line, layout.units, layout.preamble, layout.separator, "comma" if comma else "point")
 
 
 def _proves(mark: str, sample: str, layout: Layout) -> bool:

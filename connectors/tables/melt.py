@@ -52,7 +52,7 @@ def melt(
         column = reader.read(name)
         own = interpret(column, _series(cells, name, identity), identity.group, cells.line, report)
         keep = np.isfinite(column.number) & wanted
-        count = np.count_nonzero(keep)
+        count = int(np.count_nonzero(keep))
         if count < len(keep):
             report.refuse("non_finite", cells.line[np.isinf(column.number)], f"an infinite value in {quoted(name)}")
         rows = keep if count < len(keep) else slice(None)

@@ -84,6 +84,7 @@ def _is_compass(name: str, words: list[str]) -> bool:
     points = {word.lower() for word in words} - _NO_DIRECTION
     known = points & _DEGREES.keys()
     evident = len(known) >= 3 or any(len(one) > 2 for one in known) or bool(known and _DIRECTION.search(name))
+    return evident and len(known) >= 0.8 * len(points)
 
 
 def _scale(unit: str, wanted: str) -> float:
