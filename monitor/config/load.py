@@ -3,8 +3,6 @@
 import os
 import re
 import tomllib
-from functools import reduce
-from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +33,10 @@ def load_config(path: Path | str, *, to_run: bool = False) -> Config:
     except ValidationError as invalid:
         # A misspelt key also makes the right one missing: name the misspelling.
         error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        error["input"] = reduce(getitem, present(document, error["loc"]), document)  # as written, not as parsed
+        written: Any = document
+        for key in present(document, error["loc"]):
+            written = written[key]
+        error["input"] = written  # pydantic has it as parsed
         raise refusal(error["loc"], cause(error)) from None
     if to_run and (obstacle := next(obstacles(config), None)):
         raise refusal(*obstacle)

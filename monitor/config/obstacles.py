@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from connectors.errors import InputError
-from connectors.files.settings import FileSettings
-from connectors.secrets import redact
 from monitor.config.causes import dotted
 from monitor.config.keys import all_values
 from monitor.config.lines import KeyPath
-from monitor.config.schema import Config
+from monitor.config.schema import Config, source_title
 from monitor.web.access import Access
 from monitor.web.tls import server_context
 
@@ -31,9 +29,8 @@ def _namesakes(config: Config) -> Iterator[Obstacle]:
     names = set()
     for kind in ("mqtt", "file", "prometheus"):
         for at, source in enumerate(getattr(config, kind)):
-            name = source.name or (source.path if isinstance(source, FileSettings) else redact(source.url).rstrip("/"))
-            if name in names:
-                yield (kind, at), f'two sources go by {str(name)!r}: give this one its own name = "..."'
+            if (name := source_title(source)) in names:
+                yield (kind, at), f'two sources go by {name!r}: give this one its own name = "..."'
             names.add(name)
 
 

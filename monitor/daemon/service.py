@@ -92,8 +92,8 @@ class Daemon:
             pager = None if same_pager else Pager(new)
             if new.web != old.web or new.web.cert_file or new.web.has_password:  # their files may be new
                 self._replace_web(new.web)
-        except InputError as error:
-            log.error("the old settings stay: %s", error)
+        except Exception as error:
+            log.error("the old settings stay: %s", error, exc_info=not isinstance(error, InputError))
             self.view.config_ok = False
             return
         self.config, self.view.config_ok = new, True
