@@ -46,11 +46,13 @@ def refuse_other_formats(data: bytes) -> None:
 
 
 def as_utf8(data: bytes, encoding: str | None) -> bytes:
-    if data.isascii() and not encoding:
+    if encoding:
+        return data.decode(encoding, "replace").removeprefix("\ufeff").encode(errors="replace")
+    if data.isascii():
         return data
     from bs4.dammit import UnicodeDammit  # slow to import, and most files are ASCII
 
-    text = UnicodeDammit(data, [encoding] if encoding else [], user_encodings=["utf-8", "cp1252", "latin-1"])
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"])
     return (text.unicode_markup or "").encode(errors="replace")
 
 

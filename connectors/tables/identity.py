@@ -18,7 +18,7 @@ from connectors.tables.stamps import Times
 
 _ROW_NUMBER = {"", "record", "index", "row", "unnamed0", "column1"}
 _MAYBE_ROW_NUMBER = {"no", "nr", "n", "id", "rec", "seq", "sample", "scan", "entryid", "rowid", "recordid", "line"}
-_BOOKKEEPING = re.compile(r"(?i)qn(_\d+)?|eor|agency_cd|\d\w*_cd")
+_BOOKKEEPING = re.compile(r"(?i)qn([_ ]\d+)?|eor|agency_cd|\d\w*_cd")
 _STATIONS = PLACE | {"id", "entity", "topic", "series"}
 _NUMBERED = {"station", "stn", "site", "device", "node", "logger", "channel"}
 _REMARKS = {"state", "status", "mode", "note", "notes", "comment", "comments", "remark", "remarks", "event", "alarm"}
@@ -50,7 +50,7 @@ def bookkeeping(cells: Cells, names: list[str]) -> dict[str, str]:
         elif (word in _ROW_NUMBER and (word or name == "#")) or word in _MAYBE_ROW_NUMBER:
             column = cells.frame[name].head(1000).cast(pl.String).str.strip_chars()
             steps = np.diff(column.cast(pl.Float64, strict=False).drop_nulls().to_numpy())
-            if (np.abs(steps) == 1).mean() > 0.8 if len(steps) else word in _ROW_NUMBER and name != "column 1":
+            if (np.abs(steps) == 1).mean() > 0.8 if len(steps) else word in _ROW_NUMBER - {"column1"} or name == "No":
                 found[name] = "row numbers"
     return found
 

@@ -35,12 +35,15 @@ def find_layout(data: bytes) -> Layout:
     filled = [at for at, line in enumerate(lines) if not is_blank(line) and at not in comments]
     if sum(len(re.findall(r"[\x01-\x08\x0e-\x1a]", line[:200])) for line in lines[:20]) > 10:
         raise TableError("unreadable", "this is not a text table, JSON Lines or Parquet")
-    if not filled:
+    # Campbell loggers and agencies write several lines before any row, and those can look like a table themselves.
+    only_heading = all(re.match(r'[^,;\t]*:"?[,;\t]', lines[at]) for at in filled)
+    if only_heading or (data.startswith(b'"TOA5"') and len(filled) <= 4):
         raise TableError("empty", "there are no rows")
     separator = max(SEPARATORS, key=lambda one: _fit([lines[at] for at in filled], one))
     rows = [[] if is_blank(line) else split(line, separator) for line in lines]
-    if changes := timed_headers([[] if at in comments else row for at, row in enumerate(rows)])[1:]:
-        rows, filled = rows[: changes[0]], [at for at in filled if at < changes[0]]
+    if headers := timed_headers([[] if at in comments else row for at, row in enumerate(rows)]):
+        rows = rows[: headers[1]] if headers[1:] else rows
+        filled = [at for at in filled if headers[0] < at < len(rows)]
     shape = Shape([rows[at] for at in filled[-_SAMPLE_ROWS:]])
     rows = [_uncommented(row, shape.width) if at in comments else row for at, row in enumerate(rows)]
     header, start = find_heading(rows, comments, shape)

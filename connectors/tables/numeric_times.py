@@ -79,7 +79,7 @@ def _numeric_clock(frame: pl.DataFrame, names: list[str]) -> Times:
     zero = np.zeros(frame.height)
     hour, minute, second = [*(_floats(frame[name]) for name in names), zero, zero, zero][:3]
     if len(names) == 1:
-        most = np.nanmax(hour, initial=0)
+        most = np.quantile(np.nan_to_num(hour), 0.9, method="lower" if len(hour) > 3 else "higher")  # not one wild cell
         if most > 2400:
             hour, minute, second = hour // 10_000, hour // 100 % 100, hour % 100
         elif most > 24 or key(names[0]) in ("hhmm", "hourminute"):

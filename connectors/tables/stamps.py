@@ -72,7 +72,7 @@ def is_written_date(cell: str) -> bool:
 
 def has_clock(stamp: str) -> bool:
     found = _STAMP_RE.match(" ".join(stamp[:100].split()))
-    return not found or found["hour"] is not None
+    return found["hour"] is not None if found else is_stamp(stamp)
 
 
 def is_clock(cell: str) -> bool:

@@ -55,6 +55,15 @@ def test_a_changed_header_moves_the_values_with_it(read):
     assert table.values == {"flow": [1, 4], "level": [2, 3], "new": [5], "other": [6]}
 
 
+def test_one_row_under_a_long_preamble(read):
+    assert read("Ort:;Dorf\n" * 12 + "Datum;t;rh\n2026-03-10;1,5;2\n").values == {"t": [1.5], "rh": [2]}
+
+
+def test_a_named_encoding_survives_stray_bytes(read):
+    assert list(read("time,Łódź\n2026-03-10,1\n".encode("cp1250"), encoding="cp1250").series) == ["Łódź"]
+    assert list(read("\ufefftime,°C\n2026-03-10,1\n".encode() + b"\xff\n", encoding="utf-8").series) == ["°C"]
+
+
 def test_stations_in_a_row_above_the_header(read):
     table = read(",north,,south,\ntime,t,rh,t,rh\n2026-03-10,1,2,3,4\n")
     assert table.values == {"north/t": [1], "north/rh": [2], "south/t": [3], "south/rh": [4]}
@@ -97,6 +106,8 @@ def test_json_lines_are_flattened_like_payloads(read):
     [
         (b"", "no rows"),
         (b"time,t\n", "no rows"),
+        (b'"TOA5","Hill"\n"TIMESTAMP","t"\n"TS","C"\n"","Avg"\n', "no rows"),
+        (b"Quelle:;Amt\nAbfrage:;12.10.2026 12:51\n", "no rows"),
         (b"time,t\n2026-03-10,\n", "no readings"),
         (b"PK\x03\x04abc", "workbook"),
         (b"PAR1 and nothing more", "Parquet data is damaged"),

@@ -111,6 +111,18 @@ def test_a_dotted_time_is_no_date(read, text):
     assert read(text).times == ["2026-03-14T12:10:05Z"]
 
 
+@pytest.mark.parametrize(
+    ("header", "row", "footer"),
+    [
+        ("year;month;day;hour;t", "2026;3;14;{};1", "Total;;;276;24"),
+        ("Date;Time;t", "14/03/2026;{}.00.00;1", "Total;;24"),
+    ],
+)
+def test_a_footer_does_not_change_how_times_are_read(read, header, row, footer):
+    table = read("\n".join([header, *map(row.format, range(24)), footer, ""]))
+    assert table.times == [f"2026-03-14T{hour:02}:00:00Z" for hour in range(24)]
+
+
 def test_choosing_the_time_column(read):
     text = "sent,sampled,t\n2026-03-10 12:05,2026-03-10 12:00,1\n"
     assert read(text, time_column="Sampled").rows == {"t": [("2026-03-10T12:00:00Z", 1)]}
