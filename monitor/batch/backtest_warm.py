@@ -10,7 +10,9 @@ import numpy as np
 from connectors.errors import InputError
 from connectors.readings import Readings
 from connectors.source import Delivery
+from connectors.times import now
 from monitor.config import Config
+from monitor.grid.cadence import cadences, common_step
 from monitor.ingest.sink import Ingest
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
@@ -31,7 +33,7 @@ def daemons_store(config: Config) -> Iterator[Store]:
 
 
 def take_in(store: Store, config: Config, readings: Readings, from_files: bool) -> tuple[Readings, list[str]]:
-    """Store `readings` as a source would. Returns all that is stored from their start on, and notes on refusals."""
+    """Store `readings` as a source would. Returns what to replay from their start on, and notes on refusals."""
     reader, start = StoreReader(store.folder), int(readings.time.min())
     if not from_files and (span := reader.span()):
         readings = readings.take((readings.time < span[0]) | (readings.time > span[1]))
@@ -43,7 +45,10 @@ def take_in(store: Store, config: Config, readings: Readings, from_files: bool) 
     store.compact()
     refused = Counter(ingest.counts(_SOURCE).rejected)
     del refused["duplicate"]
-    return reader.read(start), [f"not stored: {counted(refused)}"] if refused.total() else []
+    stored = reader.read(start)
+    # The latest steps may still fill up, so they are left to the daemon, which finds them in the store.
+    settled = stored.time < now() - 2 * (config.step or common_step(cadences(stored)))
+    return stored.take(settled), [f"not stored: {counted(refused)}"] if refused.total() else []
 
 
 def leave_models(store: Store, saved: bytes) -> None:
