@@ -10,6 +10,7 @@ import polars as pl
 
 from connectors.errors import InputError
 from connectors.tables.cells import TableError
+from connectors.tables.names import names_identity
 from connectors.tables.read import read_frame
 from connectors.tables.typed import typed_cells
 from monitor.batch.cluster_files import make_folder, read_hierarchies, read_previous, write_results
@@ -52,9 +53,15 @@ def _frame(table: Any) -> pl.DataFrame:
         frame = typed_cells(table).frame
     except TableError as error:
         raise InputError(error.cause) from None
-    return pl.DataFrame(
-        [one.set(~one.is_finite().fill_null(True), None) if one.dtype.is_float() else one for one in frame]
-    )
+    return pl.DataFrame([_as_in_a_file(column) for column in frame])
+
+
+def _as_in_a_file(column: pl.Series) -> pl.Series:
+    """Whole numbers stay numbers under any name, and what is not finite is blank."""
+    if column.dtype == pl.String and names_identity(column.name):
+        whole = column.cast(pl.Int64, strict=False)
+        return whole if whole.null_count() == column.null_count() else column
+    return column.set(~column.is_finite().fill_null(True), None) if column.dtype.is_float() else column
 
 
 def cluster_into(

@@ -63,7 +63,7 @@ def table_records(table: Table, kind: RecordKind, settings: ClusterSettings) -> 
     if kind in ("readings", "periods"):
         names = (names + " " + iso_column(stretches.start[when])).str.strip_chars_start()
         known |= _times(stretches.clock[when])
-    added = {name: column for name, column in known.items() if name not in frame.columns}
+    added = {name: column for name, column in known.items() if name not in frame.columns and column.n_unique() > 1}
     # A measure that one station gives in degrees and another in words is text.
     types = {name: one for name, one in types.items() if frame[name].dtype.is_numeric()}
     types |= {name: one for name, one in _TIMES.items() if name in added}

@@ -64,7 +64,7 @@ def series_features(table: Table, j: int, stretches: Stretches, wanted: Sequence
     else:
         values = features.increments(values) * (HOUR / table.step) if series.kind == "counter" else values
         rate = "per hour " * (series.kind == "counter")
-        for name, feature, period in _of_numbers(values, table, stretches, wanted):
+        for name, feature, period in _of_numbers(values, table, stretches, wanted, series.kind in ("amount", "binary")):
             yield f"{rate * (not whole_series)}{name}", _column(feature), period
 
 
@@ -74,13 +74,16 @@ def _column(values: Floats) -> pl.Series:
 
 
 def _of_numbers(
-    values: Floats, table: Table, stretches: Stretches, wanted: Sequence[Feature]
+    values: Floats, table: Table, stretches: Stretches, wanted: Sequence[Feature], rare: bool
 ) -> Iterator[tuple[str, Floats, float | None]]:
     cut = stretches.cut(values)
     if stretches.kind == "readings":
         yield "", cut[:, 0], None
         if "seasonal" in wanted:
             yield "seasonal z", features.standardised(without_season(values, table)[None])[0], None
+        return
+    if stretches.kind != "series" and rare:  # every other feature of rain or a switch would repeat its mean
+        yield "mean", features.mean(cut), None
         return
     if stretches.kind == "series":  # series in different units compare only by their shape
         cut = features.standardised(cut)
@@ -96,14 +99,18 @@ def _of_numbers(
         if stretches.kind == "periods":
             yield "seasonal z", features.mean(stretches.cut(features.standardised(rest)[0])), None
         elif (spread := features.deviation(values[None])) > 0:
-            yield "seasonal share", 1 - (features.deviation(rest) / spread) ** 2, None
+            yield "seasonal share", np.round(1 - (features.deviation(rest) / spread) ** 2, 6), None
     if "fourier" in wanted:
         turns = stretches.cut(table.clock % stretches.cycle / stretches.cycle)
         for order in (order for order in (1, 2, 3) if 2 * order * table.step < stretches.cycle):
             amplitude, peak = features.harmonic(cut, order * turns)
             yield f"{format_duration(stretches.cycle // order)} cycle", amplitude, None
             if order == 1:
-                yield "peak hour", peak * (stretches.cycle / HOUR), stretches.cycle / HOUR
+                yield (
+                    "peak hour",
+                    np.where(amplitude > 0, peak * (stretches.cycle / HOUR), np.nan),
+                    stretches.cycle / HOUR,
+                )
     if "wavelet" in wanted:
         for level, size in list(enumerate(features.haar_details(cut, 7)))[::2]:
             yield f"{format_duration(table.step * 2**level)} detail", size, None

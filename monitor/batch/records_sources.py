@@ -33,11 +33,11 @@ def file_records(
     end: str | None,
     table: TableSettings,
     settings: ClusterSettings,
-) -> Records:
+) -> tuple[Records, list[str]]:
     if settings.records == "alerts":
         raise InputError("alerts are read from the daemon's store: give --config and no files")
     inputs = load(files, config, start, end, table)
-    return _described(_from_readings(inputs.readings, inputs.settings, settings), settings, inputs.notes)
+    return _described(_from_readings(inputs.readings, inputs.settings, settings), settings, []), inputs.notes
 
 
 def stored_records(

@@ -8,6 +8,7 @@ from typing import get_args
 import numpy as np
 
 from connectors.errors import InputError
+from connectors.tables.cells import some
 from monitor.batch.records_features import without_season
 from monitor.grid.table import Table
 from monitor.preprocess.features import increments, standardised
@@ -72,8 +73,10 @@ def rank_similar(
                 unscored.setdefault((measure, reason or "one of the two does not vary"), []).append(other.name)
         if any(score is not None for score in scores.values()):
             matches.append(Match(other.name, int(comparison.overlap(i, j).sum()), scores))
+    excuses: dict[str, list[str]] = {}
     for (what, why), names in unscored.items():
-        notes.append(f"no {what} for {', '.join(names[:3])}{f' and {len(names) - 3} more' * (len(names) > 3)}: {why}")
+        excuses.setdefault(f"{some(names, 3)}: {why}", []).append(what)
+    notes += [f"no {', '.join(left_out)} for {excuse}" for excuse, left_out in excuses.items()]
     matches.sort(key=lambda one: (_remoteness(chosen[0], one.scores[chosen[0]]), one.series))
     return Ranking(name, chosen, matches, notes)
 

@@ -67,7 +67,8 @@ def cluster(
     with progress("Clustering") as update:
         if files:
             settings = with_options(ClusterSettings(), options, types)
-            found = _from_files(files, config, start, end, table, settings)
+            found, notes = _from_files(files, config, start, end, table, settings)
+            show_notes(notes)
         else:
             from monitor.batch.records_sources import stored_records
             from monitor.config import load_config
@@ -90,7 +91,7 @@ def _from_files(
     end: str | None,
     table: TableSettings,
     settings: ClusterSettings,
-) -> "Records":
+) -> tuple["Records", list[str]]:
     if settings.records:
         from monitor.batch.records_sources import file_records
 
@@ -103,7 +104,7 @@ def _from_files(
             "several files, --from, --to and --metadata are for readings: add --records, or name one table"
         )
     frame, notes = read_frame(files[0], table)
-    return Records(frame, notes=tuple(notes))
+    return Records(frame), notes
 
 
 def _show(summary: dict[str, Any], out: Path) -> None:

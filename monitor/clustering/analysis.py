@@ -8,7 +8,7 @@ import polars as pl
 
 from connectors.errors import InputError
 from monitor.clustering.agreement import agreement, category_utility
-from monitor.clustering.attributes import IDENTIFIER, Attribute, Category, infer_attributes, texts
+from monitor.clustering.attributes import IDENTIFIER, Attribute, Category, infer_attributes, plain, texts
 from monitor.clustering.clicot import Mapper
 from monitor.clustering.hierarchy import Hierarchy, fold
 from monitor.clustering.identity import Previous, profile, stable_ids
@@ -18,7 +18,7 @@ from monitor.clustering.result import Cluster, Clustering, Outlier
 from monitor.clustering.search import Found, find_clusters
 from monitor.clustering.settings import ClusterSettings
 from monitor.clustering.table import NOISE, Labels
-from monitor.clustering.traits import Portraits, plain, sentence
+from monitor.clustering.traits import Portraits, sentence
 from monitor.preprocess.sampling import sample_rows
 
 _PORTRAYED = 5000
@@ -45,8 +45,8 @@ def analyse(
     ignored = {_column(whole, name, "--ignore") for name in settings.ignore} | ({truth} if truth else set())
     hierarchies = {**records.hierarchies, **{_column(whole, a, "hierarchy"): b for a, b in hierarchies.items()}}
     columns = {**records.columns, **{_column(whole, a, "--type"): b for a, b in settings.columns.items()}}
-    described = whole[[name for name in whole.columns if name not in ignored]]
-    frame = described[[name for name in described.columns if name not in records.context]]
+    described = whole[:, [name not in ignored for name in whole.columns]]
+    frame = described[:, [name not in records.context for name in described.columns]]
     if not frame.width:
         raise InputError("no column is left to cluster on")
 
@@ -144,6 +144,8 @@ def _notes(
         notes.append("no column tells the records apart, so they are one cluster")
     elif count == 1 and not settings.clusters:
         notes.append("no grouping describes the records more briefly than one cluster; --clusters N forces one")
+    if found.factor:
+        notes.append(f"{found.factor} shifts the numbers alike in every cluster, so it does not split them")
     if found.learned_from < len(found.labels):
         notes.append(f"the clusters were learned from {found.learned_from:,} records, and all were then labelled")
     for one in attributes:

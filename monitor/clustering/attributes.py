@@ -20,7 +20,7 @@ _SECTORS = 12
 _OFTEN_BLANK = 0.25
 
 _IDENTIFIER = re.compile(r"(^|[^a-z])(id|uuid|serial|unnamed)([^a-z]|$)|^(index|row|no|nr|#|)$", re.IGNORECASE)
-_CODE = re.compile(r"(^|[^a-z])(id|code|zip|postcode)$", re.IGNORECASE)
+_CODE = re.compile(r"(^|[^a-z])(id|code|zip|postcode)$|^(station|device|sensor|site|node)$", re.IGNORECASE)
 _PERIODS = (
     (re.compile(r"(^|[^a-z])(wind.?dir\w*|wd|wdir|direction|bearing|heading|azimuth)([^a-z]|$)", re.IGNORECASE), 360),
     (re.compile(r"^(hour|hour.of.day)$", re.IGNORECASE), 24),
@@ -86,6 +86,13 @@ def numbers(column: pl.Series) -> Floats:
 def texts(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String)
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+
+
+def plain(value: object) -> str:
+    """A cell as people write it."""
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return str(value)
 
 
 def _unrolled(values: Floats, period: float | None, cut: float) -> Floats:
@@ -234,7 +241,7 @@ def _bins(name: str, type: AttributeType, values: Floats, edges: Floats, period:
     codes = np.searchsorted(edges, values, side="right")
     bounds = np.r_[values.min(), edges]
     held = [values[codes == i] if (codes == i).any() else bounds[i : i + 1] for i in range(len(bounds))]
-    lows, highs = [f"{part.min():.6g}" for part in held], [f"{part.max():.6g}" for part in held]
+    lows, highs = [plain(part.min()) for part in held], [plain(part.max()) for part in held]
     labels = tuple(low if low == high else f"{low} to {high}" for low, high in zip(lows, highs, strict=True))
     return Category(name, type, labels, _runs(lows, highs), edges, period)
 

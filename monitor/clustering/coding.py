@@ -16,8 +16,8 @@ from monitor.clustering.table import NOISE, Labels, Table
 
 # With this margin noise codes evenly spread numbers worse than a Gaussian does, so it takes only what fits no cluster.
 _NOISE_MARGIN = 1.3
-# Nats for each record of the table. Without it, ever slighter details would become clusters as tables grow.
-_CLUSTER_MUST_SAVE = 0.01
+# Nats for each cell of the table. Without it, ever slighter details would become clusters as tables grow.
+_CLUSTER_MUST_SAVE = 0.002
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,7 @@ class Coding:
         self.forest = table.schema.forest
         d = table.x.shape[1]
         self.naming = float(np.log(max(d + len(self.forest.starts), 2))) / 2
+        self.least_price = np.log(len(table)) / 2 + 1 + _CLUSTER_MUST_SAVE * (table.x.size + table.codes.size)
         member = np.ones((1, len(table))) if groups is None else memberships(groups)
         guess = None
         for _ in range(4 if table.gaps else 1):
@@ -90,7 +91,7 @@ class Coding:
         mean, covariance = sums.mean_and_covariance()
         gaussians, number_price, numbers = fit_gaussians(mean, covariance, sums.seen, self.gaussians)
         shares, category_price = fit_shares(self.forest, self.shares, sums.counts, self.naming)
-        price = number_price + category_price + np.log(self.records) / 2 + 1 + _CLUSTER_MUST_SAVE * self.records
+        price = number_price + category_price + self.least_price
         categories = -(sums.counts * np.log(shares)).sum(axis=1)
         length = price + numbers + categories + sums.size * self.membership(sums.size)
         return Clusters(sums.size, gaussians, shares, price, length, category_price + categories)

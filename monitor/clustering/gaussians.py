@@ -4,6 +4,7 @@ Everything works on many clusters at once; the first axis is the cluster.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,32 +39,45 @@ class Gaussians:
 
     def costs(self, table: Table) -> Floats:
         """Minus the log-density of each record's numbers under each cluster, blanks integrated out."""
-        root, shift = self._whitening()
-        residual = root @ table.x.T - shift[:, :, None]
-        cost = np.einsum("kdn,kdn->kn", residual, residual) + (root**2).sum(axis=1) @ table.blur.T
-        cost += (np.log(self.variance) + _LOG_TAU).sum(axis=1, keepdims=True)
+        root, shift = self._whitening
+        cost = (root**2).sum(axis=1) @ table.blur.T + (np.log(self.variance) + _LOG_TAU).sum(axis=1, keepdims=True)
+        for c in range(len(root)):
+            residual = table.x @ root[c].T - shift[c]
+            cost[c] += np.vecdot(residual, residual)
         for rows, columns in table.gaps:
             pull, precision = self._blanks(table, rows, columns)
-            explained = (pull * np.linalg.solve(precision, pull[..., None])[..., 0]).sum(axis=2)
+            explained = np.vecdot(pull, _times(np.linalg.inv(precision), pull))
             cost[:, rows] += np.linalg.slogdet(precision)[1] - explained - columns.shape[1] * _LOG_TAU
         return cost / 2
-
-    def _whitening(self) -> tuple[Floats, Floats]:
-        deviation = np.sqrt(self.variance)
-        return self.weights / deviation[:, :, None], self.offset / deviation
-
-    def _blanks(self, table: Table, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> tuple[Floats, Floats]:
-        """The slope and the curvature of the cost along the blank numbers of `rows`."""
-        root, shift = self._whitening()
-        slope = (table.x[rows] @ root.mT - shift[:, None]) @ root
-        precision = (root.mT @ root)[:, columns[:, :, None], columns[:, None, :]]
-        return np.take_along_axis(slope, columns[None], axis=2), precision
 
     def expected(self, table: Table, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> tuple[Floats, Floats]:
         """The mean and the covariance of the blank numbers of `rows`, given their others."""
         pull, precision = self._blanks(table, rows, columns)
         covariance = np.linalg.inv(precision)
-        return -(covariance @ pull[..., None])[..., 0], covariance
+        return -_times(covariance, pull), covariance
+
+    @cached_property
+    def _whitening(self) -> tuple[Floats, Floats]:
+        deviation = np.sqrt(self.variance)
+        return self.weights / deviation[:, :, None], self.offset / deviation
+
+    @cached_property
+    def _precision(self) -> Floats:
+        root = self._whitening[0]
+        return root.mT @ root * (1 + 1e-12 * np.eye(root.shape[1]))
+
+    def _blanks(self, table: Table, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> tuple[Floats, Floats]:
+        """The slope and the curvature of the cost along the blank numbers of `rows`."""
+        root, shift = self._whitening
+        slope = table.x[rows] @ self._precision - shift[:, None] @ root
+        return np.take_along_axis(slope, columns[None], axis=2), self._precision[
+            :, columns[:, :, None], columns[:, None, :]
+        ]
+
+
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    """Symmetric matrices, one for each record or one for all, applied to the records' vectors."""
+    return vectors @ matrices[:, 0] if matrices.shape[1] == 1 else (matrices @ vectors[..., None])[..., 0]
 
 
 def moments(table: Table, member: Floats, guess: Gaussians | None) -> tuple[Floats, Floats]:
@@ -83,7 +97,8 @@ def moments(table: Table, member: Floats, guess: Gaussians | None) -> tuple[Floa
         first += weighted.sum(axis=1)
         second += weighted.mT @ filled
         cell = (np.arange(k)[:, None, None, None] * d + columns[:, :, None]) * d + columns[:, None, :]
-        spread = covariance * member[:, rows, None, None]
+        share = member[:, rows].sum(axis=1, keepdims=True) if len(columns) == 1 else member[:, rows]
+        spread = covariance * share[:, :, None, None]
         second += np.bincount(cell.ravel(), spread.ravel(), k * d * d).reshape(k, d, d)
     return first, second
 
@@ -110,21 +125,28 @@ def fit_gaussians(
         return Gaussians(covariance, mean, mean), np.zeros(k), np.zeros(k)
     at, cluster = np.arange(d), np.arange(k)[:, None]
     covariance = covariance + np.eye(d) * (1e-10 * (np.einsum("kii->ki", covariance) + mean**2) + 1e-14)[:, None]
-    weights = _slopes(covariance, background)
-    left = np.maximum(((weights @ covariance) * weights).sum(axis=3), 1e-14)
-    offset = (weights * mean[:, None, :]).sum(axis=3)
+    own = np.einsum("kii->ki", covariance)
+    parent = np.tril(covariance**2 / own[:, None, :], -1).argmax(axis=2)
+    slope = covariance[cluster, at, parent] / own[cluster, parent] * (at > 0)
+    lower = np.linalg.cholesky(covariance)
+    left = np.empty((6, k, d))
+    left[:3], left[3] = np.vecdot(background.weights @ covariance, background.weights), own
+    left[4], left[5] = own - slope**2 * own[cluster, parent], np.einsum("kii->ki", lower) ** 2
+    left = np.maximum(left, 1e-14)
+    shift = mean @ background.weights[0].T - background.offset
 
     terms = np.ones((6, 1, d))
     terms[4], terms[5] = 2, at + 1
     variance = left * np.maximum(seen, 1) / np.maximum(seen - terms, 0.5)
-    left[0] += (offset[0] - background.offset) ** 2
-    offset[0], variance[:2] = background.offset, background.variance
+    left[0] += shift**2
+    variance[:2] = background.variance
     data = seen * (np.log(variance) + _LOG_TAU + left / variance) / 2
     # A mean or a slope is stated to within its standard error, so those of a tight cluster take more digits.
     # So does a mean that is far out.
     digits = np.log(np.maximum(seen, 1)) / 2
     price = (terms - centred) * np.log1p(seen / np.minimum(variance, 1)) / 2 + (terms - 1) / 4
-    price += 2 * np.log1p(np.minimum(mean**2, (offset - background.offset) ** 2) / 4)
+    price[:3] += 2 * np.log1p(shift**2 / 4)
+    price[3:] += 2 * np.log1p(mean**2 / 4)
     price[2:] += np.where(seen < terms[2:] + 0.99, np.inf, digits)
     price[4] += np.log(np.maximum(at, 1))
     price[0] = 0
@@ -136,21 +158,14 @@ def fit_gaussians(
     form = total.argmin(axis=1)[habit, cluster[:, 0]]
     best = form, cluster, at
     stated = (price[best] + naming[habit[:, None], form, 0, 0]).sum(axis=1) + np.log(len(naming))
-    return Gaussians(weights[best], offset[best], variance[best]), stated, data[best].sum(axis=1)
 
-
-def _slopes(covariance: Floats, background: Gaussians) -> Floats:
-    """The weights of each form."""
-    k, d, _ = covariance.shape
-    at, cluster = np.arange(d), np.arange(k)[:, None]
-    own = np.einsum("kii->ki", covariance)
-    weights = np.empty((6, k, d, d))
-    weights[:3], weights[3:5] = background.weights, np.eye(d)
-    parent = np.tril(covariance**2 / own[:, None, :], -1).argmax(axis=2)
-    weights[4, cluster, at, parent] -= covariance[cluster, at, parent] / own[cluster, parent] * (at > 0)
-    lower = np.linalg.cholesky(covariance)
-    weights[5] = np.linalg.inv(lower) * np.einsum("kii->ki", lower)[:, :, None]
-    return weights
+    weights = np.where(form[:, :, None] < 3, background.weights, np.eye(d))
+    weights[cluster, at, parent] -= slope * (form == 4)
+    full = (form == 5).any(axis=1)
+    regressions = np.linalg.inv(lower[full]) * np.sqrt(left[5, full, :, None])
+    weights[full] = np.where(form[full, :, None] == 5, regressions, weights[full])
+    offset = np.where(form == 0, background.offset, np.vecdot(weights, mean[:, None, :]))
+    return Gaussians(weights, offset, variance[best]), stated, data[best].sum(axis=1)
 
 
 def standard(d: int) -> Gaussians:

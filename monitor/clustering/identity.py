@@ -9,7 +9,7 @@ import polars as pl
 from monitor.clustering.table import NOISE, Labels
 
 Profile = Mapping[str, float | str]
-"""A cluster's median, or most common text, in each column."""
+"""A cluster's median in each column of numbers, and the texts that most of its members share."""
 
 _ALIKE = 0.15
 
@@ -24,11 +24,15 @@ class Previous:
 
 
 def profile(members: pl.DataFrame) -> Profile:
-    typical = {
-        column.name: column.median() if column.dtype.is_numeric() else column.drop_nulls().mode().min()
-        for column in members
-    }
+    typical = {column.name: _typical(column.drop_nulls()) for column in members}
     return {name: value for name, value in typical.items() if isinstance(value, float | str)}
+
+
+def _typical(known: pl.Series) -> object:
+    if known.dtype.is_numeric() or known.is_empty():
+        return known.median() if len(known) else None
+    commonest = known.mode()[0]
+    return commonest if (known == commonest).sum() > 0.6 * len(known) else None
 
 
 def stable_ids(

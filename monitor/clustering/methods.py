@@ -6,14 +6,16 @@ from functools import partial
 import numpy as np
 
 from connectors.errors import InputError
-from monitor.clustering.clicot import Mapper, clicot, exactly, merge
-from monitor.clustering.coding import Coding, cheapest, renumber
+from monitor.clustering.clicot import Mapper, clicot, exactly, merge, tidy
+from monitor.clustering.coding import Coding, renumber
 from monitor.clustering.itgc import itgc
 from monitor.clustering.mdbscan import mdbscan
 from monitor.clustering.neighbours import numbers_only
 from monitor.clustering.settings import Method
 from monitor.clustering.shapes import Description, describe, fuse, owners
 from monitor.clustering.table import NOISE, Labels, Table
+
+_GAP_CREDIT = 0.3  # bits a record
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def candidates(
         found = [
             Candidate(method, describe(table, coding, labels, _parts_within(table, coding, labels, start, run)), table)
         ]
-    found.sort(key=lambda one: round(one.description.bits, 3))
+    found.sort(key=_rank)
     if count is not None and found[0].description.labels.max() + 1 != count:
         labels = exactly(table, coding, found[0].description.labels, count)
         return [Candidate(found[0].method, describe(table, coding, labels, labels))]
@@ -55,20 +57,26 @@ def _auto(table: Table, coding: Coding, start: Labels, run: Mapper) -> list[Cand
     searched: dict[Method, Labels] = {"clicot": renumber(clicot(table, coding, start, run).labels)}
     searched.update(("itgc", parts) for parts in grid)
     found = [_fused(method, table, coding, parts) for method, parts in searched.items()]
-    leader = min(found, key=lambda one: round(one.description.bits, 3))
+    leader = min(found, key=_rank)
     lead_parts = searched[leader.method]
     for view, groups in zip(views, dense, strict=True):
-        if groups.max() > 0:
-            parts = _parts_within(table, coding, groups, lead_parts, run)
-            own = describe(table, coding, fuse(table, coding, parts, groups), parts)
-            if len(own.owner) > own.labels.max() + 1:
-                if own.bits > leader.description.bits and _fits_inside(lead_parts, groups):
-                    own = replace(leader.description, labels=own.labels, owner=owners(own.labels, lead_parts))
-                found.insert(0, Candidate("mdbscan", own, view))  # at equal length, the gaps that it found stay open
-            else:  # each cluster is one Gaussian, and those draw better borders than the neighbour graph
-                labels = cheapest(own.cluster_costs(coding.all_costs(table, own.parts)))
-                found.append(Candidate("mdbscan", replace(own, labels=labels)))
+        if groups.max() < 1:
+            continue
+        parts = _parts_within(table, coding, groups, lead_parts, run)
+        own = describe(table, coding, fuse(table, coding, parts, groups), parts)
+        if not own.is_curved:  # Gaussians draw better borders between such clusters than the neighbour graph does
+            found.append(_fused("mdbscan", table, coding, renumber(tidy(table, coding, parts).labels)))
+            continue
+        if own.bits > leader.description.bits and _fits_inside(lead_parts, groups):
+            own = replace(leader.description, labels=own.labels, owner=owners(own.labels, lead_parts))
+        found.append(Candidate("mdbscan", own, view))
     return found
+
+
+def _rank(candidate: Candidate) -> float:
+    """Gaussian parts blur a gap, so the gaps between curved clusters, which have paid for themselves, earn a credit."""
+    credit = 0 if candidate.view is None else _GAP_CREDIT * len(candidate.view)
+    return round(candidate.description.bits - credit, 1)
 
 
 def _fused(method: Method, table: Table, coding: Coding, parts: Labels) -> Candidate:

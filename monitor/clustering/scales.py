@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 _BENDS = np.geomspace(1e-5, 3, 14)
-_BEND_MUST_SAVE = 0.04  # nats a value: milder skew splits no cluster, and straight axes keep shapes as they are
+_BEND_MUST_SAVE = 0.02  # nats a value: milder skew splits no cluster, and straight axes keep shapes as they are
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from connectors.errors import InputError
 from monitor.clustering.attributes import Attribute, infer_attributes
 from monitor.clustering.clicot import Mapper, clicot
 from monitor.clustering.coding import Coding, blend, cheapest, renumber
+from monitor.clustering.factors import without_factor
 from monitor.clustering.hierarchy import Hierarchy
 from monitor.clustering.methods import Candidate, candidates
 from monitor.clustering.neighbours import nearest, numbers_only
@@ -40,6 +41,8 @@ class Found:
     learned_from: int
     attributes: list[Attribute]
     aside: dict[str, str]
+    factor: str | None = None
+    """The category whose shifts were taken out of the numbers."""
 
 
 def find_clusters(
@@ -66,21 +69,28 @@ def find_clusters(
     progress(0.05)
     coding, start = choose_coding(table, run)
     found = candidates(table, coding, start, settings.method, settings.clusters, run)
+    lengths = {str(one.method): one.description.bits / len(table) for one in reversed(found)}
+    lengths["one cluster"] = _unclustered_bits(table) / len(table)
+    chosen = found[0]
+    free = settings.method in ("auto", "clicot") and not settings.clusters and chosen.view is None
+    if free and (adjusted := without_factor(table, chosen.description)):
+        table, coding, description = adjusted
+        schema, chosen = table.schema, Candidate("clicot", description)
+        lengths["clicot"] = description.bits / len(table)
     searched = 0.05 + 0.95 * 200_000 / (200_000 + n)
     progress(searched)
 
     labels, bits = np.empty(n, np.intp), np.empty(n)
     starts = range(0, n, _CHUNK)
-    assigned = run(partial(_assign, schema, coding, found[0]), [frame.slice(at, _CHUNK) for at in starts])
+    assigned = run(partial(_assign, schema, coding, chosen), [frame.slice(at, _CHUNK) for at in starts])
     for at, (some_labels, some_bits) in zip(starts, assigned, strict=True):
         labels[at : at + _CHUNK], bits[at : at + _CHUNK] = some_labels, some_bits
         progress(searched + (1 - searched) * min(at + _CHUNK, n) / n)
-    labels[rows] = found[0].description.labels
+    labels[rows] = chosen.description.labels
     if n > len(table) and settings.clusters is None:
         _add_rare_clusters(frame, schema, coding, labels, bits)
-    lengths = {str(one.method): one.description.bits / len(table) for one in reversed(found)}
-    lengths["one cluster"] = _unclustered_bits(table) / len(table)
-    return Found(_by_size(labels), bits, found[0].method, lengths, len(table), attributes, aside)
+    factor = schema.categories[schema.factor[0]].name if schema.factor else None
+    return Found(_by_size(labels), bits, chosen.method, lengths, len(table), attributes, aside, factor)
 
 
 def _content_order(table: Table) -> NDArray[np.intp]:

@@ -18,6 +18,12 @@ class Description:
     """The cluster of each part."""
     bits: float
 
+    @property
+    def is_curved(self) -> bool:
+        """Whether many records are in clusters of several parts."""
+        several = np.bincount(self.owner)[self.owner] > 1
+        return bool(self.parts.size[several].sum() > self.parts.size.sum() / 3)
+
     def cluster_costs(self, part_costs: Floats) -> Floats:
         """From each record's cost in each part to that in each cluster. The last row of both is noise."""
         owned = (part_costs[:-1][self.owner == c] for c in range(self.owner.max() + 1))
@@ -54,13 +60,14 @@ def fuse(table: Table, coding: Coding, parts: Labels, within: Labels | None = No
     alike = coding.union_lengths(sums, a, b)[1] - apart < 0.05 * (clusters.size[a] + clusters.size[b])
     complete = table.seen.all(axis=1) & (table.x.shape[1] > 0)
     members = [numbers_only(table).take(complete & (parts == part)) for part in range(len(mean))]
+    price = np.log(len(table)) / (2 if within is None else 1)  # against a dip, MDBSCAN's finding no gap counts too
     group = np.arange(len(mean))
     for i, j in zip(a[alike], b[alike], strict=True):
         if group[i] != group[j] and min(len(members[i]), len(members[j])) > 3:
             if within is None and not _touch(members[i], members[j]):
                 continue
             across = np.linalg.lstsq(covariance[i] + covariance[j], mean[j] - mean[i])[0]
-            if _dip_saving(members[i], members[j], across) < np.log(len(table)) / 2:
+            if _dip_saving(members[i], members[j], across) < price:
                 group[group == group[j]] = group[i]
     return renumber(np.r_[group, NOISE][parts])
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from monitor.clustering.clicot import Mapper, clicot, merge, settle
 from monitor.clustering.coding import Coding, renumber
+from monitor.clustering.shapes import describe
 from monitor.clustering.splits import seeded, start_points
 from monitor.clustering.table import Labels, Table
 
@@ -33,10 +34,13 @@ def choose_coding(table: Table, run: Mapper = map) -> Start:
 
     random = np.random.default_rng(0)
     views = (start_points(table), start_points(replace(table, x=plain.gaussians.residuals(table))))
-    seeds = [seeded(points, count, random) for count, points in product(_COUNTS, views) if 2 * count <= len(table)]
+    most = min(len(table) // 2, max(8, 640 // (table.x.shape[1] + 1)))  # many groups of many numbers are slow to fit
+    seeds = [seeded(points, count, random) for count, points in product(_COUNTS, views) if count <= most]
     pooled = sorted(run(partial(_pool, table), seeds), key=bits)[:_PURSUED]
     starts = [whole, *pooled, *((plain, labels) for _, labels in pooled)]
-    return min(run(partial(_pursue, table), starts), key=bits)
+    return min(
+        run(partial(_pursue, table), starts), key=lambda one: round(describe(table, one[0], one[1], one[1]).bits, 3)
+    )
 
 
 def _pool(table: Table, labels: Labels) -> Start:

@@ -1,7 +1,7 @@
 """Records in the form that every method works on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,8 @@ class Schema:
     numbers: tuple[Number, ...]
     categories: tuple[Category, ...]
     forest: Forest
+    factor: tuple[int, Floats] | None = None
+    """A category, and the shift of the numbers that is taken out for each of its values."""
 
     @staticmethod
     def of(attributes: Sequence[Attribute]) -> "Schema":
@@ -38,7 +40,8 @@ class Schema:
         codes = np.empty((len(frame), len(self.categories)), np.int16)
         for j, category in enumerate(self.categories):
             codes[:, j] = category.codes(frame)
-        return Table(self, x, width, codes)
+        table = Table(self, x, width, codes)
+        return table.shifted(*self.factor, codes[:, self.factor[0]]) if self.factor else table
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,10 @@ class Table:
 
     def take(self, which: NDArray[np.bool_] | NDArray[np.intp] | slice) -> "Table":
         return Table(self.schema, self.x[which], self.width[which], self.codes[which])
+
+    def shifted(self, category: int, shifts: Floats, codes: NDArray[np.int16]) -> "Table":
+        schema = replace(self.schema, factor=(category, shifts))
+        return Table(schema, self.x - shifts[codes] * self.seen, self.width, self.codes)
 
     @cached_property
     def seen(self) -> Floats:
@@ -78,8 +85,22 @@ class Table:
 
     @cached_property
     def gaps(self) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
-        """The records with blank numbers and the columns of those, grouped by how many they have."""
+        """Groups of records with equally many blank numbers, and the columns of those.
+
+        Records of one kind of device lack the same columns. Their group has one row of columns for all of them.
+        """
         blank = self.width == 0
-        count = blank.sum(axis=1)
-        groups = [np.flatnonzero(count == many) for many in np.unique(count[count > 0])]
-        return [(rows, np.nonzero(blank[rows])[1].reshape(len(rows), -1)) for rows in groups]
+        rows = np.flatnonzero(blank.any(axis=1))
+        if not len(rows):
+            return []
+        packed = np.packbits(blank[rows], axis=1)
+        _, pattern, alike = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_inverse=True, return_counts=True)
+        count = blank[rows].sum(axis=1)
+        shared = (alike[pattern] - 1) * count**2 > 200
+        groups = [rows[pattern == one] for one in np.unique(pattern[shared])]
+        found = [(group, np.flatnonzero(blank[group[0]])[None]) for group in groups]
+        for many in np.unique(count[~shared]):
+            group = rows[~shared & (count == many)]
+            for part in np.array_split(group, min(len(group), 1 + len(group) * many**2 // 100_000)):
+                found.append((part, np.nonzero(blank[part])[1].reshape(len(part), -1)))
+        return found

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from monitor.clustering.attributes import Attribute, Category, Number
+from monitor.clustering.attributes import Attribute, Category, Number, plain
 from monitor.clustering.scales import Floats
 from monitor.clustering.table import Schema, Table
 
@@ -55,8 +55,8 @@ class Portraits:
         bits = np.where(own > usual, bits, 0)
         if category.type == "asymmetric":
             bits[path[0] > 0] = 0  # an absence characterises nothing
-        # Of concepts that say the same, the narrowest.
-        node = int(np.lexsort((path.sum(axis=0), -np.round(bits, 9)))[0])
+        # Of concepts that say the same, the narrowest, which is numbered last.
+        node = int(np.lexsort((-np.arange(len(bits)), -np.round(bits, 9)))[0])
         name = forest.names[int(np.flatnonzero(forest.attribute == j)[node])]
         return Trait(category.name, f"{name} ({own[node]:.0%})", f"{usual[node]:.0%}", float(bits[node]))
 
@@ -75,13 +75,6 @@ class Portraits:
 
 def sentence(traits: Sequence[Trait]) -> str:
     return "; ".join(f"{one.column} {one.text}" for one in traits[:_IN_A_SENTENCE]) or "like the table as a whole"
-
-
-def plain(value: object) -> str:
-    """A cell as people write it."""
-    if isinstance(value, float):
-        return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
-    return str(value)
 
 
 def _moments(table: Table, j: int) -> tuple[float, float]:

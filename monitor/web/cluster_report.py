@@ -1,13 +1,13 @@
 """report.html of a clustering: a map of the records, and each telling column by cluster."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from monitor.clustering.agreement import TITLES
-from monitor.clustering.attributes import Attribute, Category, Number
+from monitor.clustering.attributes import Attribute, Category, Number, plain
 from monitor.clustering.records import Records
 from monitor.clustering.result import Clustering
 from monitor.clustering.scales import Floats
@@ -76,7 +76,8 @@ def _scatters(ranked: list[Attribute], frame: pl.DataFrame, labels: Labels) -> l
     numbers = [one for one in ranked if isinstance(one, Number)][:2]
     if len(numbers) == 2:
         across, up = sorted(numbers, key=lambda one: frame.columns.index(one.name))
-        scatters.append(_scatter(f"{up.name} against {across.name}", across.values(frame), up.values(frame), labels))
+        plot = _scatter(f"{up.name} against {across.name}", across.values(frame), up.values(frame), labels)
+        scatters.append(replace(plot, x=plot.x and _wrapped(plot.x, across), y=plot.y and _wrapped(plot.y, up)))
     if len(ranked) > max(len(numbers), 1):
         points = start_points(Schema.of(ranked).encode(frame))
         centres = np.array([points[labels == id].sum(axis=0) / np.sqrt((labels == id).sum()) for id in set(labels)])
@@ -99,6 +100,12 @@ def _scatter(title: str, x: Floats, y: Floats, labels: Labels, ticks: bool = Tru
     return Scatter(title, across if ticks else None, up if ticks else None, dots)
 
 
+def _wrapped(axis: Axis, number: Number) -> Axis:
+    """A cyclical number is drawn past the end of its turn, but labelled within it."""
+    period = number.period
+    return replace(axis, marks=[(at, plain(float(at % period))) for at, _ in axis.marks]) if period else axis
+
+
 def _extent(values: Floats) -> tuple[float, float]:
     """Without far glitches, which are drawn at the edge."""
     low, high = np.quantile(values, (0.01, 0.99), method="nearest")
@@ -115,7 +122,7 @@ def _boxes(number: Number, members: dict[int, pl.DataFrame]) -> Boxes | None:
     rows = [
         (id, round(float(y.place(i)), 1), x.place(span).round(1).tolist()) for i, (id, span) in enumerate(spans.items())
     ]
-    return Boxes(number.name, x, y, rows)
+    return Boxes(number.name, _wrapped(x, number), y, rows)
 
 
 def _shares(category: Category, members: dict[int, pl.DataFrame]) -> Shares:

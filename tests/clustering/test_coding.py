@@ -1,0 +1,82 @@
+"""The vectorised codes against slow, obvious twins, and the properties that make them codes."""
+
+from itertools import product
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.stats import multivariate_normal
+
+from monitor.clustering.attributes import infer_attributes
+from monitor.clustering.coding import Coding, blend
+from monitor.clustering.concepts import fit_shares
+from monitor.clustering.hierarchy import parse_hierarchies
+from monitor.clustering.neighbours import nearest
+from monitor.clustering.table import Schema
+from tests.clustering.tables import COLOURS, colours, mixed, with_blanks
+
+
+def encode(frame, hierarchy=None):
+    return Schema.of(infer_attributes(frame, {}, parse_hierarchies(hierarchy or {}))[0]).encode(frame)
+
+
+def test_gaussian_costs_are_marginal_densities():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(300, 1)) + 0.3 * random.normal(size=(300, 6))
+    values[:40, :3] = np.nan  # one pattern of blanks that many share, and stray ones
+    values[random.random(values.shape) < 0.05] = np.nan
+    table = encode(pl.DataFrame(values).fill_nan(None))
+    gaussians = Coding(table).fit_labels(table, np.arange(300) % 2)[0].gaussians
+    costs = gaussians.costs(table)
+    for c, i in product(range(2), range(0, 300, 7)):
+        back = np.linalg.inv(gaussians.weights[c])
+        mean, covariance = back @ gaussians.offset[c], back @ np.diag(gaussians.variance[c]) @ back.T
+        seen = table.seen[i] > 0
+        naive = -multivariate_normal(mean[seen], covariance[np.ix_(seen, seen)]).logpdf(table.x[i, seen])
+        assert costs[c, i] == pytest.approx(naive, abs=0.01)
+
+
+def test_probabilities_of_all_possible_records_sum_to_at_most_one():
+    random = np.random.default_rng(0)
+    group = random.integers(0, 2, 400)
+    frame = pl.DataFrame(
+        {"n": random.poisson(2 + 9 * group), "m": random.poisson(6, 400), "c": np.array(["a", "b"])[group]}
+    )
+    table = encode(frame)
+    coding = Coding(table)
+    clusters, _ = coding.fit_labels(table, group)
+    every = table.schema.encode(pl.DataFrame(list(product(range(40), range(40), "ab")), ["n", "m", "c"], orient="row"))
+    cost = blend(coding.costs(every, clusters))[0] + every.precision_cost
+    assert cost.min() > 0
+    assert 0.7 < np.exp(-cost).sum() <= 1
+
+
+def test_only_the_concept_that_differs_is_specific():
+    table = encode(colours()[0], COLOURS)
+    forest, background = table.schema.forest, Coding(table).shares
+    counts = table.nodes[table.nodes[:, forest.names.index("green")] > 0].sum(axis=0, keepdims=True).astype(float)
+    shares, price = fit_shares(forest, background, counts, naming=1.0)
+    share = dict(zip(forest.names, shares[0], strict=True))
+    assert np.allclose(forest.family_sum(shares), 1)
+    assert share["green"] > 0.99
+    assert share["lime"] == pytest.approx(background[forest.names.index("lime")])
+    assert price[0] == pytest.approx(np.log(counts.max()) / 2 + 1)
+
+
+def test_neighbours_follow_the_hierarchy_distance():
+    frame = colours(150)[0]
+    table = encode(frame, COLOURS)
+    concept = {leaf: name for name, leaves in COLOURS["color"].items() for leaf in leaves}
+    words = frame["color"].to_list()
+    path = np.array([[0 if a == b else 2 if concept[a] == concept[b] else 4 for b in words] for a in words])
+    naive = np.sqrt(((table.x[:, None] - table.x) ** 2).sum(axis=2) + (path / 2) ** 2)
+    distance, index = nearest(table, table, 60)
+    assert np.allclose(distance, np.sort(naive)[:, :60], atol=1e-5)
+    assert np.allclose(np.take_along_axis(naive, index, axis=1), distance, atol=1e-5)
+
+
+def test_no_record_has_a_negative_cost():
+    table = encode(with_blanks(mixed()[0], 0.2))
+    coding = Coding(table)
+    costs = coding.all_costs(table, coding.fit_labels(table, mixed()[1])[0])
+    assert (costs + table.precision_cost > 0).all()
