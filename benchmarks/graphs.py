@@ -53,13 +53,14 @@ def _small(series: int, steps: int) -> list[Figure]:
         seconds = cpu_seconds(lambda: answers.append(method(network.values)), repeats)
         return seconds, f"{seconds:.3g} s, F1 {network.f1((f's{a}', f's{b}') for a, b in answers[0]):.2f}"
 
-    peers = {"PCMCI": run(pcmci, 1), "VAR": run(var, 3)}
+    # VAR builds a covariance matrix of half a gigabyte, and its time varies tenfold from the first call to later ones.
+    peers = {"PCMCI": run(pcmci, 1), "VAR, first call": run(var, 1), "VAR, best of three more": run(var, 3)}
     figures = []
     for method in ("itgh", "hggm", "granger"):
         seconds, ours = run(partial(grangerd, method=method), 7)
         for name, (their_seconds, theirs) in peers.items():
             case = f"graph of {series} series, {steps:,} steps: {method}"
-            figures.append(Figure(case, ours, f"{name}: {theirs}", f"{their_seconds / seconds:,.0f}x faster"))
+            figures.append(Figure(case, ours, f"{name}: {theirs}", f"{their_seconds / seconds:,.1f}x faster"))
     return figures
 
 

@@ -180,9 +180,10 @@ def _count_lengths(values: NDArray[np.float64], stride: int, trials: float) -> t
         factorial = math.lgamma(y + 1)
         count += factorial - math.lgamma(y + successes) + (y + successes) * np.log(successes + mean[t])
         count -= y * np.log(mean[t])
-        binomial += factorial + math.lgamma(trials - y + 1) - y * np.log(share) - (trials - y) * np.log(1 - share)
+        if excess < 0:  # or the binomial, which scatters less than the Poisson, cannot win
+            binomial += factorial + math.lgamma(trials - y + 1) - y * np.log(share) - (trials - y) * np.log(1 - share)
     return (
         count / n + math.lgamma(successes) - successes * np.log(successes),
-        binomial / n - math.lgamma(trials + 1),
+        binomial / n - math.lgamma(trials + 1) if excess < 0 else np.inf,
         0.5 * np.log(2 * np.pi * np.e * (squares + 1 / 12)) if squares > 0.25 else np.inf,
     )

@@ -18,8 +18,18 @@ def mean_of(family: int, predictor: float) -> float:
     if family == GAUSSIAN:
         return predictor
     if family == BINOMIAL:
-        return 1 / (1 + np.exp(-min(max(predictor, -25.0), 25.0)))
-    return np.exp(min(max(predictor, -100.0), 100.0))
+        return 1 / (1 + _exp(-min(max(predictor, -25.0), 25.0)))
+    return _exp(min(max(predictor, -100.0), 100.0))
+
+
+@kernel
+def _exp(x: float) -> float:
+    """Up to ±100, to seven digits or better, by arithmetic alone: unlike the C library's, it vectorises."""
+    x *= 1 / 1024
+    y = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
+    for _ in range(10):
+        y *= y
+    return y
 
 
 @kernel

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from monitor.jit import kernel, vector_kernel
 from monitor.models.families import BINOMIAL, COUNT, GAMMA, GAUSSIAN, link, mean_of, slopes
+from monitor.models.loops import combine, dot, project
 from monitor.models.search import inverse_from_factor
 
 FIXED = 2
@@ -123,34 +124,26 @@ def fit_glm(
     covariance, discrete = hessian, family in (COUNT, BINOMIAL)
     dispersion, last, damping, converged = 1.0, np.inf, 1.0, False
     for iteration in range(steps + 1):
-        for t in range(n):
-            mean[t] = mean_of(family, predictor[t])
+        _means(family, predictor, mean)
         if free_shape and (iteration or not fresh):
             shape = _overdispersion(y, mean, shape)
-        pearson = 0.0
-        for t in range(n):
-            gradient[t], weight[t] = slopes(family, shape, y[t], mean[t])
-            pearson += gradient[t] ** 2 / weight[t]
+        pearson = _slopes(family, shape, y, mean, gradient, weight)
         dispersion = 1.0 if discrete else pearson / max(n - k, 1) + 1e-100
-        for i in range(k):
-            score[i] = dot(x[i], gradient)
+        project(x, gradient, score)
         # A faint prior keeps the fit finite where a switch is predicted perfectly or two terms coincide.
         ridge = 0.05 if discrete else 1e-10 * dot(x[0], weight)
         for i in range(1, k):
             score[i] -= ridge * beta[i]
         if not iteration or family not in (GAUSSIAN, GAMMA):  # their weights never change
-            weighted = x
-            if family not in (GAUSSIAN, GAMMA):
-                weighted = np.empty((k, n))
-                for i in range(k):
-                    for t in range(n):
-                        weighted[i, t] = weight[t] * x[i, t]
-            hessian = np.dot(weighted, x.T)
             for i in range(k):
+                for t in range(n):
+                    move[t] = weight[t] * x[i, t]
+                project(x[: i + 1], move, hessian[i])
+                for j in range(i):
+                    hessian[j, i] = hessian[i, j]
                 hessian[i, i] += ridge if i else 1e-100
             covariance = inverse_from_factor(cholesky(hessian))
-        for i in range(k):
-            step[i] = dot(covariance[i], score)
+        project(covariance, score, step)
         promised = dot(step, score) / dispersion
         converged = promised < _SETTLED and not (free_shape and fresh and not iteration)
         if iteration == steps:
@@ -161,7 +154,10 @@ def fit_glm(
         longest = _MAX_MOVE
         if not converged:
             combine(x, step, move)
+            beyond = 0
             for t in range(n if family != GAUSSIAN else 0):
+                beyond += abs(move[t]) > _MAX_MOVE
+            for t in range(n if beyond else 0):
                 longest = max(longest, abs(move[t]))
         length = damping * max(_MAX_MOVE / longest, 0.1 if longest < 100 else 0.0)
         for i in range(k):
@@ -177,6 +173,30 @@ def fit_glm(
 
 
 @vector_kernel
+def _means(family: int, predictor: NDArray[np.float64], mean: NDArray[np.float64]) -> None:
+    for t in range(len(mean)):
+        mean[t] = mean_of(family, predictor[t])
+
+
+@vector_kernel
+def _slopes(
+    family: int,
+    shape: float,
+    y: NDArray[np.float64],
+    mean: NDArray[np.float64],
+    gradient: NDArray[np.float64],
+    weight: NDArray[np.float64],
+) -> float:
+    """Fill in `gradient` and `weight`, and return Pearson's sum of squares."""
+    pearson = 0.0
+    for t in range(len(y)):
+        gradient[t], weight[t] = slopes(family, shape, y[t], mean[t])
+    for t in range(len(y)):
+        pearson += gradient[t] ** 2 / weight[t]
+    return pearson
+
+
+@vector_kernel
 def _inflation(
     x: NDArray[np.float64], gradient: NDArray[np.float64], covariance: NDArray[np.float64], dispersion: float
 ) -> NDArray[np.float64]:
@@ -184,32 +204,14 @@ def _inflation(
 
     Real errors are larger in storms, when the inputs are large too, and then evidence is weaker than it looks.
     """
-    inflation, influence = np.ones(len(x)), np.dot(covariance, x)
+    inflation, influence = np.ones(len(x)), np.empty(len(gradient))
     for i in range(FIXED, len(x)):
+        combine(x, covariance[i], influence)
         total = 0.0
         for t in range(len(gradient)):
-            total += (influence[i, t] * gradient[t]) ** 2
+            total += (influence[t] * gradient[t]) ** 2
         inflation[i] = max(total / (covariance[i, i] * dispersion) / (1 + 5 / np.sqrt(len(gradient))), 1.0)
     return inflation
-
-
-@vector_kernel
-def dot(a: NDArray[np.float64], b: NDArray[np.float64]) -> float:
-    total = 0.0
-    for t in range(len(a)):
-        total += a[t] * b[t]
-    return total
-
-
-@vector_kernel
-def combine(x: NDArray[np.float64], beta: NDArray[np.float64], out: NDArray[np.float64]) -> None:
-    for t in range(len(out)):
-        out[t] = 0.0
-    for i in range(len(x)):
-        weight = beta[i]
-        if weight != 0:
-            for t in range(len(out)):
-                out[t] += weight * x[i, t]
 
 
 @kernel

@@ -61,13 +61,15 @@ def learn_prices(found: Candidates, targets: int, lags: int, rows: float) -> NDA
         trust = total / (total + 3)
         # Neighbouring lags are alike, and no term vouches for itself.
         count = np.bincount(lag, belief, lags)
-        near = np.convolve(np.r_[count[0], count, 0], (0.15, 0.7, 0.15), "valid")
+        near = np.convolve(np.concatenate([count[:1], count, [0]]), (0.15, 0.7, 0.15), "valid")
         rate = (np.maximum(near[lag] - 0.7 * belief, 0) + prior[lag]) / pairs
         odds = (trust * usual + unusual * (1 + (1 - trust) / _UNUSUAL)) * rate / np.maximum(1 - rate, 0.5)
         # Real terms too weak to be listed, per target.
         hidden = total / targets * np.exp(-0.5 * (expected - 2) ** 2).mean() / 2 if len(z) else 0.0
         log_odds, degrees = _given_degrees(odds, bounds, preference, hidden)
-        belief = 1 / (1 + np.exp(-log_odds))
+        belief, before = 1 / (1 + np.exp(-log_odds)), belief
+        if np.abs(belief - before).max(initial=0) < 0.05:
+            break
         preference = _preference(degrees)
     return np.clip(np.where(errors < _SURE, found.gain - log_odds, np.inf), _LEAST, textbook)
 
@@ -81,7 +83,7 @@ def _preference(degrees: NDArray[np.float64]) -> NDArray[np.float64]:
     """How much more often each number of parents occurs than if terms fell on targets at random."""
     counts, targets = np.arange(len(degrees)), degrees.sum()
     mean = degrees @ counts / targets
-    random = targets * np.exp(-mean) * np.cumprod(np.r_[1.0, mean / counts[1:]])
+    random = targets * np.exp(-mean) * np.cumprod(np.where(counts, mean / np.maximum(counts, 1), 1))
     return (degrees + 0.3 * random + 0.2) / (1.3 * random + 0.2)
 
 

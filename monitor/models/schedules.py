@@ -43,5 +43,5 @@ def _length(residual: NDArray[np.float64], parameters: int) -> float:
     """The log of the error left by a first-order autoregression, as cross-validation would find it."""
     both = ~np.isnan(residual[1:] + residual[:-1])
     now, before = residual[1:][both], residual[:-1][both]
-    error = now @ now - (now @ before) ** 2 / (before @ before + 1e-200)
+    error = float(now @ now - (now @ before) ** 2 / (before @ before + 1e-200))
     return float(np.log(max(error, 1e-200)) - 2 * np.log(max(1 - parameters / max(len(now), 1), 1e-9)))

@@ -94,15 +94,15 @@ class SeasonBasis:
     def fit(self, series: NDArray[np.float64]) -> Seasons:
         """`series` has a row per series."""
         seen = np.isfinite(series)
-        rows = np.maximum(seen.sum(axis=1), 1)
-        centred = np.where(seen, series, 0.0)
+        rows = np.maximum(np.count_nonzero(seen, axis=1), 1)
+        centred = np.where(gaps := ~seen, 0.0, series)
         level = centred.sum(axis=1) / rows
         centred -= level[:, None]
-        centred *= seen
+        centred[gaps] = 0
         products = centred @ self.curves
         full = self._solve(products, seen, np.ones(products.shape, bool))
         centred -= full @ self.curves.T
-        centred *= seen
+        centred[gaps] = 0
         kept = self._worthwhile(full, centred, rows)
         coefficients = self._solve(products, seen, kept)
         coefficients[:, 0] += level

@@ -7,12 +7,14 @@ from numpy.typing import NDArray
 
 from monitor.jit import kernel
 from monitor.models.channels import SHARE
-from monitor.models.families import COUNT
+from monitor.models.families import BINOMIAL, COUNT
 from monitor.models.glm import FIXED, design, fit_glm, usable_rows
+from monitor.models.loops import dot
 from monitor.models.problem import Problem
 from monitor.models.search import FORCED, prune
 
 _STEPS = 40
+_SLIGHT = 0.02
 
 
 class Terms(NamedTuple):
@@ -101,15 +103,26 @@ def _fit_all(
                 continue
             for i in range(k):
                 cost[FIXED + i] = terms.cost[c, i] * fit.inflation[FIXED + i]
+            moved = beta[: FIXED + k].copy()
             gain = prune(beta[: FIXED + k], fit.covariance, fit.dispersion, cost)
-            terms.shape[c], terms.dispersion[c], terms.rows[c] = fit.shape, fit.dispersion, len(rows)
+            for i in range(len(moved)):
+                moved[i] -= beta[i]
+            lost = 0.0  # as a share of the squared errors
+            for i in range(len(moved)):
+                lost += moved[i] * dot(fit.hessian[i], moved) / (len(rows) * fit.dispersion)
             listed, k = k, 0
             for i in range(listed):
                 if gain[FIXED + i] >= 0:
                     term[k], beta[FIXED + k], terms.cost[c, k] = term[i], beta[FIXED + i], terms.cost[c, i]
                     terms.gain[c, k] = gain[FIXED + i] / fit.inflation[FIXED + i]
                     k += 1
-            if k == listed:
+            terms.shape[c], terms.dispersion[c], terms.rows[c] = fit.shape, fit.dispersion, len(rows)
+            if family[c] != COUNT and family[c] != BINOMIAL:
+                terms.dispersion[c] *= (1 + lost) * max(len(rows) - FIXED - listed, 1) / max(len(rows) - FIXED - k, 1)
+            # Pruning has updated the coefficients already. Fit again only if it took much away, or freed many steps.
+            if k == listed or (
+                lost < _SLIGHT and len(usable_rows(inputs, seen[c], response[c], term[:k])) < (1 + _SLIGHT) * len(rows)
+            ):
                 for t in range(terms.residual.shape[1]):
                     terms.residual[c, t] = 0.0
                 for r in range(len(rows)):
