@@ -5,14 +5,15 @@ from numpy.typing import NDArray
 
 from connectors.times import DAY
 
-_SERIES, _STEPS = 24, 16_384  # a sample is enough to find what many share
+_SERIES = 24  # a sample is enough to find what many share; but it takes every step to fix the period
 _FINE = 4  # frequencies between those that the window resolves
 _NEIGHBOURS = 12  # on each side of a frequency, to tell its noise
 
 
 def implied_clock(values: NDArray[np.floating]) -> NDArray[np.int64] | None:
     """Times that make a day of the period which stands out as a line in the series' spectra; None if none does."""
-    sample = np.array(values[-_STEPS:, :: max(values.shape[1] // _SERIES, 1) | 1].T, np.float64, order="C")
+    wanted = _SERIES if len(values) < 100_000 else _SERIES // 4
+    sample = np.array(values[:, :: max(values.shape[1] // wanted, 1) | 1].T, np.float64, order="C")
     n = sample.shape[1]
     if n < 100 or not len(sample):
         return None

@@ -35,10 +35,10 @@ def test_a_trend_stops_at_the_end_of_the_window():
     assert seasons.at(np.array([250 * MINUTE, 9 * HOUR, WEEK]))[:, 0] == pytest.approx([5, 10, 10], abs=0.05)
 
 
-@pytest.mark.parametrize("period", [24, 144, 37.3])
-def test_rows_without_times_get_their_period(period):
+@pytest.mark.parametrize(("period", "n"), [(24, 2000), (144, 2000), (37.3, 2000), (1440, 120_000)])
+def test_rows_without_times_get_their_period(period, n):
     rng = np.random.default_rng(3)
-    noise = np.column_stack([autoregression(rng, 2000, 0.7) for _ in range(6)])
+    noise = np.column_stack([autoregression(rng, n, 0.7) for _ in range(6)])
     assert implied_clock(noise) is None
-    clock = implied_clock(noise + 8 * sun(np.arange(2000) * DAY / period)[:, None])
-    assert DAY / clock[1] == pytest.approx(period, rel=3e-4)
+    clock = implied_clock(noise + 8 * sun(np.arange(n) * DAY / period)[:, None])
+    assert DAY / clock[1] == pytest.approx(period, rel=0.6 / n)
