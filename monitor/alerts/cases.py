@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.series import Series
-from connectors.times import MINUTE
+from connectors.times import DAY, MINUTE, WEEK
 from monitor.alerts.alert import Alert
 from monitor.alerts.finding import Finding
 from monitor.alerts.wording import describe, with_companions
@@ -30,6 +30,8 @@ class Fault:
     series: int
     start: int
     stop: int = OPEN
+    habit: bool = False
+    """It keeps a timetable, so it is learned after all."""
 
 
 @dataclass(slots=True)
@@ -57,12 +59,27 @@ class Cases:
     def faulty(self, start: int, stop: int, count: int) -> NDArray[np.bool_]:
         mask = np.zeros((stop - start, count), bool)
         for fault in self.faults:
-            if fault.stop > start:
+            if fault.stop > start and not fault.habit:
                 mask[max(fault.start - start, 0) : fault.stop - start, fault.series] = True
         return mask
 
-    def forget_before(self, row: int) -> None:
-        self.faults = [fault for fault in self.faults if fault.stop > row]
+    def forget_before(self, row: int, axis: Axis) -> None:
+        self.faults = [fault for fault in self.faults if fault.stop > row - 2 * WEEK // axis.step]
+
+    def find_habits(self, axis: Axis) -> None:
+        """Faults that ended, and that began at the same time on three days or in two weeks, are a timetable."""
+        ended: dict[int, list[Fault]] = {}
+        for fault in self.faults:
+            if fault.stop != OPEN:
+                ended.setdefault(fault.series, []).append(fault)
+        slack = min(max(2 * axis.step, 30 * MINUTE), DAY // 24)
+        for own in ended.values():
+            apart = np.subtract.outer(*[np.array([fault.start * axis.step for fault in own])] * 2)
+            days = np.rint(apart / DAY)
+            same_time = (days != 0) & (np.abs(apart - days * DAY) <= slack)
+            recurring = ((same_time & (np.abs(days) <= 3)).sum(axis=1) >= 2) | (same_time & (np.abs(days) == 7)).any(axis=1)
+            for fault, habit in zip(own, recurring & (axis.step < DAY // 4), strict=True):
+                fault.habit |= bool(habit)
 
     def quiet_rows(self, score: NDArray[np.float64], start: int, axis: Axis) -> int:
         """How many of these rows, from row `start`, pass up to and including the first that changes an alert."""

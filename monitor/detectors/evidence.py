@@ -10,7 +10,7 @@ from monitor.detectors.learning import NEED
 from monitor.detectors.reference import Errors, Reference, Rows
 from monitor.detectors.rules import Rules
 from monitor.detectors.stuck import fresh_runs
-from monitor.detectors.unrest import fresh_unrest, unrest
+from monitor.detectors.unrest import Unrest
 
 _BAND = 3.0  # standard deviations
 _STEPWISE = np.array([channel.stream == STEP for channel in CHANNELS])
@@ -23,30 +23,24 @@ class Memory:
 
     means: NDArray[np.float64]
     runs: NDArray[np.float64]
-    unrest: NDArray[np.float64]
+    unrest: Unrest
 
     @staticmethod
     def fresh(reference: Reference) -> "Memory":
         columns = len(reference.features.series)
-        return Memory(fresh_state(columns), fresh_runs(len(reference.have)), fresh_unrest(columns))
+        return Memory(fresh_state(columns), fresh_runs(len(reference.have)), reference.unrest.copy())
 
     def copy(self) -> "Memory":
         return Memory(self.means.copy(), self.runs.copy(), self.unrest.copy())
 
     def moved(self, old: Reference, new: Reference) -> "Memory":
         """This memory, laid out for a new reference. What it knew of links that are gone is dropped."""
-        memory, source = Memory.fresh(new), new.features.positions_in(old.features)
-        known, count = source >= 0, len(old.have)
-        memory.means[..., known], memory.unrest[..., known] = (
-            self.means[..., source[known]],
-            self.unrest[..., source[known]],
-        )
-        memory.runs[:, :count] = self.runs
-        rewired = (np.sort(new.links.parent[:count]) != np.sort(old.links.parent)).any(axis=1)
-        memory.means[
-            np.ix_(_LINKS, [True] * memory.means.shape[1], np.isin(new.features.series, np.flatnonzero(rewired)))
-        ] = 0
-        return memory
+        source, count = new.features.positions_in(old.features), len(old.have)
+        means, runs = self.means[..., source] * (source >= 0), fresh_runs(len(new.have))
+        runs[:, :count] = self.runs
+        rewired = np.flatnonzero((np.sort(new.links.parent[:count]) != np.sort(old.links.parent)).any(axis=1))
+        means *= ~np.outer(_LINKS, np.isin(new.features.series, rewired))[:, None]
+        return Memory(np.ascontiguousarray(means), runs, new.unrest.continuing(self.unrest, source))
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +57,8 @@ class Evidence:
     """Expected, low and high."""
     unrest: NDArray[np.float64]
     """One per row."""
+    oddness: NDArray[np.float64]
+    """Each series' part in it."""
 
 
 def weigh(reference: Reference, rows: Rows, rules: Rules, firing: NDArray[np.bool_], memory: Memory) -> Evidence:
@@ -83,7 +79,8 @@ def weigh(reference: Reference, rows: Rows, rules: Rules, firing: NDArray[np.boo
     stuck = reference.habits.ratios(values, np.ascontiguousarray(witnessed), memory.runs)
     score = np.maximum(np.maximum.reduceat(channels.max(axis=1), features.first, axis=1), stuck)
     score[np.isnan(values) | (reference.have < NEED)] = np.nan
-    return Evidence(errors, channels, stuck, score, band, unrest(reference, errors, memory.unrest))
+    unrest, oddness = memory.unrest.follow(errors.observed, errors.observed - errors.estimate[0], errors.observed - errors.usual)
+    return Evidence(errors, channels, stuck, score, band, unrest, np.fmax.reduceat(oddness, features.first, axis=1))
 
 
 def band_of(reference: Reference, rows: Rows, errors: Errors, from_others: NDArray[np.bool_]) -> NDArray[np.float64]:

@@ -12,13 +12,14 @@ from monitor.detectors.channels import CHANNELS, fresh_state, statistics
 from monitor.detectors.cleaning import filled, without_wild
 from monitor.detectors.features import Features
 from monitor.detectors.knobs import K
-from monitor.detectors.limits import fit_limits
+from monitor.detectors.limits import fit_limits, wandering
 from monitor.detectors.links import fit_links
 from monitor.detectors.panel import Panel
-from monitor.detectors.reference import Reference, Rows, streams_of
+from monitor.detectors.reference import Reference, Rows, depth_of, streams_of
 from monitor.detectors.spread import Spread, fit_spread
 from monitor.detectors.stuck import fit_habits, grain_of
 from monitor.detectors.tails import quantiles
+from monitor.detectors.unrest import Unrest
 from monitor.detectors.witnesses import DEPTH, choose, fit_panel
 from monitor.models.network import fit_network
 from monitor.models.seasons import fit_seasons
@@ -46,6 +47,8 @@ class Lesson:
     firing: NDArray[np.bool_]
     """These series keep what `previous` knew of them, however long their fault outlasts the window."""
     previous: Reference | None
+    redraw: bool = True
+    """Whether the graph is drawn anew too. The forecasts always are."""
 
 
 def learn(lesson: Lesson) -> Reference:
@@ -58,9 +61,9 @@ def learn(lesson: Lesson) -> Reference:
         lesson.series,
         lesson.model,
         lesson.families,
-        previous.network if previous else None,
+        previous.network if previous else None, redraw=lesson.redraw,
     )
-    depth = max(DEPTH, network.depth)
+    depth = depth_of(network)
     values = np.vstack([np.full((depth, len(have)), np.nan), lesson.values])
     clock = np.r_[lesson.clock[0] + np.arange(-depth, 0) * (lesson.clock[1] - lesson.clock[0]), lesson.clock]
     rows = Rows(values, np.ones(values.shape, bool), clock, depth)
@@ -108,11 +111,15 @@ def learn(lesson: Lesson) -> Reference:
     lumpy = ~features.having("gauge", "counter", "angle", "count") | (bounds[1] - bounds[0] < 15 * grain)
     by_family = ~features.having("gauge", "counter") & (lumpy | features.having("angle"))
     seen = statistics(streams_of(standard, features.first, by_family, network, links, rows), fresh_state(len(size)))
-    limits = fit_limits(seen, lesson.rate, lumpy, np.nan_to_num(links.size[0])[features.series])
+    limits = fit_limits(seen, lesson.rate, lumpy, np.nan_to_num(links.size[0])[features.series], own)
     limits[:, :, np.array([bool(reason) for reason in aside])[features.series] | (counts == 0)] = np.inf
     can_stick = np.array([kind in ("gauge", "angle", "count") for kind in features.kinds]) & ~lesson.on_change
     habits = fit_habits(lesson.values, can_stick & (have >= NEED), lesson.rate)
     witnessed = (scatter[0] < 0.85 * scatter[2]) & (panels[0].column[:, 1] >= 0)
+
+    unrest = Unrest.learn(observed[depth:], own - estimate[0], own, wandering(own.T), 1e-3 * size + 1e-4 * np.abs(bounds).max(axis=0) + 1e-6)
+    if not K.lone_astray:
+        limits[np.ix_([0, 1], [channel.shape == "astray" for channel in CHANNELS], ~witnessed)] = np.inf
 
     if previous and len(kept):
         spreads = [_restore(new, old, kept, source) for new, old in zip(spreads, previous.spreads, strict=True)]
@@ -125,7 +132,7 @@ def learn(lesson: Lesson) -> Reference:
             habits.longest[j], habits.rests[:, j] = previous.habits.longest[j], previous.habits.rests[:, j]
     return Reference(
         features, seasons, (panels[0], panels[1]), bias, (spreads[0], spreads[1]), network, links, habits, limits,
-        scatter, witnessed, by_family, have, tuple(aside),
+        scatter, unrest, witnessed, by_family, have, tuple(aside),
     )  # fmt: skip
 
 

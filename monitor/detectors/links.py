@@ -16,6 +16,8 @@ from monitor.jit import kernel
 from monitor.models.forecast import Forecast
 from monitor.models.network import NetworkFit
 
+MEMORY = 8
+
 
 @dataclass(frozen=True, slots=True)
 class Links:
@@ -23,14 +25,12 @@ class Links:
     """`[p, PARENTS]`: each series' strongest parents, padded with -1."""
     slot: NDArray[np.int64]
     """For each term of the network, its parent's place in `parent`, or -1."""
-    centre: NDArray[np.float64]
-    """`[PARENTS, p]`: the mean of each parent's part."""
     size: NDArray[np.float64]
     """`[1 + PARENTS, p]`: the root of the information in all gains together, and in each."""
 
     def pulls(self, network: NetworkFit, forecast: Forecast) -> NDArray[np.float64]:
         """`[1 + PARENTS, n, p]`: the standardised gradients; NaN for a parent that a series does not have."""
-        parts = _parts_of(network, forecast, self.slot) - self.centre[:, None]
+        parts = _parts_of(network, forecast, self.slot)
         return np.concatenate([parts.sum(axis=0, keepdims=True), parts]) * forecast.gradient / self.size[:, None]
 
 
@@ -49,11 +49,9 @@ def fit_links(network: NetworkFit, forecast: Forecast) -> Links:
             parent[j, place], slot[j, source[j] == other] = other, place
     parts = _parts_of(network, forecast, slot)
     weight = np.nan_to_num(forecast.information)
-    centre = np.einsum("knp,np->kp", parts, weight) / np.maximum(weight.sum(axis=0), 1e-300)
-    parts -= centre[:, None]
     parts = np.concatenate([parts.sum(axis=0, keepdims=True), parts])
     size = np.sqrt(np.einsum("knp,knp,np->kp", parts, parts, weight) / np.maximum((weight > 0).sum(axis=0), 1))
-    return Links(parent, slot, centre, np.where(size > 0, size, np.nan))
+    return Links(parent, slot, np.where(size > 0, size, np.nan))
 
 
 def _parts_of(network: NetworkFit, forecast: Forecast, slot: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -75,4 +73,10 @@ def _parts(
             for k in range(slot.shape[1]):
                 if slot[j, k] >= 0 and t >= lag[j, k]:
                     parts[slot[j, k], t, j] += weight[j, k] * inputs[t - lag[j, k], column[j, k]]
+    # Taken against its own recent mean, a part cannot turn a mere offset of the series into a change of gain.
+    for k in range(PARENTS):
+        for t in range(len(inputs) - 1, MEMORY - 1, -1):
+            for back in range(1, MEMORY + 1):
+                for j in range(len(slot)):
+                    parts[k, t, j] -= parts[k, t - back, j] / MEMORY
     return parts

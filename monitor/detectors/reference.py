@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from monitor.detectors.channels import FADE, LEVEL, STEP, STREAMS
 from monitor.detectors.features import Features
-from monitor.detectors.links import Links
+from monitor.detectors.links import MEMORY, Links
 from monitor.detectors.panel import Panel
 from monitor.detectors.spread import Spread
 from monitor.detectors.stuck import Habits
+from monitor.detectors.unrest import Unrest
 from monitor.detectors.witnesses import DEPTH
 from monitor.models.network import NetworkFit
 from monitor.models.seasons import Seasons
@@ -58,6 +59,7 @@ class Reference:
     """`[2, channel, column]`."""
     scatter: NDArray[np.float64]
     """`[3, q]`: the usual size of the level error, the step error, and the distance from the seasons."""
+    unrest: Unrest
     witnessed: NDArray[np.bool_]
     """Whether other series explain enough of the column to speak of a dependency."""
     by_family: NDArray[np.bool_]
@@ -69,7 +71,7 @@ class Reference:
 
     @property
     def depth(self) -> int:
-        return max(DEPTH, self.network.depth)
+        return depth_of(self.network)
 
     def witnesses(self, series: int) -> tuple[int, ...]:
         """The series that its estimate rests on, weightiest first."""
@@ -87,6 +89,11 @@ class Reference:
         sigma = np.stack([spread.at(estimate[0], level[2], clock) for spread in self.spreads]) * [level[1], step[1]]
         streams = streams_of((observed - estimate) / sigma, features.first, self.by_family, self.network, self.links, rows)
         return Errors(streams, estimate, sigma, observed, usual)
+
+
+def depth_of(network: NetworkFit) -> int:
+    """The rows of context that judging a row takes."""
+    return max(DEPTH, network.depth + MEMORY)
 
 
 def streams_of(

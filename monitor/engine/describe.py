@@ -5,7 +5,7 @@ from math import nan
 
 import numpy as np
 
-from connectors.times import WEEK, format_duration, iso
+from connectors.times import format_duration, iso
 from monitor.alerts.alert import Alert
 from monitor.detectors.learning import NEED
 from monitor.detectors.reference import Reference
@@ -37,12 +37,11 @@ class Describer:
             views |= zip(group.state.members, self._members(group), strict=True)
             links += self._links(group)
         if len(views) < len(self._roster):
-            held = self._nursery.readings(self._roster)
+            held = self._nursery.readings()
             latest = np.full(len(self._roster), nan)
             latest[held.index] = held.value
             for i in np.flatnonzero(self._nursery.counts).tolist():
-                if now is None or i in self._in_outage or now - self._seen[i] < WEEK:  # passers-by are forgotten
-                    views[i] = self._newcomer(i, float(latest[i]))
+                views[i] = self._newcomer(i, float(latest[i]))
         behind = min((group.axis.time(group.state.position) for group in self._groups), default=None)
         late = sum(group.late for group in self._groups)
         return Snapshot(tuple(views[i] for i in sorted(views)), alerts, tuple(links), behind, refits, failed, late)
@@ -145,7 +144,7 @@ class Describer:
 
     def trace(self, i: int, group: Group | None) -> Trace:
         if not group:
-            held = self._nursery.readings(self._roster)
+            held = self._nursery.readings()
             own = held.take(held.index == i)
             return Trace(own.time, own.value, *np.full((4, len(own)), nan))
         stop, j = group.state.position, group.state.members.index(i)

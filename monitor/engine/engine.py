@@ -7,15 +7,16 @@ import numpy as np
 
 from connectors.readings import Readings
 from connectors.series import Series
-from connectors.times import SECOND, WEEK
+from connectors.times import HOUR, SECOND, WEEK
 from monitor.alerts.alert import Alert, Mark
 from monitor.detectors.reference import Reference
-from monitor.detectors.silence import LAG, LONGEST
+from monitor.detectors.silence import HEARD, LAG, LONGEST
 from monitor.engine import saving
 from monitor.engine.describe import Describer
 from monitor.engine.group import Group, GroupState
 from monitor.engine.judge import Judged
 from monitor.engine.nursery import Nursery
+from monitor.engine.placing import place
 from monitor.engine.presence import Presence, PresenceState
 from monitor.engine.refit import Refit
 from monitor.engine.roster import Roster
@@ -24,6 +25,7 @@ from monitor.engine.views import Snapshot, Trace
 from monitor.grid.binning import in_time_order
 
 _WORK = 200_000  # values judged in one call of `advance`
+_STRAYS = 5000
 _REQUESTS = 8  # refits handed out at once, since each holds a copy of its window
 _LULL, _LONGEST_HOLD = 2 * SECOND, 30 * SECOND  # a burst of history is let in whole before it is judged
 
@@ -67,21 +69,20 @@ class Engine:
         self.busy = False
         self.teach: tuple[int, int] | None = None
         """A time, and how many rows from it only teach."""
-        self.record: Callable[[Judged], None] | None = None
+        self.record: Callable[[Group, Judged], None] | None = None
         self._home, self._place = np.empty(0, np.int64), np.empty(0, np.int32)
         self._changes: list[Alert] = []
         self._asked: dict[str, Refit] = {}
         self._burst = (0, 0)
         self._now: int | None = None
-        self._refits = self._failed = 0
+        self._refits = self._failed = self._swept = 0
         self._describer = Describer(self.roster, self.presence, self.groups, self._state.nursery)
         self._state.orphans += {
             alert.key: alert for alert in open_alerts if alert.key not in {one.key for one in self.open_alerts}
         }.values()
         names = {name: Series(name) for alert in self._state.orphans for name in alert.members or [alert.series]}
         self.add(Readings.from_rows(list(names.values()), np.empty(0, np.int64), np.empty((0, len(names)))), None)
-        for group in self.groups:
-            self._settle(group)
+        self._settle()
 
     @property
     def history_from(self) -> int | None:
@@ -136,17 +137,17 @@ class Engine:
                 self._burst = (self._burst[0] if now < self._burst[1] else now, now + _LULL)
         self.presence.hear(readings, now, self._changes)
         homeless = self._home[readings.index] < 0
-        self._state.nursery.add(readings if homeless.all() else readings.take(homeless), self.roster)
+        self._state.nursery.add(readings if homeless.all() else readings.take(homeless))
         self._hand_out(readings.take(~homeless), counted=now is not None)
 
     def _hand_out(self, readings: Readings, counted: bool) -> None:
         homes = self._home[readings.index].astype(np.int16)
         order = np.argsort(homes, kind="stable") if len(self.groups) > 1 else slice(None)
-        place, time, value = self._place[readings.index[order]], readings.time[order], readings.value[order]
+        places, time, value = self._place[readings.index[order]], readings.time[order], readings.value[order]
         ends = np.cumsum(np.bincount(homes, minlength=len(self.groups))).tolist()
         for group, start, stop in zip(self.groups, [0, *ends], ends, strict=False):
             if stop > start:
-                group.history.add(Readings((), place[start:stop], time[start:stop], value[start:stop]))
+                group.history.add(Readings((), places[start:stop], time[start:stop], value[start:stop]))
                 group.sort_in(counted)
 
     def advance(self, now: int | None) -> list[Alert]:
@@ -155,6 +156,8 @@ class Engine:
         self._adopt_orphans()
         if now is not None:
             self.presence.check(now, self._changes)
+            if abs(now - self._swept) > HOUR / 4 and not self._state.orphans:
+                self._forget_passers_by(now)
         if now is None or now >= min(self._burst[1], self._burst[0] + _LONGEST_HOLD):
             self._judge(now)
         changes, self._changes = self._changes, []
@@ -162,7 +165,7 @@ class Engine:
 
     def _judge(self, now: int | None) -> None:
         complete = None if now is None else self.presence.complete_until(now)
-        ready, work = self._state.nursery.next_time(self.roster), 0
+        ready, work = self._state.nursery.next_time(), 0
         for group in self.groups:
             until = 2**61 if complete is None else complete[group.state.members].min() - _slack(group.axis.step)
             # No group passes the moment at which new series may join it.
@@ -174,17 +177,32 @@ class Engine:
         self.busy = work >= _WORK
         settled = not any(group.waiting or group.backlog() for group in self.groups)
         if ready is not None and settled and (now is None or now > ready + _LULL):
-            self._admit()
+            self._admit(ready)
 
-    def _admit(self) -> None:
-        for group, _ in self._state.nursery.place(self.roster, self.groups, self.teach):
-            self._settle(group)
-        self._hand_out(self._state.nursery.release(self._home >= 0, self.roster), counted=False)
+    def _admit(self, until: int) -> None:
+        nursery = self._state.nursery
+        place(nursery.readings(), until, self.roster, self.groups, self.teach)
+        self._settle()
+        self._hand_out(nursery.release(self._home >= 0), counted=False)
         self.busy = True
 
-    def _settle(self, group: Group) -> None:
-        self._home[group.state.members] = self.groups.index(group)
-        self._place[group.state.members] = np.arange(len(group.state.members))
+    def _forget_passers_by(self, now: int) -> None:
+        """Drop series that went quiet before they had a group: after a week, or an hour if there are very many."""
+        self._swept, strays = now, (self._home < 0) & ~self.presence.rhythms.silent
+        quiet = now - self.presence.rhythms.table[HEARD]
+        keep = ~strays | (quiet < (HOUR if strays.sum() > _STRAYS else WEEK)) | np.isinf(quiet)
+        if not keep.all():
+            number = (np.cumsum(keep) - 1).astype(np.int32)
+            self._state.nursery.renumber(keep, number)
+            self.presence.renumber(keep, number)
+            self.roster.renumber(keep)
+            for group in self.groups:
+                group.state.members[:] = number[group.state.members].tolist()
+            self._home, self._place = self._home[keep], self._place[keep]
+
+    def _settle(self) -> None:
+        for home, group in enumerate(self.groups):
+            self._home[group.state.members], self._place[group.state.members] = home, np.arange(len(group.state.members))
 
     def _adopt_orphans(self) -> None:
         for alert in list(self._state.orphans):

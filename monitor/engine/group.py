@@ -38,6 +38,10 @@ class GroupState:
     """The row before which it is next refitted."""
     stagger: float
     """The share by which its first full wait is cut, so that groups formed together do not refit together."""
+    width: int
+    """How many series it began with, which does too."""
+    drawn: int = -(2**62)
+    """The row at which its graph was last drawn."""
     members: list[int] = field(default_factory=list)
     kinds: list[Kind] = field(default_factory=list)
     on_change: list[bool] = field(default_factory=list)
@@ -47,7 +51,7 @@ class GroupState:
 class Group:
     def __init__(self, state: GroupState, roster: Roster) -> None:
         self.state, self.axis, self._roster = state, state.axis, roster
-        self.window = window_rows(roster.settings.model, self.axis.step, state.crowd)
+        self.window = window_rows(roster.settings.model, self.axis.step, state.crowd, state.width)
         self.history = History(self.axis, self.window, state.position)
         self.history.widen(len(state.members))
         self.judge = Judge(roster, self.history, state.members, state.verdicts)
@@ -88,7 +92,7 @@ class Group:
         newest = min(queued[1] + 1, self.limit) if queued and queued[0] < self.limit else self._closed
         return max(newest - self.state.position, 0)
 
-    def advance(self, changes: list[Alert], record: Callable[[Judged], None] | None) -> int:
+    def advance(self, changes: list[Alert], record: Callable[["Group", Judged], None] | None) -> int:
         """Judge the next block of rows, if there is one and no refit is due. Returns the number of values."""
         state = self.state
         self.waiting = self.waiting or (state.position >= state.due and self._can_learn())
@@ -110,7 +114,7 @@ class Group:
         if state.verdicts.reference and self._drift.noticed(judged.misfit):
             state.due = min(state.due, (start // BLOCK + 1) * BLOCK)
         if record:
-            record(judged)
+            record(self, judged)
         return judged.score.size
 
     def _next_block(self) -> tuple[int, int]:
@@ -152,11 +156,12 @@ class Group:
     def _can_learn(self) -> bool:
         """Whether a refit has enough to go on. Either way, the one after it is planned."""
         state = self.state
+        state.verdicts.cases.find_habits(self.axis)
         seen = np.isfinite(self.judge.healthy(*self.span()))
         wait = rows_until_refit(self._roster.settings.model, self.axis.step, self.window, seen)
         state.due = state.position + max(round(wait * (1 - state.stagger)), 1)
         state.stagger, self._unlearned = state.stagger * (len(seen) < self.window), 0
-        state.verdicts.cases.forget_before(state.position - self.window)
+        state.verdicts.cases.forget_before(state.position - self.window, self.axis)
         return bool(state.verdicts.reference or seen.sum(axis=0).max() >= NEED)
 
     def request(self) -> Refit:
@@ -171,9 +176,13 @@ class Group:
             if (family := self._roster.own(i).family)
         }
         clock = local_clock(self.axis.times(start, stop), settings.timezone)
+        # Drawing the graph costs as much as the rest, and it changes slowly.
+        reference = state.verdicts.reference
+        redraw = not reference or len(reference.have) < len(series) or 2 * (stop - state.drawn) >= stop - start
+        state.drawn = stop if redraw else state.drawn
         lesson = Lesson(
             self.judge.healthy(start, stop), clock, tuple(series), settings.model, families, self.judge.rate,
-            np.array(state.on_change), firing, state.verdicts.reference,
+            np.array(state.on_change), firing, reference, redraw,
         )  # fmt: skip
         return Refit(state.name, stop, lesson)
 

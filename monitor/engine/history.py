@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from connectors.readings import Readings
 from connectors.series import Series
 from monitor.grid.axis import Axis
-from monitor.grid.binning import bin_readings, hold, in_time_order
+from monitor.grid.binning import bin_readings, hold, merged
 from monitor.grid.ring import Ring
 
 BLOCK = 512
@@ -38,15 +38,13 @@ class History:
         """Queue the new readings. Those before row `position` fill gaps in the window; returns the rows they filled."""
         if not self._arrivals:
             return np.empty(0, np.int64)
-        parts, self._arrivals = [self._queue, *self._arrivals], []
-        columns = (np.concatenate(column) for column in zip(*((p.index, p.time, p.value) for p in parts), strict=True))
-        merged = in_time_order(Readings((), *columns))
-        oldest, newest = np.searchsorted(merged.time, [self.axis.time(self.values.start), self.axis.time(position)])
-        self._queue = merged.take(slice(newest, None))
+        held, self._arrivals = merged([self._queue, *self._arrivals]), []
+        oldest, newest = np.searchsorted(held.time, [self.axis.time(self.values.start), self.axis.time(position)])
+        self._queue = held.take(slice(newest, None))
         if oldest >= newest:
             return np.empty(0, np.int64)
-        start = self.axis.row(merged.time[oldest])
-        late = bin_readings(merged.take(slice(oldest, newest)), series, self.axis, start, position)
+        start = self.axis.row(held.time[oldest])
+        late = bin_readings(held.take(slice(oldest, newest)), series, self.axis, start, position)
         known = self.values.read(start - 1, position)
         rows = np.where(np.isnan(known[1:]), late, known[1:])
         if on_change.any():

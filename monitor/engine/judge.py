@@ -30,21 +30,13 @@ class Judged:
 
     members: Sequence[int]
     time: NDArray[np.int64]
-    observed: NDArray[np.float64]
     band: NDArray[np.float64]
     """Expected, low and high."""
     score: NDArray[np.float64]
     unrest: NDArray[np.float64]
+    oddness: NDArray[np.float64]
     misfit: NDArray[np.float64]
     """Per row, the usual size of the healthy series' errors."""
-
-    def compact(self) -> "Judged":
-        return replace(
-            self,
-            band=self.band.astype(np.float32),
-            score=self.score.astype(np.float32),
-            observed=self.observed[:0].copy(),
-        )
 
 
 @dataclass(slots=True)
@@ -124,6 +116,7 @@ class Judge:
         reference, memory = self.verdicts.reference, self.verdicts.memory
         watched = self.values(start, stop)
         band, score = np.full((3, *watched.shape), np.nan), np.full(watched.shape, np.nan)
+        oddness = score.copy()
         unrest, misfit, evidence = np.zeros(len(watched)), np.full(len(watched), np.nan), None
         firing = self.verdicts.cases.firing(len(self._members))
         if reference and memory:
@@ -131,13 +124,13 @@ class Judge:
             rules = self._rules if count == len(self._members) else self._roster.rules(self._members[:count])
             evidence = weigh(reference, self._rows(reference, start, stop), rules, firing[:count], memory)
             band[:, :, :count], score[:, :count], unrest = evidence.band, evidence.score, evidence.unrest
+            oddness[:, :count] = evidence.oddness
             sizes = np.minimum(np.abs(evidence.errors.streams[LEVEL][:, ~firing[reference.features.series]]), 3)
             misfit = np.nansum(sizes, axis=1) / (sizes == sizes).sum(axis=1)
             if self._roster.settings.alerts.river:
                 score[0, :count] = np.maximum(score[0, :count], self._river_scores(reference, evidence, firing))
         self._mark_impossible(score, watched, self._rules)
-        observed = self._history.values.read(start, stop)
-        return Judged(self._members, self.axis.times(start, stop), observed, band, score, unrest, misfit), evidence
+        return Judged(self._members, self.axis.times(start, stop), band, score, unrest, oddness, misfit), evidence
 
     def _mark_impossible(self, score: NDArray[np.float64], values: NDArray[np.float64], rules: Rules) -> None:
         for case in self.verdicts.cases.open:
@@ -162,7 +155,7 @@ class Judge:
         over = np.flatnonzero((judged.score[-1] >= 1) & ~firing)
         if not len(over):
             return None
-        reference, memory, observed = self.verdicts.reference, self.verdicts.memory, judged.observed[-1]
+        reference, memory, observed = self.verdicts.reference, self.verdicts.memory, self.values(row, row + 1)[0]
         impossible = over[self._rules.impossible(observed)[over]]
         if (
             not len(impossible)

@@ -40,6 +40,12 @@ class Presence:
             self.rhythms.table[FIXED, i] = own.silent_after or (np.inf if own.on_change else 0)
         self._known = len(self._roster)
 
+    def renumber(self, keep: NDArray[np.bool_], number: NDArray[np.int32]) -> None:
+        rhythms = self.rhythms
+        rhythms.table, rhythms.silent, self._known = rhythms.table.compress(keep, axis=1), rhythms.silent[keep], int(keep.sum())
+        for outage in self.state.outages.open:
+            outage.members = [int(number[i]) for i in outage.members if keep[i]]
+
     def hear(self, readings: Readings, now: int | None, changes: list[Alert]) -> None:
         """`readings` are in time order and numbered by the roster."""
         if self._known < len(self._roster):

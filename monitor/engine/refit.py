@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.times import DAY, WEEK
+from connectors.times import DAY, MINUTE, WEEK
 from monitor.detectors.knobs import K
 from monitor.detectors.learning import NEED, Lesson, learn
 from monitor.detectors.reference import Reference
 from monitor.grid.table import with_kind
 from monitor.models.settings import ModelSettings
 
-_MOST_ROWS = 4096
+_ROWS = 4096
+_GROUP_CELLS = 64 * _ROWS  # a small group can afford more rows, and so can see whole weeks
 _CELLS = 25_000_000  # the default windows of all series together
 _LONGEST = 200_000
 
@@ -31,16 +32,16 @@ class Refit:
             return learn(replace(lesson, series=series))
 
 
-def window_rows(model: ModelSettings, step: int, series: int) -> int:
+def window_rows(model: ModelSettings, step: int, series: int, width: int) -> int:
     """Two weeks, but enough rows to learn from and no more than memory and time allow."""
     if model.window:
         return min(max(model.window // step, 2 * NEED), _LONGEST)
-    return min(max(2 * WEEK // step, K.window), _MOST_ROWS, max(_CELLS // series, 8 * NEED))
+    return min(max(min(2 * WEEK // step, _GROUP_CELLS // max(width, 13)), _ROWS), max(_CELLS // series, 8 * NEED))
 
 
 def rows_until_refit(model: ModelSettings, step: int, window: int, seen: NDArray[np.bool_]) -> int:
     """A day, but sooner while history is short or a series is about to have enough. `seen` marks the window's values."""
-    usual = max(model.refit_every // step, 1) if model.refit_every else min(max(DAY // step, K.refit), window // 2)
+    usual = max(model.refit_every // step, 1) if model.refit_every else min(max(DAY // step, K.refit, window // 4 if step < 5 * MINUTE else 0), window // 2)
     have = seen.sum(axis=0)
     rows = min(usual, max(NEED // 4, len(seen) // 4)) if len(seen) < window else usual
     pace = np.maximum(have, 1) / (len(seen) - seen.argmax(axis=0))

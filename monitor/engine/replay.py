@@ -10,6 +10,7 @@ from connectors.errors import InputError
 from connectors.readings import Readings
 from monitor.alerts.alert import Alert, Mark
 from monitor.engine.engine import Engine
+from monitor.engine.group import Group
 from monitor.engine.judge import Judged
 from monitor.engine.refit import Refit
 from monitor.engine.settings import EngineSettings
@@ -54,14 +55,14 @@ def replay(
     head = readings.take(slice(200 * len(readings.series)))
     step = settings.step or common_step(cadences(head))
     check_size(first, last, step, len(readings.series))
-    engine, judged = Engine(settings), list[Judged]()
-    engine.teach, engine.record = (first, train) if train else None, lambda block: judged.append(block.compact())
+    engine, record = Engine(settings), _Record(last)
+    engine.teach, engine.record = (first, train) if train else None, record.add
     engine.set_marks(marks)
     engine.add(readings, None)
 
     def tell() -> None:
-        if progress and judged:
-            progress((int(judged[-1].time[-1]) - first) / max(last - first, 1))
+        if progress and record.reached:
+            progress((record.reached - first) / max(last - first, 1))
 
     alerts = {alert.key: alert for alert in (*drive(engine, None, executor, tell), *engine.open_alerts)}
     axis = min(
@@ -76,60 +77,67 @@ def replay(
     )
     kept = [one for one in alerts.values() if not train or one.resolved is None or one.resolved > taught]
     snapshot = engine.snapshot()
-    traces = _traces(engine, readings, judged, last)
-    scores = np.full((len(snapshot.series), len(time)), np.nan, np.float32)
-    for row, view in zip(scores, snapshot.series, strict=True):
-        row[:] = _on_grid(traces[view.name].time, traces[view.name].score, time, view.step)
-    return Backtest(
-        time, _total(engine, judged, time), _alarm(kept, time), scores.T, tuple(sorted(kept, key=lambda one: one.fired)),
-        traces, snapshot, taught, engine.save() if save else b"",
-    )  # fmt: skip
-
-
-def _traces(engine: Engine, readings: Readings, judged: Sequence[Judged], last: int) -> dict[str, Trace]:
-    traces = {}
+    column = {view.name: j for j, view in enumerate(snapshot.series)}
+    oddness, unrest, evidence = np.full((len(time), len(column)), np.nan, np.float32), np.zeros(len(time)), np.full(len(time), np.nan)
+    traces: dict[str, Trace] = {}
     for group in engine.groups:
-        state, axis = group.state, group.axis
-        start, stop = state.first, axis.row(last) + 1
+        traces |= (own := record.traces(group, readings))
+        (score, odd), total = record.on_grid(group, time, axis.step)
+        oddness[:, [column[name] for name in own]] = odd
+        unrest, evidence = unrest + total, np.fmax(evidence, np.fmax.reduce(score, axis=1))
+    traces |= {name: trace for name in column if name not in traces and (trace := engine.trace(name))}
+    kept.sort(key=lambda one: (one.fired, one.series))
+    saved = engine.save() if save else b""
+    return Backtest(time, unrest, _alarm(kept, time), oddness, tuple(kept), traces, snapshot, taught, saved, evidence)
+
+
+class _Record:
+    """What the engine made of each row, by group."""
+
+    def __init__(self, last: int) -> None:
+        self._last = last
+        self._results: dict[Group, NDArray[np.float32]] = {}
+        self._unrest: dict[Group, NDArray[np.float64]] = {}
+        self.reached = 0
+
+    def add(self, group: Group, judged: Judged) -> None:
+        start = group.axis.row(judged.time[0]) - group.axis.row(self._last) - 1
+        results, rows = self.results(group), slice(start, start + len(judged.time) or None)
+        results[:3, rows], results[3, rows], results[4, rows] = judged.band, judged.score, judged.oddness
+        self._unrest[group][rows], self.reached = judged.unrest, int(judged.time[-1])
+
+    def time(self, group: Group) -> NDArray[np.int64]:
+        return group.axis.times(group.state.first, group.axis.row(self._last) + 1)
+
+    def results(self, group: Group) -> NDArray[np.float32]:
+        """Expected, low, high, score and oddness, up to the last row. Grows when series join."""
+        shape = (5, group.axis.row(self._last) + 1 - group.state.first, len(group.state.members))
+        old = self._results.get(group, np.empty((5, 0, 0), np.float32))
+        if old.shape != shape:
+            self._results[group] = np.full(shape, np.nan, np.float32)
+            self._results[group][:, shape[1] - old.shape[1] :, : old.shape[2]] = old
+            self._unrest[group] = np.pad(self._unrest.get(group, np.empty(0)), (shape[1] - old.shape[1], 0))
+        return self._results[group]
+
+    def traces(self, group: Group, readings: Readings) -> dict[str, Trace]:
+        members, time, results = group.state.members, self.time(group), self.results(group)
         place = np.full(len(readings.series), -1, np.int32)
-        place[state.members] = np.arange(len(state.members))
-        own = readings if len(state.members) == len(place) else readings.take(place[readings.index] >= 0)
-        observed = bin_readings(Readings((), place[own.index], own.time, own.value), group.binned(), axis, start, stop)
-        results = np.full((4, *observed.shape), np.nan, np.float32)
-        for block in judged:
-            if block.members is state.members:
-                at = np.s_[
-                    axis.row(block.time[0]) - start : axis.row(block.time[-1]) + 1 - start, : block.score.shape[1]
-                ]
-                results[:3][:, *at], results[3][at] = block.band, block.score
-        time = axis.times(start, stop)
-        for j, i in enumerate(state.members):
-            traces[readings.series[i].name] = Trace(time, observed[:, j], *results[:, :, j])
-    for one in readings.series:
-        if one.name not in traces and (trace := engine.trace(one.name)):
-            traces[one.name] = trace
-    return traces
+        place[members] = np.arange(len(members))
+        own = readings if len(members) == len(place) else readings.take(place[readings.index] >= 0)
+        first = group.state.first
+        observed = bin_readings(Readings((), place[own.index], own.time, own.value), group.binned(), group.axis, first, first + len(time))
+        return {readings.series[i].name: Trace(time, observed[:, j], *results[:4, :, j]) for j, i in enumerate(members)}
 
+    def on_grid(self, group: Group, grid: NDArray[np.int64], step: int) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+        """Scores and oddness, and the unrest, each from the row of `grid` in which its own step ends.
 
-def _on_grid(
-    time: NDArray[np.int64], values: NDArray[np.floating], grid: NDArray[np.int64], step: int
-) -> NDArray[np.floating]:
-    """Each value from the row of the finer `grid` in which its own step ends: no row may know a later one."""
-    if len(time) == len(grid) and time[0] == grid[0]:
-        return values
-    fine = int(grid[1] - grid[0]) if len(grid) > 1 else step
-    return np.append(values, np.nan)[np.searchsorted(time + step, grid + fine, "right") - 1]
-
-
-def _total(engine: Engine, judged: Sequence[Judged], time: NDArray[np.int64]) -> NDArray[np.float64]:
-    total = np.zeros(len(time))
-    for group in engine.groups:
-        if blocks := [block for block in judged if block.members is group.state.members]:
-            own = (
-                np.concatenate(parts) for parts in zip(*((block.time, block.unrest) for block in blocks), strict=True)
-            )
-            total += np.nan_to_num(_on_grid(next(own), next(own), time, group.axis.step))
-    return total
+        No row may know a later one, also where a group's step is longer than the grid's.
+        """
+        results, time = self.results(group)[3:], self.time(group)
+        if len(time) == len(grid) and time[0] == grid[0]:
+            return results, self._unrest[group]
+        rows = np.searchsorted(time + group.axis.step, grid + step, "right") - 1
+        return np.where(rows[:, None] >= 0, results[:, rows], np.nan), self._unrest[group][rows] * (rows >= 0)
 
 
 def _alarm(alerts: Sequence[Alert], time: NDArray[np.int64]) -> NDArray[np.bool_]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,10 @@ class Roster:
 
     def __len__(self) -> int:
         return len(self.catalogue.series)
+
+    def renumber(self, keep: NDArray[np.bool_]) -> None:
+        self.catalogue = Catalogue(list(compress(self.catalogue.series, keep)))
+        self._own, self._marked = list(compress(self._own, keep)), {}
 
     def own(self, i: int) -> SeriesSettings:
         while len(self._own) <= i:

@@ -1,6 +1,6 @@
 """What the engine shows of itself. All of it is frozen, so other threads may read it. Times are epoch milliseconds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -81,9 +81,10 @@ class Backtest:
     time: NDArray[np.int64]
     """The start of each step of the finest grid."""
     score: NDArray[np.float64]
+    """How unusual the whole network is."""
     alarm: NDArray[np.bool_]
     series_scores: NDArray[np.float32]
-    """A row per `time` and a column per `snapshot.series`."""
+    """How unusual each series is, about 1 when ordinary: a row per `time` and a column per `snapshot.series`."""
     alerts: tuple[Alert, ...]
     """In the order in which they fired, each as it last stood."""
     traces: dict[str, Trace]
@@ -93,3 +94,5 @@ class Backtest:
     """Rows before this time only taught."""
     saved: bytes = b""
     """The engine as `Engine.save` gives it, if that was asked for."""
+    evidence: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    """Per step, the strongest evidence against any series; an alert takes 1."""

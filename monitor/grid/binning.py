@@ -20,6 +20,12 @@ def in_time_order(readings: Readings) -> Readings:
     return readings.take(np.argsort(readings.time, kind="stable"))
 
 
+def merged(parts: Sequence[Readings]) -> Readings:
+    """Readings that share one numbering, together and in time order."""
+    columns = zip(*((part.index, part.time, part.value) for part in parts or [Readings.empty()]), strict=True)
+    return in_time_order(Readings((), *map(np.concatenate, columns)))
+
+
 def bin_readings(
     readings: Readings, series: Sequence[Series], axis: Axis, start: int, stop: int
 ) -> NDArray[np.float64]:

@@ -71,7 +71,7 @@ def backtest_report(result: Backtest, title: str, budget: float, notes: Sequence
         counts=counts,
         tally=tally(result.alerts, x),
         lanes=lanes(result.alerts, x),
-        score=charts.score_chart(result.time, np.fmax.reduce(result.series_scores, axis=1), x),
+        score=charts.score_chart(result.time, result.evidence, x),
         plotted={
             n: (alert, charts.alert_evidence(alert, series, result.traces.get, columns))
             for n, alert in sorted(ranked[:MAX_PLOTS])
