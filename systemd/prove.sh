@@ -1,7 +1,7 @@
 #!/bin/sh
 # Proves start, reload, watchdog restart and stop of the units under a real systemd, in systemd-nspawn.
 #
-# Usage, as root on Debian with systemd-container and debootstrap installed:
+# Usage, as root on Debian 12 with systemd-container and debootstrap installed:
 #     systemd/prove.sh ROOT WHEEL
 #
 # ROOT is a scratch folder; a minimal Debian is put there if it holds none. The wheel is installed into it as
@@ -13,15 +13,13 @@ root=$(realpath -m "$1")
 [ "$root" != / ] || { echo "ROOT must be a scratch folder" >&2; exit 2; }
 
 [ -x "$root/usr/bin/python3" ] ||
-    debootstrap --variant=minbase --include=systemd,dbus,python3,procps,curl bookworm "$root"
-rm -rf "$root/opt/grangerd" "$root/etc/grangerd" "$root/var/lib/grangerd" "$root/proved"
-chroot "$root" /usr/bin/python3 -m venv --without-pip /opt/grangerd
-# The host's pip does the installing, for the container's Python.
-python3 -m pip install --quiet --target "$root/opt/grangerd/site" --python-version 3.11 --only-binary :all: "$2"
-echo /opt/grangerd/site > "$root/opt/grangerd/lib/python3.11/site-packages/site.pth"
-mv "$root/opt/grangerd/site/share" "$root/opt/grangerd/"
-sed '1c#!/opt/grangerd/bin/python' "$root/opt/grangerd/site/bin/grangerd" > "$root/opt/grangerd/bin/grangerd"
-chmod 755 "$root/opt/grangerd/bin/grangerd"
+    debootstrap --variant=minbase --include=systemd,dbus,python3-venv,procps,curl bookworm "$root"
+rm -rf "$root/opt/grangerd" "$root/etc/grangerd" "$root/var/lib/grangerd" "$root/wheels" "$root/proved"
+# The container has no network, so the host fetches the dependencies.
+version=$(chroot "$root" /usr/bin/python3 -c 'import platform; print(platform.python_version())')
+python3 -m pip download --quiet --python-version "$version" --only-binary :all: --dest "$root/wheels" "$2"
+chroot "$root" /usr/bin/python3 -m venv /opt/grangerd
+chroot "$root" /opt/grangerd/bin/pip --isolated install --quiet --no-index --find-links /wheels grangerd
 
 install -m 755 "$(dirname "$0")/prove-inside.sh" "$root/prove-inside.sh"
 cat > "$root/etc/systemd/system/prove.service" <<UNIT

@@ -27,12 +27,11 @@ def _keys_below(annotation: Any) -> Iterator[tuple[str, ...]]:
 
 
 def all_values(value: object, path: KeyPath = ()) -> Iterator[tuple[KeyPath, object]]:
-    """Every value within some settings, with its path."""
+    """Every table, array and value within some settings, with its path."""
+    yield path, value
     if isinstance(value, BaseModel):
         for key, part in value:
             yield from all_values(part, (*path, key))
     elif isinstance(value, tuple):
         for at, part in enumerate(value):
             yield from all_values(part, (*path, at))
-    else:
-        yield path, value

@@ -4,11 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from connectors.errors import InputError
+from connectors.http import HttpSettings
+from connectors.mqtt.settings import MqttSettings
+from connectors.secrets import tls_context
 from monitor.config.causes import dotted
 from monitor.config.keys import all_values
 from monitor.config.lines import KeyPath
 from monitor.config.schema import Config, source_title
 from monitor.web.access import Access
+from monitor.web.settings import WebSettings
 from monitor.web.tls import server_context
 
 Obstacle = tuple[KeyPath, str]
@@ -44,9 +48,13 @@ def _unreadable_files(config: Config) -> Iterator[Obstacle]:
 
 
 def _unusable_certificates(config: Config) -> Iterator[Obstacle]:
-    try:
-        server_context(config.web)
-        if config.web.password_file:
-            Access(config.web)
-    except InputError as error:
-        yield ("web",), str(error)
+    for key, table in all_values(config):
+        try:
+            if isinstance(table, WebSettings):
+                server_context(table)
+                if table.password_file:
+                    Access(table)
+            elif isinstance(table, HttpSettings | MqttSettings) and (table.ca_file or table.cert_file):
+                tls_context(table.ca_file, table.cert_file, table.key_file)
+        except InputError as error:
+            yield key, str(error)
