@@ -27,7 +27,9 @@ def read_hierarchies(path: Path) -> dict[str, Hierarchy]:
             content = file.read(MAX_HIERARCHY_BYTES + 1)
         if len(content) > MAX_HIERARCHY_BYTES:
             raise InputError(f"{path}: larger than the limit of {MAX_HIERARCHY_BYTES:,} bytes")
-        return parse_hierarchies(tomllib.loads(content.decode("utf-8-sig")), str(path))
+        if not (trees := tomllib.loads(content.decode("utf-8-sig"))):
+            raise InputError(f"{path}: there is no hierarchy in it")
+        return parse_hierarchies(trees, str(path))
     except OSError as error:
         raise InputError(f"{path}: {(error.strerror or 'cannot be read').lower()}") from None
     except UnicodeDecodeError:

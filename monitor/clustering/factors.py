@@ -6,6 +6,7 @@ Left alone, such a factor multiplies the clusters. Stating its shifts once is sh
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.clustering.clicot import tidy
 from monitor.clustering.coding import Coding, memberships, renumber
@@ -38,9 +39,9 @@ def without_factor(table: Table, found: Description) -> tuple[Table, Coding, Des
     return best
 
 
-def _told(labels: Labels, codes: Labels) -> float:
+def _told(labels: Labels, codes: NDArray[np.int16]) -> float:
     """The share of a category's entropy that the clusters account for."""
-    joint = memberships(labels) @ memberships(codes).T + 1e-9
+    joint = memberships(labels) @ memberships(codes.astype(np.intp)).T + 1e-9
     overall, within = joint.sum(axis=0), joint / joint.sum(axis=1, keepdims=True)
     return float(1 - (joint * np.log(within)).sum() / min(overall @ np.log(overall / overall.sum()), -1e-9))
 

@@ -53,7 +53,7 @@ class Gaussians:
     def expected(self, table: Table, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> tuple[Floats, Floats]:
         """The mean and the covariance of the blank numbers of `rows`, given their others."""
         pull, precision = self._blanks(table, rows, columns)
-        covariance = np.linalg.inv(precision)
+        covariance = np.linalg.inv(precision).astype(float, copy=False)
         return -_times(covariance, pull), covariance
 
     @cached_property
@@ -75,7 +75,7 @@ class Gaussians:
         ]
 
 
-def _times(matrices: Floats, vectors: Floats) -> Floats:
+def _times(matrices: NDArray[np.floating], vectors: Floats) -> Floats:
     """Symmetric matrices, one for each record or one for all, applied to the records' vectors."""
     return vectors @ matrices[:, 0] if matrices.shape[1] == 1 else (matrices @ vectors[..., None])[..., 0]
 

@@ -1,7 +1,7 @@
 """MDBSCAN: density clusters under the hierarchy distance, for every radius at once from one neighbour graph.
 
 As the radius grows, DBSCAN's clusters join. Two stay apart if describing the gap between them saves more than it
-costs, so each cluster has a radius of its own. The radius beyond which records are noise gives the shortest code.
+costs, so each cluster has a radius of its own. Records are noise only where clutter fills the empty space.
 """
 
 from dataclasses import dataclass, replace

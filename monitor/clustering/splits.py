@@ -67,7 +67,7 @@ def _cuts(table: Table, points: Floats) -> list[Labels]:
 def seeded(points: Floats, parts: int, random: np.random.Generator) -> Labels:
     """A few steps of k-means from well-spread seeds."""
     norms = (points**2).sum(axis=1)
-    seeds, nearest = [], np.full(len(points), 1e9)
+    seeds, nearest = list[int](), np.full(len(points), 1e9)
     for _ in range(parts):
         running = np.cumsum(nearest)
         tried = np.minimum(np.searchsorted(running, random.random(3) * running[-1]), len(points) - 1)

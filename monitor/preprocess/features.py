@@ -37,7 +37,7 @@ def harmonic(stretches: Floats, turns: Floats) -> tuple[Floats, Floats]:
 
 def haar_details(stretches: Floats, levels: int) -> list[Floats]:
     """The size of the Haar wavelet coefficients at scales of 1, 2, 4 ... steps."""
-    sizes = []
+    sizes: list[Floats] = []
     while len(sizes) < levels and stretches.shape[1] >= 2:
         even, odd = stretches[:, :-1:2], stretches[:, 1::2]
         sizes.append(np.sqrt(mean((even - odd) ** 2)) / 2)

@@ -102,6 +102,7 @@ def test_damaged_earlier_results_are_replaced(grangerd, tmp_path):
     [
         ("", b"", "t.csv"),
         ("a,b\n", b"", "no rows"),
+        ("a,b\n1,x\n", b"", "h.toml: there is no hierarchy"),
         ("a,b\n1,x\n", b'[b]\nup = ["x"\n\ndown = 3', "h.toml: not valid TOML"),
         ("a,b\n1,x\n", b"[b]\nup = " + b"[" * 5000, "h.toml: nested too deeply"),
         ("a,b\n1,x\n", b"[b" + b".c" * 30 + b"]\nup = []", "more than 16 levels"),

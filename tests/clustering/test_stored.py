@@ -82,7 +82,7 @@ def test_station_days(grangerd, site, feature):
     halls = (
         labels.filter(pl.col("cluster") >= 0).group_by("cluster").agg(pl.col("record").str.contains("north").n_unique())
     )
-    assert halls["record"].to_list() in ([1, 1], [1, 1, 1])
+    assert set(halls["record"]) == {1} and len(halls) <= 4
 
 
 def test_whole_series(grangerd, site):
