@@ -64,6 +64,8 @@ def _parse(path: Path, text: str) -> dict[str, Any]:
     except ValueError as error:
         why, _, place = str(error).partition(" (at ")
         line = found[1] if (found := re.match(r"line (\d+)", place)) else text.rstrip().count("\n") + 1
-        if why.startswith(("Invalid value", "Expected newline")):
+        if "\xa0" in text.split("\n")[int(line) - 1]:
+            why += "; the line has a no-break space, as text copied from a web page can"
+        elif why.startswith(("Invalid value", "Expected newline")):
             why += '; text and durations need straight quotes, as in step = "5m"'
         raise InputError(f"{path}, line {line}: not valid TOML: {why}") from None

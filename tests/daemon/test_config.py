@@ -83,6 +83,7 @@ def test_sources_inherit_a_zone_only_if_one_is_set(write):
         (f'{MQTT}[alertmanager]\nurls = ["http://127.0.0.1"]\nlabels = {{ a-b = "c" }}', 5, "not a label name"),
         (f'{MQTT}username = "u"\npassword_file = "absent"', 4, "cannot read mqtt.password_file"),
         ('\n[[mqtt]]\nurl = "mqtts://127.0.0.1"\nca_file = "grangerd.toml"', 2, "cannot load the certificate"),
+        (f'step =\xa0"1m"\n{MQTT}', 1, "no-break space"),
         (f"{MQTT}{MQTT}", 3, "name"),
         (f'{MQTT}topics = ["a"', 3, "not valid TOML"),
     ],

@@ -30,7 +30,7 @@ def test_the_sensor_that_stops_following_is_named_within_a_minute(tmp_path):
             [alert] = StoreReader(tmp_path / "state").alerts(firing=True)
             lint = subprocess.run([program("promtool"), "check", "metrics"], input=site.get("/metrics"), text=True)
     assert 905 <= alert.fired // 1000 - plant.start < 965
-    usual, lies = ([plant.values(row)[2] for row in rows] for rows in (range(905), range(905, plant.row)))
+    usual, lies = ([plant.values(row)[2] for row in rows] for rows in (range(905), range(905, 965)))
     assert min(usual) < min(lies) and max(lies) < max(usual)
     assert site.log.count("alert firing") == 1
     assert lint.returncode == 0

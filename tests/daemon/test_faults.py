@@ -3,6 +3,7 @@
 import logging
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime, timedelta
 from math import inf
 from threading import Event
@@ -10,17 +11,20 @@ from threading import Event
 import pytest
 
 from connectors.times import DAY, HOUR, SECOND, now
-from monitor.config import load_config
+from monitor.alerts.alert import Alert
+from monitor.config import Config, load_config
 from monitor.daemon import compiling, view
+from monitor.daemon.announcer import Announcer
 from monitor.daemon.logs import LineFormatter
+from monitor.daemon.pager import Pager
 from monitor.daemon.refits import Refits
 from monitor.daemon.service import Daemon
 from monitor.engine.engine import Engine
 from monitor.engine.refit import Refit
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
-from tests.daemon.rig import FILE, Plant, Site
-from tests.support.programs import wait_for
+from tests.daemon.rig import FILE, Plant, Site, mqtt_table
+from tests.support.programs import mosquitto, wait_for
 
 
 @contextmanager
@@ -82,6 +86,7 @@ def test_a_clock_that_leaps_ahead_and_back_deletes_nothing_and_alerts_on_nothing
 
 
 def test_a_hung_refit_is_given_up_and_the_last_good_model_stays(tmp_path, plant, monkeypatch, released):
+    monkeypatch.setattr(view, "FAILED_REFITS", 2)
     site = Site(tmp_path, FILE + '[model]\nrefit_every = "1s"', top='refit_timeout = "1s"')
     with started(site) as daemon:
         site.wait_until_watching(5)
@@ -139,6 +144,37 @@ def test_a_daemon_that_hears_nothing_is_not_healthy(tmp_path, monkeypatch, set_c
         wait_for(lambda: "every series is silent" in site.health())
         assert wait_for(site.firing) == ["plant/*"]
         assert site.metric("source_up") == 1
+
+
+def test_a_dead_broker_is_one_alert(tmp_path, receivers):
+    target = receivers()
+    with mosquitto(tmp_path) as broker:
+        settings = f'[[series]]\nmatch = "*"\nsilent_after = "5s"\n[alertmanager]\nurls = ["{target.url}"]'
+        site = Site(tmp_path, mqtt_table(broker.port) + settings)
+        with started(site) as daemon:
+            wait_for(lambda: site.metric("source_up") and site.metric("ready"), 240)
+            with Plant(history=30).publishing_to(broker.port):
+                wait_for(lambda: len(site.series()) == 5)
+            broker.terminate()
+            wait_for(lambda: target.posts and "broker is down" in site.health())
+            assert daemon.view.unannounced_problems() == ()
+    assert len({tuple(one["labels"].items()) for post in target.posts for one in post}) == 1
+
+
+def test_what_the_engine_repeats_after_a_crash_pages_nobody(tmp_path):
+    fault = Alert("a", "stuck", now() - HOUR, now() - HOUR, None, 1.0, None, "", (), (), (), "Stuck.")
+    over = replace(fault, resolved=fault.fired + SECOND)
+    with Store(tmp_path) as store:
+        store.save_engine(None, [over])
+        announcer = Announcer(store, Pager(Config()))
+        assert not announcer.update([fault], [fault], [fault], now())
+        assert not announcer.update([over], [], [], now())
+    assert StoreReader(tmp_path).alerts() == [over]
+
+
+def test_scheduled_clustering_reaches_the_metrics(tmp_path, plant):
+    with started(site := Site(tmp_path, FILE + '[cluster]\nevery = "1s"')):
+        wait_for(lambda: site.metric("cluster_records") == 5, 240)
 
 
 class Work:
