@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.alerts.finding import Finding
-from monitor.detectors.channels import CHANNELS, ENERGY, LEVEL, PARENT, STEP, fresh_state, ratios
+from monitor.detectors.channels import CHANNELS, ENERGY, LEVEL, PARENT, STEP, fresh_state, ratios, softened
 from monitor.detectors.evidence import Evidence, Memory, band_of
-from monitor.detectors.knobs import K
 from monitor.detectors.reference import Errors, Reference, Rows
 
 LOOK_BACK = 128
 """The rows that are judged again with a suspect left out."""
 
-_RIVALS = 4
+_RIVALS = 6
+_RIVAL = 0.3  # the score from which a series is a suspect too
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,16 +42,16 @@ def blame(reference: Reference, rows: Rows, evidence: Evidence, open_: NDArray[n
     accused = int(stuck.argmax() if stuck.max() >= 1 else score.argmax())
     suspects = [accused]
     if stuck.max() < 1:
-        suspects += [j for j in np.argsort(-score)[:_RIVALS].tolist() if j != accused and score[j] >= K.rival]
+        suspects += [j for j in np.argsort(-score)[:_RIVALS].tolist() if j != accused and score[j] >= _RIVAL]
     findings = {j: _describe(reference, rows, evidence, plain.errors, memory, j) for j in suspects}
-    trials = {j: _try(reference, _doubting(rows, j, findings[j].rows)) for j in suspects}
+    count = findings[accused].rows
+    trials = {j: _try(reference, _doubting(rows, j, max(count, findings[j].rows))) for j in suspects}
 
     def unexplained(j: int) -> float:
-        left = np.where(open_, 0, np.minimum(trials[j].score, plain.score))
-        left[j] = 0
-        # One that does not calm the accused is another matter, with its own turn.
-        unrelated = j != accused and left[accused] > 0.7 * plain.score[accused]
-        return np.inf if unrelated else float((left**2).sum() - K.blame_own * score[j] ** 2)
+        if j != accused and trials[j].score[accused] > 0.8 * plain.score[accused]:
+            return np.inf  # one that does not calm the accused is another matter, with its own turn
+        others = (reference.features.series != j) & np.isin(reference.features.series, suspects)
+        return float(np.nansum(softened(trials[j].errors.streams[[LEVEL, STEP], -count:][:, :, others]) ** 2))
 
     suspect = min(suspects, key=unexplained)
     memory.means[...] += trials[suspect].means - plain.means

@@ -1,6 +1,6 @@
 """Streams of standardised errors, watched at several time scales. Each channel looks for one shape of fault."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,8 @@ PARENTS = 3
 STREAMS = PARENT + PARENTS
 
 MEAN, ENERGY, NORM = range(3)
-_SOFT = 4.0  # beyond this, an error counts by its root, so that one spike is no level shift
+_SOFT = 4.0
+_AFTERMATH = 256  # rows
 _MEAN_SIZE = 0.75  # of a standard normal error, so softened
 
 
@@ -48,6 +49,11 @@ def fresh_state(columns: int) -> NDArray[np.float64]:
     return np.zeros((len(CHANNELS), PARENTS, columns))
 
 
+def pardon(state: NDArray[np.float64], columns: NDArray[np.bool_]) -> None:
+    """Give these columns, whose alert has ended, a fresh start."""
+    state[1:, :, columns], state[0, 1, columns] = 0, _AFTERMATH
+
+
 def statistics(streams: NDArray[np.float64], state: NDArray[np.float64]) -> NDArray[np.float32]:
     """`[channel, column, row]`, NaN where a stream is. Moves `state` on."""
     out = np.empty((streams.shape[1], len(CHANNELS), streams.shape[2]), np.float32)
@@ -69,6 +75,12 @@ def ratios(
 
 
 @kernel
+def softened(z: Any) -> Any:
+    """A number or an array. Beyond `_SOFT`, an error counts by its root, so that one spike is no level shift."""
+    return z / np.sqrt(np.sqrt(1 + z * z / _SOFT**2))
+
+
+@kernel
 def _smooth(
     table: NDArray[np.int64],
     streams: NDArray[np.float64],
@@ -81,8 +93,7 @@ def _smooth(
     for t in range(len(out)):
         for s in range(STREAMS):
             for j in range(q):
-                z = streams[s, t, j]
-                soft[s, j] = z / np.sqrt(np.sqrt(1 + z * z / _SOFT**2))
+                soft[s, j] = softened(streams[s, t, j])
         for c in range(len(table)):
             stream, mode, span, baseline = table[c]
             rate, slow_rate = 2 / (span + 1), 2 / (baseline + 1) if baseline else 0.0
@@ -100,6 +111,14 @@ def _smooth(
                     if size > above[j]:
                         for k in range(PARENTS):
                             state[c, k, j] *= above[j] / size
+                continue
+            if span == 1:
+                for j in range(q):
+                    # Soon after an alert, a jump back to the witnesses is the end of that fault, not a new one.
+                    level, before = abs(streams[LEVEL, t, j]), fast[j]
+                    result[j] = source[j] * (0 if slow[j] > 0 and level < before / 2 else 1)
+                    fast[j] = level if level == level else before
+                    slow[j] = max(slow[j] - 1, 0)
                 continue
             for j in range(q):
                 z = abs(source[j]) - _MEAN_SIZE if mode == ENERGY else source[j]

@@ -102,14 +102,15 @@ def learn(lesson: Lesson) -> Reference:
     bias = fit_seasons(clean[depth:] - estimate[0], lesson.clock)
     estimate[0] += bias.at(lesson.clock)
     error, height = (own - estimate) / widening, estimate[0] + usual[depth:]
-    least = np.hypot(grain, K.material * size)
+    # Showers are local, so a rain gauge is never expected to match its neighbours closely.
+    least = np.hypot(grain, np.where(features.having("amount"), 1, K.material) * size)
     spreads = [fit_spread(error[which], height, discord[0], lesson.clock, bounds, least) for which in (0, 1)]
     scatter = np.fmax(quantiles(np.abs([*error, own]).swapaxes(1, 2), [0.95])[0] / 2, least)
 
     links = fit_links(network, network.forecast(values, clock))
     standard = error / [spread.at(height, discord[0], lesson.clock) for spread in spreads]
     lumpy = ~features.having("gauge", "counter", "angle", "count") | (bounds[1] - bounds[0] < 15 * grain)
-    by_family = ~features.having("gauge", "counter") & (lumpy | features.having("angle"))
+    by_family = ~features.having("gauge", "counter", "amount") & (lumpy | features.having("angle"))
     seen = statistics(streams_of(standard, features.first, by_family, network, links, rows), fresh_state(len(size)))
     limits = fit_limits(seen, lesson.rate, lumpy, np.nan_to_num(links.size[0])[features.series], own)
     limits[:, :, np.array([bool(reason) for reason in aside])[features.series] | (counts == 0)] = np.inf

@@ -35,7 +35,7 @@ def fit_limits(statistics: NDArray[np.float32], rate: float, lumpy: NDArray[np.b
         if channel.span == 1 and len(weights := tail_weight(usual, rare, share)[:, ~lumpy & np.isfinite(middle)].ravel()):
             # Where single errors are far from Gaussian, the window has not shown the worst at any time scale.
             margin = (float(np.median(weights)) / GAUSSIAN_WEIGHT) ** K.margin
-        limit = np.maximum(tail_limit(usual, rare, chance, share), np.where(lumpy, K.lump, 1) * most)
+        limit = np.maximum(tail_limit(usual, rare, chance, share), np.where(lumpy, K.lump, K.most) * most)
         limit = margin * np.maximum(limit + np.outer([-1, 1], middle).clip(0), _ideal(channel, chance, rows))
         limit *= K.gain * (1 + K.young / rows) * (1 + K.few * roaming**K.wpow) ** (0 if channel.span == 1 else K.wstep if channel.stream == STEP else 1)
         if channel.shape == "link":

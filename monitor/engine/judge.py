@@ -12,7 +12,7 @@ from monitor.alerts.alert import Alert, Mark
 from monitor.alerts.cases import Cases
 from monitor.alerts.finding import Finding
 from monitor.detectors.blame import LOOK_BACK, blame
-from monitor.detectors.channels import LEVEL
+from monitor.detectors.channels import LEVEL, pardon
 from monitor.detectors.evidence import Evidence, Memory, weigh
 from monitor.detectors.online import RiverWatch
 from monitor.detectors.reference import Reference, Rows
@@ -174,7 +174,7 @@ class Judge:
     def _clear(self, j: int, row: int, time: int) -> list[Alert]:
         reference, memory = self.verdicts.reference, self.verdicts.memory
         if reference and memory:
-            memory.means[..., reference.features.series == j] = 0
+            pardon(memory.means, reference.features.series == j)
         return self.verdicts.cases.clear(j, row, time)
 
     def follow_marks(self, time: int, row: int, changes: list[Alert]) -> bool:
