@@ -147,8 +147,10 @@ def many_refits(folder: Path, count: int) -> Figure:
 
 
 def measure(quick: bool) -> list[Figure]:
-    cases = [(500, MINUTE, 300, 60)] if quick else [(500, MINUTE, 4096, 300), (10_000, 10 * SECOND, 2500, 300)]
+    cases = [(500, MINUTE, 300, 60)] if quick else [(500, MINUTE, 4096, 180), (10_000, 10 * SECOND, 2500, 120)]
     figures: list[Figure] = []
+    with TemporaryDirectory() as folder:  # so that no case pays for compiling the kernels
+        many_refits(Path(folder), 10)
     for case in cases:
         with TemporaryDirectory() as folder:
             figures += steady(Path(folder), *case)
