@@ -135,5 +135,6 @@ def mixed_network(
         scaled[poisson] = (np.log(now[poisson] + 0.5) - 1.6) / 0.55
         scaled[gamma] = (np.log(now[gamma]) + 0.1) / 0.55
         scaled[bernoulli] = 2 * now[bernoulli] - 1
+        np.clip(scaled, -2.5, 2.5, out=scaled)  # so that no loop of links can run away
     time = START + step * np.arange(steps, dtype=np.int64)
     return Readings.from_rows([Series(f"s{j}") for j in range(series)], time, values.round(4))

@@ -12,13 +12,13 @@ from connectors.times import DAY, MINUTE, WEEK
 from monitor.alerts.alert import Alert
 from monitor.alerts.finding import Finding
 from monitor.alerts.wording import describe, with_companions
-from monitor.detectors.knobs import K
 from monitor.grid.axis import Axis
 from monitor.grid.groups import station_of
 
 OPEN = 2**62
 """The `stop` of a fault that has not ended."""
 
+_RELEASE, _CALM = 0.7, 6  # a suspect is cleared after this many rows in a row below this score
 _SHORTEST = MINUTE  # an alert lasts at least this long, so that a scrape sees it
 _TOGETHER = 3  # rows between the onsets of one event
 
@@ -77,7 +77,9 @@ class Cases:
             apart = np.subtract.outer(*[np.array([fault.start * axis.step for fault in own])] * 2)
             days = np.rint(apart / DAY)
             same_time = (days != 0) & (np.abs(apart - days * DAY) <= slack)
-            recurring = ((same_time & (np.abs(days) <= 3)).sum(axis=1) >= 2) | (same_time & (np.abs(days) == 7)).any(axis=1)
+            recurring = ((same_time & (np.abs(days) <= 3)).sum(axis=1) >= 2) | (same_time & (np.abs(days) == 7)).any(
+                axis=1
+            )
             for fault, habit in zip(own, recurring & (axis.step < DAY // 4), strict=True):
                 fault.habit |= bool(habit)
 
@@ -104,12 +106,12 @@ class Cases:
 
     def _calm_rows(self, j: int, score: NDArray[np.float64]) -> NDArray[np.int64]:
         """A row without a value neither counts nor interrupts."""
-        total = self.calm[j] + np.cumsum(score < K.release)
-        return total - np.maximum.accumulate(np.where(score >= K.release, total, 0))
+        total = self.calm[j] + np.cumsum(score < _RELEASE)
+        return total - np.maximum.accumulate(np.where(score >= _RELEASE, total, 0))
 
     @staticmethod
     def _over(case: Case, calm: NDArray[np.int64], start: int, axis: Axis) -> NDArray[np.bool_]:
-        return (calm >= K.calm) & (axis.times(start, start + len(calm)) >= case.alert.fired + _SHORTEST)
+        return (calm >= _CALM) & (axis.times(start, start + len(calm)) >= case.alert.fired + _SHORTEST)
 
     def accuse(self, finding: Finding, series: Sequence[Series], row: int, axis: Axis) -> list[Alert]:
         """The alert that this finding raises: none if it belongs to an event that has one."""

@@ -40,10 +40,14 @@ def blame(reference: Reference, rows: Rows, evidence: Evidence, open_: NDArray[n
     stuck = np.where(open_, 0, evidence.stuck[-1])
     plain = _try(reference, rows)
     accused = int(stuck.argmax() if stuck.max() >= 1 else score.argmax())
-    suspects = [accused]
-    if stuck.max() < 1:
-        suspects += [j for j in np.argsort(-score)[:_RIVALS].tolist() if j != accused and score[j] >= _RIVAL]
-    findings = {j: _describe(reference, rows, evidence, plain.errors, memory, j) for j in suspects}
+    findings = {accused: _describe(reference, rows, evidence, plain.errors, memory, accused)}
+    least = {"stuck": np.inf, "link": 0.8}.get(
+        findings[accused].shape, _RIVAL
+    )  # these say more about whose fault it is
+    for j in np.argsort(-score)[:_RIVALS].tolist():
+        if j != accused and score[j] >= least:
+            findings[j] = _describe(reference, rows, evidence, plain.errors, memory, j)
+    suspects = list(findings)
     count = findings[accused].rows
     trials = {j: _try(reference, _doubting(rows, j, max(count, findings[j].rows))) for j in suspects}
 
@@ -81,6 +85,9 @@ def _describe(reference: Reference, rows: Rows, evidence: Evidence, recent: Erro
     strongest, part = np.unravel_index(own.argmax(), own.shape)
     channel, column = CHANNELS[strongest], int(columns[part])
     shape, count = channel.shape, _duration(recent.streams[channel.stream, :, column], channel.mode, channel.span)
+    off = np.nan_to_num(np.clip(recent.streams[LEVEL, -max(count, 4) :, column], -10, 10))
+    if shape in ("jump", "noise", "astray") and off.sum() ** 2 > 0.7 * len(off) * (off**2).sum():
+        shape, channel = "level", channel._replace(stream=LEVEL)  # whichever channel saw it first, it is one-sided
     repeats = int(memory.runs[1, j])
     if evidence.stuck[-1, j] >= 1 or (repeats >= max(count, 3) and evidence.stuck[-1, j] > 0.3):
         shape, count = "stuck", repeats + 1

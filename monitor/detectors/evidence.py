@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.detectors.channels import CHANNELS, STEP, fresh_state, ratios
-from monitor.detectors.learning import NEED
-from monitor.detectors.reference import Errors, Reference, Rows
+from monitor.detectors.reference import NEED, Errors, Reference, Rows
 from monitor.detectors.rules import Rules
 from monitor.detectors.stuck import fresh_runs
 from monitor.detectors.unrest import Unrest
@@ -79,7 +78,9 @@ def weigh(reference: Reference, rows: Rows, rules: Rules, firing: NDArray[np.boo
     stuck = reference.habits.ratios(values, np.ascontiguousarray(witnessed), memory.runs)
     score = np.maximum(np.maximum.reduceat(channels.max(axis=1), features.first, axis=1), stuck)
     score[np.isnan(values) | (reference.have < NEED)] = np.nan
-    unrest, oddness = memory.unrest.follow(errors.observed, errors.observed - errors.estimate[0], errors.observed - errors.usual)
+    unrest, oddness = memory.unrest.follow(
+        errors.observed, errors.observed - errors.estimate[0], errors.observed - errors.usual
+    )
     return Evidence(errors, channels, stuck, score, band, unrest, np.fmax.reduceat(oddness, features.first, axis=1))
 
 

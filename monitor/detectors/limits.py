@@ -1,61 +1,98 @@
 """Each channel's limits, from its behaviour on the window and the false-alert budget."""
 
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.detectors.channels import CHANNELS, ENERGY, LEVEL, MEAN, NORM, STEP, Channel
-from monitor.detectors.knobs import K
-from monitor.detectors.tails import GAUSSIAN_WEIGHT, RARE, USUAL, quantiles, tail_limit, tail_weight
+from monitor.detectors.channels import CHANNELS, ENERGY, LEVEL, MEAN, NORM, Channel
+from monitor.detectors.tails import RARE, USUAL, quantiles, tail_limit, tail_weight
 
-_PARTS = 6
 _SLOW = CHANNELS.index(Channel("level", LEVEL, MEAN, 20))
+_FAST_LINK = next(c for c, channel in enumerate(CHANNELS) if channel.shape == "link")
+_NEARLY_GAUSSIAN = 0.9  # a tail weight that chance alone can give Gaussian errors
+_YOUNG = 100  # limits are twice as wide after this many rows as in the long run
+_SHORT = 1000  # rows
+_MOVED = 0.4
+_PARTS = 6
 
 
-def fit_limits(statistics: NDArray[np.float32], rate: float, lumpy: NDArray[np.bool_], pull: NDArray[np.float64], own: NDArray[np.float64]) -> NDArray[np.float64]:
+@dataclass(frozen=True, slots=True)
+class Traits:
+    """What the limits need to know of each column, besides its statistics."""
+
+    rows: NDArray[np.int64]
+    lumpy: NDArray[np.bool_]
+    """It has no tail to read from quantiles, like rain or a rarely used switch."""
+    witnessed: NDArray[np.bool_]
+    wandering: NDArray[np.float64]
+    pull: NDArray[np.float64]
+    """The mean of its link streams once its links are gone altogether."""
+
+
+def fit_limits(statistics: NDArray[np.float32], rate: float, traits: Traits) -> NDArray[np.float64]:
     """`[2, channel, column]`: how far below and above zero each statistic may go.
 
-    `statistics` is `[channel, column, row]`, out of sample. `rate` is the false alerts allowed per column and row.
-    `lumpy` columns, such as rain or a rarely used switch, have no tail to extrapolate from quantiles. `pull` is
-    the mean of a column's link streams once its links are gone altogether.
+    `statistics` is `[channel, column, row]`. `rate` is the false alerts allowed per column and row.
     """
-    limits, margin = np.empty((2, *statistics.shape[:2])), 1.0
-    rows = np.maximum(np.isfinite(own).sum(axis=0), 20)
+    rows = np.maximum(traits.rows, 20)
     share = np.maximum(RARE, 1 / rows)
-    roaming = np.maximum(wandering(statistics[_SLOW, :, ::2]), wandering(own[::2].T) * np.minimum(1, K.own / rows) ** 0.5)
+    # A fit to a short window can hide the wandering of a series from its errors, but not for long.
+    roaming = np.maximum(wandering(statistics[_SLOW, :, ::2]), traits.wandering * np.minimum(1, _SHORT / rows) ** 0.5)
+    margin = _margin(statistics[0], share, traits.lumpy) * (1 + _YOUNG / rows)
+    limits = np.empty((2, *statistics.shape[:2]))
     for c, channel in enumerate(CHANNELS):
         chance = min(rate * max(1, channel.span / 4) / (2 * len(CHANNELS)), 1e-3)
-        values = statistics[c, :, :: max(1, channel.span // 8)]
-        middle, *ends = quantiles(values, (0.5, USUAL, 1 - USUAL, RARE, 1 - RARE, 0, 1))
-        sides = np.abs(np.array(ends) - middle).reshape(3, 2, -1) + 1e-9
-        usual, rare, most = sides if channel.mode == MEAN else sides[:, [1, 1]]
-        # One side of one column has too few rows for a steady tail: each side borrows from the other.
-        usual, rare = (np.sqrt(side * side.mean(axis=0)) for side in (usual, rare))
-        if channel.span == 1 and len(weights := tail_weight(usual, rare, share)[:, ~lumpy & np.isfinite(middle)].ravel()):
-            # Where single errors are far from Gaussian, the window has not shown the worst at any time scale.
-            margin = (float(np.median(weights)) / GAUSSIAN_WEIGHT) ** K.margin
-        limit = np.maximum(tail_limit(usual, rare, chance, share), np.where(lumpy, K.lump, K.most) * most)
-        limit = margin * np.maximum(limit + np.outer([-1, 1], middle).clip(0), _ideal(channel, chance, rows))
-        limit *= K.gain * (1 + K.young / rows) * (1 + K.few * roaming**K.wpow) ** (0 if channel.span == 1 else K.wstep if channel.stream == STEP else 1)
+        limit = _ideal(channel, chance, rows)
         if channel.shape == "link":
-            # These are measured in sample, and no real link is exact: it must move by a good part of its strength.
-            limit = np.maximum(limit, K.part * pull) * margin**K.link
-        limits[:, c] = np.where(np.isnan(middle), np.inf, limit)
+            # Too slow to show a tail in one window, but close to theory as far as the fastest of them is.
+            if c == _FAST_LINK:
+                excess = np.fmax(_reach(statistics, c)[2].max(axis=0) * np.sqrt(channel.span) / 2.9, 1)
+            # No real link is exact: it must move by a good part of its strength.
+            limit = np.maximum(limit * excess**1.5, _MOVED * traits.pull) * margin**2
+            limit = np.where(traits.pull > 0, limit, np.inf)
+        else:
+            middle, usual, rare, most = _reach(statistics, c)
+            seen = np.maximum(tail_limit(usual, rare, chance, share), np.where(traits.lumpy, 3, 1) * most)
+            limit = margin * np.maximum(seen + np.outer([-1, 1], middle).clip(0), limit)
+        limits[:, c] = limit * (1 + 4 * roaming**2) if channel.stream == LEVEL or channel.shape == "link" else limit
         if channel.mode != MEAN:
             limits[0, c] = np.inf
-        if c in K.off:
-            limits[:, c] = np.inf
-    return limits
+        if channel.shape == "astray":
+            limits[:, c, ~traits.witnessed] = np.inf
+    return np.where(np.isnan(limits), np.inf, limits)
+
+
+def _reach(statistics: NDArray[np.float32], c: int) -> tuple[NDArray[np.float64], ...]:
+    """A channel's median, and how far from it, below and above, are its usual, rare and most extreme values."""
+    channel = CHANNELS[c]
+    values = statistics[c, :, :: max(1, channel.span // 8)]
+    middle, *ends = quantiles(values, (0.5, USUAL, 1 - USUAL, RARE, 1 - RARE, 0, 1))
+    sides = np.abs(np.array(ends) - middle).reshape(3, 2, -1) + 1e-9
+    usual, rare, most = sides if channel.mode == MEAN else sides[:, [1, 1]]
+    # One side of one column has too few rows for a steady tail: each side borrows from the other.
+    return middle, *(np.sqrt(side * side.mean(axis=0)) for side in (usual, rare)), most
+
+
+def _margin(spikes: NDArray[np.float32], share: NDArray[np.float64], lumpy: NDArray[np.bool_]) -> float:
+    """Where a group's single errors are far from Gaussian, its window has not shown the worst at any time scale."""
+    middle, usual, rare, _ = _reach(spikes[None], 0)
+    weights = tail_weight(usual, rare, share)[:, ~lumpy & np.isfinite(middle)]
+    return max(float(np.median(weights)) / _NEARLY_GAUSSIAN, 1) ** 1.6 if weights.size else 1.0
 
 
 def _ideal(channel: Channel, chance: float, rows: NDArray[np.int64]) -> NDArray[np.float64]:
-    """The limit for independent Gaussian errors about a mean learned from `rows` of them: the least to allow for."""
-    sigma, z = np.sqrt(1 / channel.span + (K.slack_link if channel.shape == "link" else K.slack) / rows), -NormalDist().inv_cdf(chance)
-    return (sigma * {MEAN: z, ENERGY: K.en * z, NORM: z + 1}[channel.mode])
+    """The limit for independent Gaussian errors: the least to allow for.
+
+    Real series also move slowly, so a level learned from `rows` is trusted only as if it came from far fewer.
+    """
+    sigma = np.sqrt(1 / channel.span + (1.5 if channel.shape == "link" else 25) / rows)
+    z = -NormalDist().inv_cdf(chance)
+    return sigma * {MEAN: z, ENERGY: 0.7 * z, NORM: z + 1}[channel.mode]
 
 
-def wandering(values: NDArray[np.float32]) -> NDArray[np.float64]:
+def wandering(values: NDArray[np.floating]) -> NDArray[np.float64]:
     """The share of each row's variance that lies between its parts. Near 1, the window has not seen its range."""
     parts = values[:, values.shape[1] % _PARTS :].reshape(len(values), _PARTS, -1).astype(np.float64)
     seen = parts == parts

@@ -30,11 +30,11 @@ class Links:
 
     def pulls(self, network: NetworkFit, forecast: Forecast) -> NDArray[np.float64]:
         """`[1 + PARENTS, n, p]`: the standardised gradients; NaN for a parent that a series does not have."""
-        parts = _parts_of(network, forecast, self.slot)
-        return np.concatenate([parts.sum(axis=0, keepdims=True), parts]) * forecast.gradient / self.size[:, None]
+        return _parts_of(network, forecast, self.slot) * forecast.gradient / self.size[:, None]
 
 
-def fit_links(network: NetworkFit, forecast: Forecast) -> Links:
+def fit_links(network: NetworkFit, forecast: Forecast) -> tuple[Links, NDArray[np.float64]]:
+    """The links, and their `pulls` on this forecast."""
     column = network.term_column
     source = np.where(column < 0, -1, network.column_series[column])
     parent, slot = np.full((len(column), PARENTS), -1), np.full(column.shape, -1)
@@ -49,9 +49,9 @@ def fit_links(network: NetworkFit, forecast: Forecast) -> Links:
             parent[j, place], slot[j, source[j] == other] = other, place
     parts = _parts_of(network, forecast, slot)
     weight = np.nan_to_num(forecast.information)
-    parts = np.concatenate([parts.sum(axis=0, keepdims=True), parts])
     size = np.sqrt(np.einsum("knp,knp,np->kp", parts, parts, weight) / np.maximum((weight > 0).sum(axis=0), 1))
-    return Links(parent, slot, np.where(size > 0, size, np.nan))
+    size[size == 0] = np.nan
+    return Links(parent, slot, size), parts * forecast.gradient / size[:, None]
 
 
 def _parts_of(network: NetworkFit, forecast: Forecast, slot: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -67,16 +67,22 @@ def _parts(
     weight: NDArray[np.float64],
     slot: NDArray[np.int64],
 ) -> NDArray[np.float64]:
-    parts = np.zeros((PARENTS, len(inputs), len(slot)))
-    for t in range(len(inputs)):
-        for j in range(len(slot)):
-            for k in range(slot.shape[1]):
-                if slot[j, k] >= 0 and t >= lag[j, k]:
-                    parts[slot[j, k], t, j] += weight[j, k] * inputs[t - lag[j, k], column[j, k]]
-    # Taken against its own recent mean, a part cannot turn a mere offset of the series into a change of gain.
-    for k in range(PARENTS):
-        for t in range(len(inputs) - 1, MEMORY - 1, -1):
-            for back in range(1, MEMORY + 1):
-                for j in range(len(slot)):
-                    parts[k, t, j] -= parts[k, t - back, j] / MEMORY
+    """All parents' part in each series' linear predictor, then each one's.
+
+    Each is taken against its own recent mean, so that a mere offset of the series cannot look like a change of gain.
+    """
+    n, p = len(inputs), len(slot)
+    change = np.zeros(inputs.shape)
+    for t in range(MEMORY, n):
+        for back in range(1, MEMORY + 1):
+            for c in range(inputs.shape[1]):
+                change[t, c] += (inputs[t, c] - inputs[t - back, c]) * (1 / MEMORY)
+    target, term = np.nonzero(slot >= 0)
+    parts = np.zeros((1 + PARENTS, n, p))
+    for t in range(n):
+        for i in range(len(target)):
+            j, k = target[i], term[i]
+            part = weight[j, k] * change[max(t - lag[j, k], 0), column[j, k]]
+            parts[0, t, j] += part
+            parts[1 + slot[j, k], t, j] += part
     return parts

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.detectors.channels import FADE, LEVEL, STEP, STREAMS
 from monitor.detectors.features import Features
 from monitor.detectors.links import MEMORY, Links
 from monitor.detectors.panel import Panel
@@ -15,6 +14,9 @@ from monitor.detectors.unrest import Unrest
 from monitor.detectors.witnesses import DEPTH
 from monitor.models.network import NetworkFit
 from monitor.models.seasons import Seasons
+
+NEED = 120
+"""The rows that a series must have before it is judged."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +60,7 @@ class Reference:
     limits: NDArray[np.float64]
     """`[2, channel, column]`."""
     scatter: NDArray[np.float64]
-    """`[3, q]`: the usual size of the level error, the step error, and the distance from the seasons."""
+    """The usual distance from the seasons."""
     unrest: Unrest
     witnessed: NDArray[np.bool_]
     """Whether other series explain enough of the column to speak of a dependency."""
@@ -78,6 +80,12 @@ class Reference:
         columns = np.flatnonzero((self.features.series == series) & self.witnessed).tolist()
         return tuple(dict.fromkeys(int(self.features.series[c]) for own in columns for c in self.panels[0].shares(own)))
 
+    def levels(self, rows: Rows) -> NDArray[np.float64]:
+        """The level panel's estimates alone, with every value believed."""
+        usual, start = self.seasons.at(rows.clock), rows.context
+        own = self.features.encode(rows.values) - usual
+        return self.panels[0].estimate(own, own, start, len(own))[0] + self.bias.at(rows.clock[start:]) + usual[start:]
+
     def errors(self, rows: Rows) -> Errors:
         features, start, stop = self.features, rows.context, len(rows.values)
         observed, usual, clock = features.encode(rows.values), self.seasons.at(rows.clock), rows.clock[start:]
@@ -87,8 +95,19 @@ class Reference:
         observed, usual = observed[start:], usual[start:]
         estimate = np.stack([level[0] + self.bias.at(clock), step[0]]) + usual
         sigma = np.stack([spread.at(estimate[0], level[2], clock) for spread in self.spreads]) * [level[1], step[1]]
-        streams = streams_of((observed - estimate) / sigma, features.first, self.by_family, self.network, self.links, rows)
+        streams = streams_of((observed - estimate) / sigma, self._granger(rows), features.first, self.by_family)
         return Errors(streams, estimate, sigma, observed, usual)
+
+    def _granger(self, rows: Rows) -> NDArray[np.float64]:
+        """Per series: the normal score under its family, then the pulls on its links."""
+        forecast, start, parent = self.network.forecast(rows.values, rows.clock), rows.context, self.links.parent
+        granger = np.concatenate([forecast.normal[None, start:], self.links.pulls(self.network, forecast)[:, start:]])
+        if not rows.trusted.all():
+            # A forecast from a lying parent says nothing about its child.
+            lies = np.cumsum(np.vstack([np.zeros(len(parent), bool), ~rows.trusted]), axis=0)
+            lately = lies[start:-1] > lies[: -start - 1]
+            granger[:, (lately[:, parent] & (parent >= 0)).any(axis=2)] = np.nan
+        return granger
 
 
 def depth_of(network: NetworkFit) -> int:
@@ -97,18 +116,13 @@ def depth_of(network: NetworkFit) -> int:
 
 
 def streams_of(
-    panel_errors: NDArray[np.float64], first: NDArray[np.intp], by_family: NDArray[np.bool_], network: NetworkFit, links: Links, rows: Rows
+    panel_errors: NDArray[np.float64],
+    granger: NDArray[np.float64],
+    first: NDArray[np.intp],
+    by_family: NDArray[np.bool_],
 ) -> NDArray[np.float64]:
-    """The panels' standardised errors, joined by what the Granger models say."""
-    forecast = network.forecast(rows.values, rows.clock)
-    granger = np.concatenate([forecast.normal[None], links.pulls(network, forecast)])[:, rows.context :]
-    if not rows.trusted.all():
-        # A forecast from a lying parent says nothing about its child.
-        lies = np.cumsum(~rows.trusted, axis=0)
-        lately = lies[rows.context - 1 : -1] > lies[rows.context - network.depth : len(lies) - network.depth]
-        granger[:, (lately[:, links.parent] & (links.parent >= 0)).any(axis=2)] = np.nan
-    streams = np.full((STREAMS, *panel_errors.shape[1:]), np.nan)
-    streams[LEVEL], streams[FADE:, :, first] = panel_errors[0], granger[1:]
-    streams[STEP][:, first] = granger[0]
-    np.copyto(streams[STEP], panel_errors[1], where=~by_family)
-    return streams
+    """The panels' standardised errors, joined by what the Granger models say of each series' `first` column."""
+    if len(first) < len(by_family):
+        granger, narrow = np.full((len(granger), *panel_errors.shape[1:]), np.nan), granger
+        granger[:, :, first] = narrow
+    return np.concatenate([panel_errors[:1], np.where(by_family, granger[:1], panel_errors[1:]), granger[1:]])

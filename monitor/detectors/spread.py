@@ -6,9 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.times import DAY
-from monitor.detectors.knobs import K
 from monitor.detectors.tails import quantiles
 
+_DISCORD = (
+    0.4,
+    0.7,
+)  # the power of the discord: 0.5 in theory, and never so low that a storm counts against one station
 _ROWS = 1500  # enough for five coefficients
 
 
@@ -60,7 +63,7 @@ def fit_spread(
         excess = np.minimum(size * np.exp(-(coefficients[:, None] @ design)[:, 0]), 6) - 1
         coefficients += (inverse @ (design @ excess[..., None] - (caution * coefficients)[..., None]))[..., 0]
     coefficients[:, 0] += np.log(np.pi / 2) / 2  # from a mean absolute error to a standard deviation
-    coefficients[:, 1] = np.clip(coefficients[:, 1], K.discord_min, 0.7)
+    coefficients[:, 1] = np.clip(coefficients[:, 1], *_DISCORD)
     return Spread(coefficients, bottom, span, least)
 
 
@@ -73,4 +76,4 @@ def _causes(
 ) -> list[NDArray[np.float64]]:
     hour = (2 * np.pi / DAY * (clock % DAY))[:, None]
     height = np.log(np.clip((estimate - bottom) / span, 0, 1.5) * 2 + 0.2)
-    return [np.log(np.clip(discord, 0.3, K.discord_max)), height, np.cos(hour), np.sin(hour)]
+    return [np.log(np.clip(discord, 0.3, 100)), height, np.cos(hour), np.sin(hour)]

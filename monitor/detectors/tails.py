@@ -21,12 +21,16 @@ def quantiles(rows: NDArray[np.floating], shares: Sequence[float]) -> NDArray[np
     return np.moveaxis(np.take_along_axis(ordered, at, axis=-1), -1, 0).astype(np.float64)
 
 
-def tail_weight(usual: NDArray[np.float64], rare: NDArray[np.float64], share: NDArray[np.float64] | float) -> NDArray[np.float64]:
+def tail_weight(
+    usual: NDArray[np.float64], rare: NDArray[np.float64], share: NDArray[np.float64] | float
+) -> NDArray[np.float64]:
     """The power of -log(chance) with which quantiles grow (a Weibull tail): 1 is exponential, more is heavier."""
     return np.clip(np.log(rare / usual) / np.log(np.log(share) / np.log(USUAL)), GAUSSIAN_WEIGHT, _HEAVIEST)
 
 
-def tail_limit(usual: NDArray[np.float64], rare: NDArray[np.float64], chance: float, share: NDArray[np.float64] | float = RARE) -> NDArray[np.float64]:
+def tail_limit(
+    usual: NDArray[np.float64], rare: NDArray[np.float64], chance: float, share: NDArray[np.float64] | float = RARE
+) -> NDArray[np.float64]:
     """The distance from the median that is passed with this `chance`, given those of the two quantiles.
 
     `share` is how much lies beyond the `rare` one: more than `RARE`, where there are few values.

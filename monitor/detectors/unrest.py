@@ -38,7 +38,17 @@ class Unrest:
         views = np.zeros((3, len(_SPANS), len(least)))
         views[_MEAN, 0] = np.nan
         unrest = Unrest(views, 1 / (1 + 20 * wandering**2) ** 2, least, np.isfinite(observed).sum(axis=0), np.zeros(2))
-        _follow(observed, error, unseasonal, views, unrest.steadiness, least, unrest.total, 1 / np.maximum(unrest.rows, 1), True)
+        _follow(
+            observed,
+            error,
+            unseasonal,
+            views,
+            unrest.steadiness,
+            least,
+            unrest.total,
+            1 / np.maximum(unrest.rows, 1),
+            True,
+        )
         views[_MEAN, 1:] = 0
         return unrest
 

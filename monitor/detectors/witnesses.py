@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.detectors.knobs import K
 from monitor.detectors.panel import TERMS, Panel
 from monitor.jit import vector_kernel
 from monitor.models.search import FORCED, select_columns
@@ -32,23 +31,24 @@ def choose(whole: NDArray[np.float64], series: NDArray[np.int64], rows: NDArray[
     column, lag = np.tile(np.arange(q), len(LAGS)), np.repeat(LAGS, q)
     price = np.where(rows[column] > 0, np.log(len(column)) + 1 + (lag > 0) + 4 * (1 - rows[column] / n), np.inf)
     # Between two slow series many rows count as one (Bartlett), which keeps those that merely wander alike apart.
-    echo = np.fft.irfft(np.abs(np.fft.rfft(scaled[-1024:] - scaled[-1024:].mean(axis=0), 2048, axis=0)) ** 2, axis=0)[: min(n // 4, 64)]
+    echo = np.fft.irfft(np.abs(np.fft.rfft(scaled[-1024:] - scaled[-1024:].mean(axis=0), 2048, axis=0)) ** 2, axis=0)[
+        : min(n // 4, 64)
+    ]
     echo /= echo[0] + 1e-150
     lingering = 2 * echo.T @ echo - 1
     chosen = np.full((2, q, TERMS), -1)
     chosen[:, :, 0] = np.arange(q)
     for j in np.flatnonzero(rows):
         cost = np.where(series[column] == series[j], np.inf, price)
-        worth = rows[j]
-        plain, cost = cost, cost * np.clip(lingering[j, column], 1, max(K.cap, K.cap_n / rows[j]))
-        main = select_columns(gram, j, cost, worth, K.main_terms)[0]
+        plain, cost = cost, cost * np.clip(lingering[j, column], 1, max(5, 12_000 / rows[j]))
+        main = select_columns(gram, j, cost, rows[j], 10)[0]
         spare = np.where(np.isin(series[column], series[column[main[:1]]]), np.inf, cost)
-        second = select_columns(gram, j, spare, worth, 4)[0]
+        second = select_columns(gram, j, spare, rows[j], 4)[0]
         spare[np.isin(series[column], series[column[np.r_[main, second]]]) | (lag > 0)] = np.inf
-        third = select_columns(gram, j, spare, worth, 3)[0]
+        third = select_columns(gram, j, spare, rows[j], 3)[0]
         level = list(dict.fromkeys([*main, *second, *third]))[: TERMS - 1]
         plain[column == j] = np.where(LAGS == 0, np.inf, np.where(LAGS == 1, FORCED, 3))
-        step = select_columns(gram, j, plain, rows[j], K.step_terms)[0]
+        step = select_columns(gram, j, plain, rows[j], TERMS - 2)[0]
         chosen[0, j, 1 : 1 + len(level)], chosen[1, j, 1 : 1 + len(step)] = level, step
     level_terms, step_terms = ((np.where(at < 0, -1, column[at]), np.where(at < 0, 0, lag[at])) for at in chosen)
     return level_terms, step_terms
@@ -83,7 +83,7 @@ def fit_panel(
         contrast = np.concatenate([-np.ones_like(weights[..., :1, :]), weights], axis=-2)
         errors.append((contrast * (moments @ contrast)).sum(axis=(0, 2, 3)))
     # The most cautious choice that is nearly as good as the best.
-    good = np.array(errors) <= K.caution * np.min(errors, axis=0) + 1e-300
+    good = np.array(errors) <= 1.03 * np.min(errors, axis=0) + 1e-300
     nuggets = _NUGGETS[len(_NUGGETS) - 1 - good[::-1].argmax(axis=0)][:, None]
     panel = Panel(column, lag, centre, np.linalg.inv(padded(overall, nuggets)))
     without = np.linalg.inv(padded(others, nuggets))

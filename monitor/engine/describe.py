@@ -7,8 +7,7 @@ import numpy as np
 
 from connectors.times import format_duration, iso
 from monitor.alerts.alert import Alert
-from monitor.detectors.learning import NEED
-from monitor.detectors.reference import Reference
+from monitor.detectors.reference import NEED, Reference
 from monitor.detectors.silence import CADENCE, SEEN
 from monitor.engine.group import Group
 from monitor.engine.history import TRACE_ROWS

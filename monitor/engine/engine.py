@@ -202,7 +202,10 @@ class Engine:
 
     def _settle(self) -> None:
         for home, group in enumerate(self.groups):
-            self._home[group.state.members], self._place[group.state.members] = home, np.arange(len(group.state.members))
+            self._home[group.state.members], self._place[group.state.members] = (
+                home,
+                np.arange(len(group.state.members)),
+            )
 
     def _adopt_orphans(self) -> None:
         for alert in list(self._state.orphans):

@@ -7,9 +7,9 @@ import numpy as np
 
 from connectors.series import Kind, Series
 from monitor.alerts.alert import Alert
-from monitor.detectors.learning import NEED, Lesson
+from monitor.detectors.learning import Lesson
 from monitor.detectors.online import Drift
-from monitor.detectors.reference import Reference
+from monitor.detectors.reference import NEED, Reference
 from monitor.engine.history import BLOCK, History
 from monitor.engine.judge import Judge, Judged, Verdicts
 from monitor.engine.refit import Refit, rows_until_refit, window_rows

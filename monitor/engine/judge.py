@@ -1,7 +1,7 @@
 """Judging one group's rows in order, and opening and closing its alerts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -142,7 +142,7 @@ class Judge:
     def _river_scores(self, reference: Reference, evidence: Evidence, firing: NDArray[np.bool_]) -> list[float]:
         errors, scores = evidence.errors, []
         for j, value in enumerate(
-            ((errors.observed[0] - errors.usual[0]) / reference.scatter[2])[reference.features.first]
+            ((errors.observed[0] - errors.usual[0]) / reference.scatter)[reference.features.first]
         ):
             if j not in self._river:
                 self._river[j] = RiverWatch(self._roster.settings.alerts.river, self.rate)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.readings import Readings
-from monitor.detectors.learning import NEED
+from monitor.detectors.reference import NEED
 from monitor.grid.binning import merged
 from monitor.grid.cadence import by_series
 
@@ -29,7 +29,10 @@ class Nursery:
     def add(self, readings: Readings) -> None:
         """`readings` are in time order."""
         if grown := len(readings.series) - len(self.counts):
-            self.counts, self.newest = np.pad(self.counts, (0, grown)), np.pad(self.newest, (0, grown), constant_values=-np.inf)
+            self.counts, self.newest = (
+                np.pad(self.counts, (0, grown)),
+                np.pad(self.newest, (0, grown), constant_values=-np.inf),
+            )
         if len(readings):
             self.repeats |= bool(self.parts) and bool((readings.time <= self.newest[readings.index]).any())
             self.newest[readings.index] = readings.time

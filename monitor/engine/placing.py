@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from connectors.readings import Readings
-from monitor.detectors.learning import NEED
+from monitor.detectors.reference import NEED
 from monitor.engine.group import Group, GroupState
 from monitor.engine.roster import Roster
 from monitor.grid.axis import Axis
@@ -66,7 +66,9 @@ def _host(roster: Roster, groups: Sequence[Group], label: str, part: list[int], 
 
     def fits(group: Group) -> bool:
         near = group.axis.step / _FASTER <= step <= group.axis.step * _SLOWER
-        return group.state.label == label and len(group.state.members) + len(part) <= GROUP_SIZE and (near or bool(label))
+        return (
+            group.state.label == label and len(group.state.members) + len(part) <= GROUP_SIZE and (near or bool(label))
+        )
 
     def kinship(group: Group) -> tuple[int, bool]:
         return sum(station_of(roster.series(i).name) in stations for i in group.state.members), group.axis.step == step

@@ -42,7 +42,11 @@ class Presence:
 
     def renumber(self, keep: NDArray[np.bool_], number: NDArray[np.int32]) -> None:
         rhythms = self.rhythms
-        rhythms.table, rhythms.silent, self._known = rhythms.table.compress(keep, axis=1), rhythms.silent[keep], int(keep.sum())
+        rhythms.table, rhythms.silent, self._known = (
+            rhythms.table.compress(keep, axis=1),
+            rhythms.silent[keep],
+            int(keep.sum()),
+        )
         for outage in self.state.outages.open:
             outage.members = [int(number[i]) for i in outage.members if keep[i]]
 

@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.times import DAY, MINUTE, WEEK
-from monitor.detectors.knobs import K
-from monitor.detectors.learning import NEED, Lesson, learn
-from monitor.detectors.reference import Reference
+from monitor.detectors.learning import Lesson, learn
+from monitor.detectors.reference import NEED, Reference
 from monitor.grid.table import with_kind
 from monitor.models.settings import ModelSettings
 
 _ROWS = 4096
 _GROUP_CELLS = 64 * _ROWS  # a small group can afford more rows, and so can see whole weeks
 _CELLS = 25_000_000  # the default windows of all series together
+_BETWEEN = 72  # the fewest rows between regular refits
 _LONGEST = 200_000
 
 
@@ -41,7 +41,11 @@ def window_rows(model: ModelSettings, step: int, series: int, width: int) -> int
 
 def rows_until_refit(model: ModelSettings, step: int, window: int, seen: NDArray[np.bool_]) -> int:
     """A day, but sooner while history is short or a series is about to have enough. `seen` marks the window's values."""
-    usual = max(model.refit_every // step, 1) if model.refit_every else min(max(DAY // step, K.refit, window // 4 if step < 5 * MINUTE else 0), window // 2)
+    usual = (
+        max(model.refit_every // step, 1)
+        if model.refit_every
+        else min(max(DAY // step, _BETWEEN, window // 4 if step < 5 * MINUTE else 0), window // 2)
+    )
     have = seen.sum(axis=0)
     rows = min(usual, max(NEED // 4, len(seen) // 4)) if len(seen) < window else usual
     pace = np.maximum(have, 1) / (len(seen) - seen.argmax(axis=0))

@@ -78,7 +78,11 @@ def replay(
     kept = [one for one in alerts.values() if not train or one.resolved is None or one.resolved > taught]
     snapshot = engine.snapshot()
     column = {view.name: j for j, view in enumerate(snapshot.series)}
-    oddness, unrest, evidence = np.full((len(time), len(column)), np.nan, np.float32), np.zeros(len(time)), np.full(len(time), np.nan)
+    oddness, unrest, evidence = (
+        np.full((len(time), len(column)), np.nan, np.float32),
+        np.zeros(len(time)),
+        np.full(len(time), np.nan),
+    )
     traces: dict[str, Trace] = {}
     for group in engine.groups:
         traces |= (own := record.traces(group, readings))
@@ -125,10 +129,14 @@ class _Record:
         place[members] = np.arange(len(members))
         own = readings if len(members) == len(place) else readings.take(place[readings.index] >= 0)
         first = group.state.first
-        observed = bin_readings(Readings((), place[own.index], own.time, own.value), group.binned(), group.axis, first, first + len(time))
+        observed = bin_readings(
+            Readings((), place[own.index], own.time, own.value), group.binned(), group.axis, first, first + len(time)
+        )
         return {readings.series[i].name: Trace(time, observed[:, j], *results[:4, :, j]) for j, i in enumerate(members)}
 
-    def on_grid(self, group: Group, grid: NDArray[np.int64], step: int) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+    def on_grid(
+        self, group: Group, grid: NDArray[np.int64], step: int
+    ) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
         """Scores and oddness, and the unrest, each from the row of `grid` in which its own step ends.
 
         No row may know a later one, also where a group's step is longer than the grid's.
