@@ -14,7 +14,7 @@ from monitor.detectors.keeping import Kept
 from monitor.detectors.limits import Traits, fit_limits, wandering
 from monitor.detectors.links import fit_links
 from monitor.detectors.panel import Panel
-from monitor.detectors.reference import NEED, Reference, Rows, depth_of, streams_of
+from monitor.detectors.reference import NEED, Reference, Rows, depth_of, error_sizes, streams_of
 from monitor.detectors.spread import fit_spread
 from monitor.detectors.stuck import fit_habits, grain_of
 from monitor.detectors.tails import quantiles
@@ -106,10 +106,11 @@ def learn(lesson: Lesson) -> Reference:
     can_stick = np.isin(features.kinds, ("gauge", "angle", "count")) & ~lesson.on_change & (have >= NEED)
     habits = fit_habits(lesson.values, can_stick, lesson.rate)
     unrest = Unrest.learn(observed[now], own - estimate, own, traits.wandering, 1e-3 * size + 1e-4 * height + 1e-6)
+    misfit = np.nansum(error_sizes(streams), axis=0) / np.maximum(counts, 1) * (counts > 0)
     return kept.restore(
         Reference(
-            features, seasons, (level, step), bias, spreads, network, links, habits, limits, scatter, unrest, witnessed,
-            by_family, have, aside,
+            features, seasons, (level, step), bias, spreads, network, links, habits, limits, scatter, misfit, unrest,
+            witnessed, by_family, have, aside,
         )
     )  # fmt: skip
 

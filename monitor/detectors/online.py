@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,29 +11,34 @@ from numpy.typing import NDArray
 from monitor.detectors.tails import RARE, USUAL, quantiles, tail_limit
 
 _CHUNK = 8
+_RAISED = 1.5
 _WARM_UP = 250
 _SCORES_KEPT = 2000
 _SMOOTHING = 0.1
 
 
 class Drift:
-    """Watches the typical size of a group's errors, which grows when the models no longer fit."""
+    """Watches the size of a group's errors, which grows from 1 when the models no longer fit."""
 
     def __init__(self) -> None:
         self._detector: Any = None
         self._waiting = np.empty(0)
+        self._chunks: deque[float] = deque(maxlen=64)
 
     def noticed(self, sizes: NDArray[np.float64]) -> bool:
-        if self._detector is None:
-            from river.drift import PageHinkley
-
-            self._detector = PageHinkley(min_instances=4, delta=0.3, threshold=3, mode="up")
         waiting = np.concatenate([self._waiting, sizes[sizes == sizes]])
         whole = len(waiting) // _CHUNK * _CHUNK
         self._waiting, found = waiting[whole:], False
         for size in waiting[:whole].reshape(-1, _CHUNK).mean(axis=1).tolist():
-            self._detector.update(size)
-            found |= self._detector.drift_detected
+            self._chunks.append(size)
+            # river takes a second and 100 MB to load, so it catches up only once there is something to look at.
+            if self._detector is None and sum(islice(reversed(self._chunks), 8)) > 8 * _RAISED:
+                from river.drift import PageHinkley
+
+                self._detector = PageHinkley(min_instances=4, delta=0.3, threshold=4, mode="up")
+            while self._detector is not None and self._chunks:
+                self._detector.update(self._chunks.popleft())
+                found |= self._detector.drift_detected
         return found
 
 

@@ -24,6 +24,11 @@ class Panel:
     precision: NDArray[np.float64]
     """`[q, TERMS, TERMS]`."""
 
+    @property
+    def discord(self) -> bool:
+        """Only a panel without its columns' own pasts measures how well the witnesses agree."""
+        return not (self.column[:, 1:] == self.column[:, :1]).any()
+
     def estimate(
         self, own: NDArray[np.float64], trusted: NDArray[np.float64], start: int, stop: int
     ) -> NDArray[np.float64]:
@@ -33,7 +38,7 @@ class Panel:
         A column reads its own past from `own` and other columns from `trusted`.
         """
         out = np.empty((3, stop - start, len(self.column)))
-        _estimate(self.column, self.lag, self.centre, self.precision, own, trusted, start, out)
+        _estimate(self.column, self.lag, self.centre, self.precision, own, trusted, start, self.discord, out)
         return out
 
     def shares(self, target: int) -> dict[int, float]:
@@ -58,6 +63,7 @@ def _estimate(
     own: NDArray[np.float64],
     trusted: NDArray[np.float64],
     start: int,
+    discord: bool,
     out: NDArray[np.float64],
 ) -> None:
     x, pull = np.zeros(TERMS), np.zeros(TERMS)
@@ -78,7 +84,7 @@ def _estimate(
                     m += 1
                 x[k] = value
             distance = 0.0
-            for a in range(size):
+            for a in range(size if m or discord else 1):
                 total = 0.0
                 for b in range(TERMS):
                     total += matrix[a, b] * x[b]
@@ -96,7 +102,7 @@ def _estimate(
             distance -= towards * towards / certainty
             out[0, t, j] = centre[j, 0] - towards / certainty
             out[1, t, j] = np.sqrt(matrix[0, 0] / certainty)
-            out[2, t, j] = (max(distance, 0.0) + 2) / (size - m + 1)
+            out[2, t, j] = (max(distance, 0.0) + 2) / (size - m + 1) if discord else 1.0
 
 
 @kernel

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.detectors.channels import LEVEL
 from monitor.detectors.features import Features
 from monitor.detectors.links import MEMORY, Links
 from monitor.detectors.panel import Panel
@@ -61,6 +62,8 @@ class Reference:
     """`[2, channel, column]`."""
     scatter: NDArray[np.float64]
     """The usual distance from the seasons."""
+    misfit: NDArray[np.float64]
+    """The mean of `error_sizes` on the window."""
     unrest: Unrest
     witnessed: NDArray[np.bool_]
     """Whether other series explain enough of the column to speak of a dependency."""
@@ -113,6 +116,10 @@ class Reference:
 def depth_of(network: NetworkFit) -> int:
     """The rows of context that judging a row takes."""
     return max(DEPTH, network.depth + MEMORY)
+
+
+def error_sizes(streams: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.minimum(np.abs(streams[LEVEL]), 3)
 
 
 def streams_of(

@@ -35,4 +35,5 @@ def tail_limit(
 
     `share` is how much lies beyond the `rare` one: more than `RARE`, where there are few values.
     """
+    rare = np.maximum(rare, usual * (np.log(share) / np.log(USUAL)) ** GAUSSIAN_WEIGHT)
     return rare * (np.log(min(chance, RARE)) / np.log(share)) ** tail_weight(usual, rare, share)

@@ -17,6 +17,7 @@ from monitor.engine.roster import Roster
 from monitor.grid.axis import Axis, local_clock
 
 _SHORT_BLOCK = 32
+_STEADY = 1.1
 
 
 @dataclass(slots=True)
@@ -42,6 +43,8 @@ class GroupState:
     """How many series it began with, which does too."""
     drawn: int = -(2**62)
     """The row at which its graph was last drawn."""
+    strain: float = 0.0
+    """How far its errors since the last fit have been above `_STEADY`, summed."""
     members: list[int] = field(default_factory=list)
     kinds: list[Kind] = field(default_factory=list)
     on_change: list[bool] = field(default_factory=list)
@@ -111,6 +114,7 @@ class Group:
         self._block = _SHORT_BLOCK if state.position < stop else min(2 * self._block, BLOCK)
         for ring, rows in zip(self.history.results, (*judged.band, judged.score), strict=True):
             ring.write(start, rows)
+        state.strain += float(np.nansum(judged.misfit - _STEADY))
         if state.verdicts.reference and self._drift.noticed(judged.misfit):
             state.due = min(state.due, (start // BLOCK + 1) * BLOCK)
         if record:
@@ -158,9 +162,10 @@ class Group:
         state = self.state
         state.verdicts.cases.find_habits(self.axis)
         seen = np.isfinite(self.judge.healthy(*self.span()))
-        wait = rows_until_refit(self._roster.settings.model, self.axis.step, self.window, seen)
+        wait = rows_until_refit(self._roster.settings.model, self.axis.step, self.window, seen, state.strain < 0)
         state.due = state.position + max(round(wait * (1 - state.stagger)), 1)
         state.stagger, self._unlearned = state.stagger * (len(seen) < self.window), 0
+        state.strain = 0.0
         state.verdicts.cases.forget_before(state.position - self.window, self.axis)
         return bool(state.verdicts.reference or seen.sum(axis=0).max() >= NEED)
 

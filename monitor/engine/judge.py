@@ -12,10 +12,10 @@ from monitor.alerts.alert import Alert, Mark
 from monitor.alerts.cases import Cases
 from monitor.alerts.finding import Finding
 from monitor.detectors.blame import LOOK_BACK, blame
-from monitor.detectors.channels import LEVEL, pardon
+from monitor.detectors.channels import pardon
 from monitor.detectors.evidence import Evidence, Memory, weigh
 from monitor.detectors.online import RiverWatch
-from monitor.detectors.reference import Reference, Rows
+from monitor.detectors.reference import Reference, Rows, error_sizes
 from monitor.detectors.rules import Rules
 from monitor.engine.history import History
 from monitor.engine.roster import Roster
@@ -36,7 +36,7 @@ class Judged:
     unrest: NDArray[np.float64]
     oddness: NDArray[np.float64]
     misfit: NDArray[np.float64]
-    """Per row, the usual size of the healthy series' errors."""
+    """Per row, the size of the healthy series' errors against what it was on the window."""
 
 
 @dataclass(slots=True)
@@ -125,8 +125,9 @@ class Judge:
             evidence = weigh(reference, self._rows(reference, start, stop), rules, firing[:count], memory)
             band[:, :, :count], score[:, :count], unrest = evidence.band, evidence.score, evidence.unrest
             oddness[:, :count] = evidence.oddness
-            sizes = np.minimum(np.abs(evidence.errors.streams[LEVEL][:, ~firing[reference.features.series]]), 3)
-            misfit = np.nansum(sizes, axis=1) / (sizes == sizes).sum(axis=1)
+            sizes = error_sizes(evidence.errors.streams)
+            counted = (sizes == sizes) & ~firing[reference.features.series] & (reference.misfit > 0)
+            misfit = np.where(counted, sizes, 0).sum(axis=1) / (counted * reference.misfit).sum(axis=1)
             if self._roster.settings.alerts.river:
                 score[0, :count] = np.maximum(score[0, :count], self._river_scores(reference, evidence, firing))
         self._mark_impossible(score, watched, self._rules)

@@ -39,15 +39,19 @@ def window_rows(model: ModelSettings, step: int, series: int, width: int) -> int
     return min(max(min(2 * WEEK // step, _GROUP_CELLS // max(width, 13)), _ROWS), max(_CELLS // series, 8 * NEED))
 
 
-def rows_until_refit(model: ModelSettings, step: int, window: int, seen: NDArray[np.bool_]) -> int:
-    """A day, but sooner while history is short or a series is about to have enough. `seen` marks the window's values."""
-    usual = (
-        max(model.refit_every // step, 1)
-        if model.refit_every
-        else min(max(DAY // step, _BETWEEN, window // 4 if step < 5 * MINUTE else 0), window // 2)
-    )
+def rows_until_refit(model: ModelSettings, step: int, window: int, seen: NDArray[np.bool_], steady: bool) -> int:
+    """A day, but sooner while history is short or a series is about to have enough.
+
+    `seen` marks the window's values. Where rows are many, a group whose last models stayed `steady` waits longer.
+    """
+    rows = min(max(DAY // step, _BETWEEN), window // 2)
+    if restful := steady and step < 5 * MINUTE and len(seen) >= 4 * NEED:
+        rows = min(window, WEEK // step)
+    if model.refit_every:
+        rows = max(model.refit_every // step, 1)
+    if len(seen) < window:
+        rows = min(rows, len(seen) if restful else max(NEED, len(seen)) // 4)
     have = seen.sum(axis=0)
-    rows = min(usual, max(NEED // 4, len(seen) // 4)) if len(seen) < window else usual
     pace = np.maximum(have, 1) / (len(seen) - seen.argmax(axis=0))
     hopeful = (have > 0) & (have < NEED) & (NEED / pace <= window) & seen[-NEED:].any(axis=0)
     if hopeful.any():
