@@ -5,6 +5,8 @@ from typing import Literal
 
 Kind = Literal["gauge", "count", "amount", "counter", "angle", "binary", "state"]
 """A level; events per reading; a zero-heavy amount such as rain; a running total; degrees; 0 or 1; a text state."""
+SWITCH = ("off", "on")
+"""The first states of a binary series that went on to show others, so that its 0 and 1 keep their meaning."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,3 +17,8 @@ class Series:
     """None leaves it to be inferred from the values."""
     states: tuple[str, ...] = ()
     """For text states: a reading's value is its position in this tuple."""
+
+    def updated(self, new: "Series") -> "Series":
+        """With what `new` says of it. Known states keep their positions."""
+        states = tuple(dict.fromkeys(self.states + new.states))
+        return Series(new.name, new.unit or self.unit, new.kind or self.kind, states)

@@ -9,6 +9,8 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 WEEK = 7 * DAY
+EARLIEST_SET = 347_155_200_000
+"""1981. Clocks that were never set count from 1970 or 1980, and seconds read as milliseconds land in 1970."""
 
 _UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
 _PART = r"(\d+(?:\.\d+)?)\s*(ms|[wdhms])\s*"
@@ -37,7 +39,7 @@ def parse_duration(text: str) -> int:
 
 def format_duration(length: int) -> str:
     """The two largest units of a duration, such as `1h30m`; `parse_duration` reads it."""
-    parts = []
+    parts: list[str] = []
     for unit in ("d", "h", "m", "s", "ms"):
         count, length = divmod(int(length), _UNITS[unit])
         if count or parts:

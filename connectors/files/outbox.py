@@ -5,7 +5,6 @@ from threading import Event
 
 from connectors.readings import Readings
 from connectors.source import Delivery, Sink
-from connectors.tables.joining import join
 
 _READINGS = 250_000
 _FILES = 200
@@ -46,7 +45,9 @@ class Outbox:
 
     def flush(self) -> None:
         if self._parts or self.cursors or self._rejected:
-            self._commit(Delivery(self._source, join(self._parts), self._rejected, self._samples, self.cursors))
+            self._commit(
+                Delivery(self._source, Readings.join(self._parts), self._rejected, self._samples, self.cursors)
+            )
             self._clear()
 
     def _commit(self, delivery: Delivery) -> None:

@@ -12,7 +12,6 @@ from connectors.tables.cells import Report, TableError
 from connectors.tables.content import as_utf8
 from connectors.tables.delimited import read_rows
 from connectors.tables.formats import after_lines, describe, read_cells
-from connectors.tables.joining import join
 from connectors.tables.layout import Layout, find_layout
 from connectors.tables.limits import LONG_LINE, MAX_LINE_BYTES
 from connectors.tables.lines import split
@@ -37,7 +36,7 @@ def next_piece(file: Opened, cursor: Cursor, settings: TableSettings, size: int 
     if not file.has_lines:
         report = Report()
         cells = read_cells(file.read(0, file.size), settings, report)
-        readings = join([melt(part, settings, report) for part in cells if not cursor.offset])
+        readings = Readings.join([melt(part, settings, report) for part in cells if not cursor.offset])
         return Piece(readings, _moved(cursor, file, file.size, file.size), report)
     while True:
         try:
@@ -155,7 +154,7 @@ def _parse(file: Opened, cursor: Cursor, data: bytes, settings: TableSettings) -
         parts.append(melt(cells, known, report, previous=cursor.previous))
         previous = cursor.previous if report.last_time is None else report.last_time
         cursor = replace(cursor, learned=cursor.learned | report.learned, previous=previous)
-    return Piece(join(parts), cursor, report)
+    return Piece(Readings.join(parts), cursor, report)
 
 
 def _heading(cursor: Cursor, text: bytes, report: Report) -> tuple[Cursor, int]:

@@ -1,17 +1,17 @@
 """When a message's readings were taken, given what the device says and when the message came."""
 
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from zoneinfo import ZoneInfo
 
 from connectors.payloads.values import Refusal
-from connectors.times import HOUR, MINUTE, SECOND, WEEK
+from connectors.times import EARLIEST_SET, HOUR, MINUTE, SECOND, WEEK
 
 TOLERANCE = 2 * MINUTE
 """Clocks this close agree."""
 MAX_LEAD = 10 * MINUTE
 """How far the distinct stamps of an untimed backlog may run ahead of the host's clock."""
 
-_EARLIEST = 347_155_200_000  # 1981: unset clocks count from 1970 or 1980
 _STEADY = 10 * SECOND
 _PART_HOUR_ZONES = (-9.5, -3.5, -2.5, 3.5, 4.5, 5.5, 5.75, 6.5, 8.75, 9.5, 10.5, 12.75, 13.75)
 _ZONE_OFFSETS = frozenset(round(hours * HOUR) for hours in (*range(-12, 15), *_PART_HOUR_ZONES))
@@ -21,7 +21,7 @@ _QUARTER = 15 * MINUTE
 def read_stamp(raw: object, zone: ZoneInfo | None, arrival: int) -> tuple[int, bool] | None:
     """A time field as (ms, whether its zone is known). A stamp without a zone is read as UTC. None: not a time."""
     if isinstance(raw, str):
-        if len(raw) > 15 and raw[4] in "-/":
+        if len(raw) > 14 and (raw[4] in "-/" or raw[8] == "T" or raw[3] == ","):
             return _read_date(raw, zone, arrival)
         try:
             raw = float(raw)
@@ -29,13 +29,18 @@ def read_stamp(raw: object, zone: ZoneInfo | None, arrival: int) -> tuple[int, b
             return None
     if isinstance(raw, bool) or not isinstance(raw, int | float) or not 0 <= raw < 1e20:
         return None
+    if 2e13 <= raw < 2.1e13:  # 20260310120000
+        return _read_date(f"{int(raw) // 10**6}T{int(raw) % 10**6:06}", zone, arrival)
     # Seconds, milliseconds, microseconds or nanoseconds: the dates that they could mean do not overlap.
     return round(raw * 1000 if raw < 1e11 else raw if raw < 1e14 else raw / 1e3 if raw < 1e17 else raw / 1e6), True
 
 
 def _read_date(text: str, zone: ZoneInfo | None, arrival: int) -> tuple[int, bool] | None:
     try:
-        moment = datetime.fromisoformat(text.replace("/", "-").replace(" UTC", "Z"))
+        if text[3] == ",":  # Tue, 10 Mar 2026 12:00:00 GMT
+            moment = parsedate_to_datetime(text)
+        else:
+            moment = datetime.fromisoformat(text.upper().replace("/", "-").replace(" UTC", "Z"))
         if moment.tzinfo is None and zone is not None:  # in the repeated autumn hour, the pass nearer to the arrival
             passes = [round(moment.replace(tzinfo=zone, fold=fold).timestamp() * 1000) for fold in (0, 1)]
             return min((abs(one - arrival) + (one > arrival + TOLERANCE) * HOUR, one) for one in passes)[1], True
@@ -79,7 +84,7 @@ class DeviceClock:
         it ticks in real time, and is weeks behind, exactly a time zone behind, or from a `prompt` device.
         """
         skew = stamp - arrival
-        impossible = stamp < _EARLIEST or skew > TOLERANCE
+        impossible = stamp < EARLIEST_SET or skew > TOLERANCE
         late = skew < -TOLERANCE and (
             prompt or skew < -2 * WEEK or (skew < -1.5 * HOUR and _zone(skew, _STEADY) is not None)
         )
@@ -105,7 +110,7 @@ class DeviceClock:
         if live and steady and ticked > 0:
             self.offset = zone
         corrected = stamp - (self.offset or 0)
-        if (first or ticked) and _EARLIEST <= corrected <= arrival + TOLERANCE:
+        if (first or ticked) and EARLIEST_SET <= corrected <= arrival + TOLERANCE:
             late = self.offset is not None and not steady and not (live and (zone == self.offset or ticked < 0))
             if hurried or late or (live and zone == 0 and not self.offset):
                 return corrected
@@ -124,4 +129,4 @@ def _zone(skew: int, within: int) -> int | None:
 
 def is_date(stamp: int) -> bool:
     """False for a clock that was never set, and for an uptime in a time field."""
-    return stamp >= _EARLIEST
+    return stamp >= EARLIEST_SET

@@ -8,13 +8,17 @@ from connectors.series import Kind
 
 TIME_KEYS = (
     "time", "timestamp", "ts", "Time", "Timestamp", "timeStamp", "dateTime", "datetime", "DateTime", "last_seen",
+    "TIMESTAMP", "time_stamp",
 )  # fmt: skip
 DEVICE_KEYS = (
     "device_id", "deviceId", "deviceID", "dev_id", "sensor_id", "sensorId", "station_id", "stationId", "node_id",
-    "nodeId", "devEUI", "devEui", "dev_eui", "mac",
+    "nodeId", "devEUI", "devEui", "dev_eui", "mac", "SensorId", "esp8266id",
 )  # fmt: skip
 DEVICE_NAME_KEYS = ("device", "sensor", "station", "node")
 """Unlike DEVICE_KEYS, these identify a device only when they hold a word: `{"sensor": 512}` is a reading."""
+QUANTITY_KEYS = ("name", "metric", "variable", "parameter", "tag", "value_type")
+"""Beside one of the VALUE_KEYS, a word in one of these says what was measured."""
+VALUE_KEYS = ("value", "v")
 VAGUE_KEY = "id"
 """It may number messages, so it identifies devices only once a value comes back."""
 UNIT_KEYS = {
@@ -210,6 +214,8 @@ DIALECTS = (
             ("/energy$", "kWh", "counter"),
         ),
     ),
+    Dialect("Telegraf", marks=("name", "tags", "fields"), body="fields", identity=("name", "tags")),
+    Dialect("ThingSpeak", marks=("created_at", "entry_id"), time=("created_at",), skip="/(entry_id|channel_id)$"),
     Dialect("WeeWX", marks=("dateTime", "usUnits"), skip=_WEEWX_SKIP, meanings=_WEEWX_MEANINGS),
     Dialect("WeeWX, a topic per value", topic=f"^weather{_WEEWX_SKIP}", skip=_WEEWX_SKIP),
     PLAIN,
@@ -221,14 +227,14 @@ class Layout:
     """Where one kind of object keeps its time, identity and units."""
 
     dialect: Dialect
-    time: str | None
+    times: tuple[str, ...]
     device: str | None
     units: tuple[str, ...]
 
 
 TELLING_KEYS = frozenset(
     [path.partition("/")[0] for one in DIALECTS for path in one.marks + one.time]
-    + [*DEVICE_KEYS, *DEVICE_NAME_KEYS, VAGUE_KEY, *UNIT_KEYS]
+    + [*DEVICE_KEYS, *DEVICE_NAME_KEYS, *QUANTITY_KEYS, *VALUE_KEYS, VAGUE_KEY, *UNIT_KEYS]
 )
 """The keys on which a layout depends."""
 
@@ -241,6 +247,7 @@ def dialects_on(topic: str) -> tuple[Dialect, ...]:
 def layout(candidates: tuple[Dialect, ...], keys: frozenset[str]) -> Layout:
     """The layout of an object with these of the TELLING_KEYS, on a topic with these dialects."""
     dialect = next(one for one in candidates if keys.issuperset(one.marks))
-    time = next((path for path in dialect.time if path.partition("/")[0] in keys), None)
-    device = next((key for key in (*DEVICE_KEYS, *DEVICE_NAME_KEYS, VAGUE_KEY) if key in keys), None)
-    return Layout(dialect, time, device, tuple(key for key in UNIT_KEYS if key in keys))
+    times = tuple(path for path in dialect.time if path.partition("/")[0] in keys)
+    quantities = () if keys.isdisjoint(VALUE_KEYS) else QUANTITY_KEYS
+    device = next((key for key in (*DEVICE_KEYS, *DEVICE_NAME_KEYS, *quantities, VAGUE_KEY) if key in keys), None)
+    return Layout(dialect, times, device, tuple(key for key in UNIT_KEYS if key in keys))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from connectors.payloads import formats, home_assistant
@@ -16,6 +16,7 @@ from connectors.payloads.dialects import (
     UNIT_KEYS,
     layout,
 )
+from connectors.payloads.items import about, is_log, item_fields, nested_fields
 from connectors.payloads.settings import SPARKPLUG_REFUSAL, SPARKPLUG_ROOT, PayloadSettings
 from connectors.payloads.streams import MAX_NAME, Stream, Streams, Topic
 from connectors.payloads.values import COMPASS, MISSING_WORDS, SWITCH_WORDS, Refusal, flatten, lookup, quantity
@@ -100,8 +101,7 @@ class Parser:
         elif formats.is_senml(content):
             self._records(topic, formats.senml(content), "")
         elif all(isinstance(item, dict) for item in content):
-            for item in content:
-                self._object(topic, item)
+            self._objects(topic, content)
         else:
             self._records(topic, [formats.Record(dict(flatten(content)))], "")
 
@@ -154,6 +154,14 @@ class Parser:
                 stream = self._streams.of_device(topic, topic.dialects[-1], record.device, {}, self._arrival)
                 self._store(topic, stream, record.fields, record.stamp, record.units, round(record.delay * 1000))
 
+    def _objects(self, topic: Topic, trees: list[dict[str, Any]]) -> None:
+        """A list that names several devices shows at once that the topic is shared."""
+        key = None if topic.shared else layout(topic.dialects, TELLING_KEYS.intersection(trees[0])).device
+        if key and len({about(tree).get(key) for tree in trees} - {None}) > 1:
+            self._streams.share(topic, key)
+        for tree in trees:
+            self._object(topic, tree)
+
     def _object(self, topic: Topic, tree: dict[str, Any]) -> None:
         form = layout(topic.dialects, TELLING_KEYS.intersection(tree))
         body = lookup(tree, form.dialect.body) if form.dialect.body else tree
@@ -161,12 +169,11 @@ class Parser:
             raise Refusal("not_decoded", f"this {form.dialect.name} message has no {form.dialect.body}")
         stream = self._streams.of_object(topic, form, tree, self._arrival)
         units = _stated_units(form.units, body) if form.units else {}
-        path = topic.rule.time or form.time
-        stamp = None if path is None else tree[path] if path in tree else lookup(tree, path)
+        stamp = _stamp(tree, (topic.rule.time,) if topic.rule.time else form.times)
         for key, logged in self._store(topic, stream, body, stamp, units):
             for item in logged:
-                stamp = next((item[one] for one in TIME_KEYS if one in item), None)
-                self._store(topic, stream, dict(flatten(item, f"{key}/", 3)), stamp, units)
+                stamp = _stamp(item, [one for one in TIME_KEYS if one in item])
+                self._store(topic, stream, dict(item_fields(item, key)), stamp, units)
 
     def _store(
         self, topic: Topic, stream: Stream, fields: dict[str, Any], stamp: Any, units: dict[str, str], delay: int = 0
@@ -179,7 +186,7 @@ class Parser:
             time = self._time(topic, stream, stamp) - delay
         except Refusal as refusal:  # of this record alone
             self._refuse(refusal, topic.name, "")
-            return [(key, value) for key, value in fields.items() if _is_log(value)]
+            return [(key, value) for key, value in fields.items() if is_log(value)]
         for key, value in fields.items():
             kind = type(value)
             if (kind is float or (kind is int and -(2**63) < value < 2**63)) and key in numbers:
@@ -187,10 +194,10 @@ class Parser:
                 add_index(numbers[key])
             elif kind is not dict and kind is not list:
                 self._field(topic, stream, key, value, units)
-            elif _is_log(value):
+            elif is_log(value):
                 logs.append((key, value))
             else:
-                for path, leaf in flatten(value, f"{key}/", 2):
+                for path, leaf in nested_fields(value, key):
                     self._field(topic, stream, path, leaf, units)
         if stream.dialect.echoes:
             self._batch.drop_echoes(topic.name, self._arrival)
@@ -263,12 +270,15 @@ class Parser:
             )
 
 
-def _is_log(value: object) -> bool:
-    return (
-        isinstance(value, list)
-        and bool(value)
-        and all(isinstance(item, dict) and not item.keys().isdisjoint(TIME_KEYS) for item in value)
-    )
+def _stamp(tree: dict[str, Any], paths: Sequence[str]) -> Any:
+    """Of several time fields, the first that holds a date: another may be an uptime or a time of day."""
+    first = None
+    for path in paths:
+        raw = tree[path] if path in tree else lookup(tree, path)
+        if len(paths) == 1 or ((read := read_stamp(raw, None, 0)) and is_date(read[0])):
+            return raw
+        first = raw if first is None else first
+    return first
 
 
 def _stated_units(keys: tuple[str, ...], body: dict[str, Any]) -> dict[str, str]:

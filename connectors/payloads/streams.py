@@ -11,16 +11,16 @@ from connectors.payloads.batch import Batch, Slot
 from connectors.payloads.clock import DeviceClock
 from connectors.payloads.dialects import (
     AVAILABILITY,
-    DEVICE_NAME_KEYS,
     HOUSEKEEPING,
     VAGUE_KEY,
     Dialect,
     Layout,
     dialects_on,
 )
+from connectors.payloads.items import label
 from connectors.payloads.settings import PLACEHOLDER, PayloadSettings, Rule
 from connectors.payloads.topics import matcher
-from connectors.payloads.values import Refusal, lookup, quantity
+from connectors.payloads.values import Refusal, lookup
 from connectors.times import DAY, HOUR, MINUTE
 
 MAX_NAME = 400
@@ -29,7 +29,6 @@ SHARED = "shared/"
 """Before a topic, the key under which it is remembered that several devices speak on it."""
 
 _RECENT_IDS = 200  # fewer than a one-byte message counter has
-_ID_LENGTH = 128
 _NO_RULE = Rule.model_construct()
 
 
@@ -112,16 +111,20 @@ class Streams:
         identity: tuple[str, ...] = ()
         if dialect.identity:
             identity = dialect.identity
-            device = "/".join(str(tree[key]) for key in identity if isinstance(tree.get(key), str | int))
-        elif layout.device and (said := _device(layout.device, tree[layout.device])):
+            device = "/".join(filter(None, (label(key, tree.get(key)) for key in identity)))
+        elif layout.device and (said := label(layout.device, tree[layout.device])):
             identity = (layout.device,)
             if not topic.shared and said not in topic.devices[-1:]:
-                topic.shared = said in topic.devices if layout.device == VAGUE_KEY else bool(topic.devices)
+                if said in topic.devices if layout.device == VAGUE_KEY else topic.devices:
+                    self.share(topic, layout.device)
                 topic.devices = (*topic.devices[-_RECENT_IDS:], said)
-                if topic.shared:
-                    self.remember(SHARED + topic.name, layout.device)
             device = said if topic.shared else ""
         return self.of_device(topic, dialect, device, tree, arrival, identity)
+
+    def share(self, topic: Topic, key: str) -> None:
+        """Note that several devices speak on a topic, and that the field `key` tells them apart."""
+        topic.shared = True
+        self.remember(SHARED + topic.name, key)
 
     def of_device(
         self,
@@ -180,12 +183,6 @@ class Streams:
     def _forget(self, key: str) -> None:
         if self._remembered.pop(key, None):
             self.to_remember[key] = None
-
-
-def _device(key: str, value: object) -> str:
-    if key in DEVICE_NAME_KEYS:
-        return value[:_ID_LENGTH] if isinstance(value, str) and not quantity(value) else ""
-    return str(value)[:_ID_LENGTH] if isinstance(value, str | int) else ""
 
 
 def _fill(placeholder: str, topic: str, tree: dict[str, Any]) -> str:

@@ -8,10 +8,10 @@ import polars as pl
 from connectors.tables.cells import Cells, Report, TableError, quoted, sample
 from connectors.tables.lines import BLANK
 from connectors.tables.names import spelling
-from connectors.tables.numbers import NumberReader
+from connectors.tables.numbers import NumberReader, is_failure
 from connectors.tables.settings import TableSettings
 from connectors.tables.stamps import is_written_date, parse_stamps
-from connectors.tables.values import is_failure, measures
+from connectors.tables.values import measures
 from connectors.tables.zones import to_utc
 
 _TOTAL = re.compile(r"(?i)\s*((grand |sub)?totals?|sum|summe|gesamt|average|mean):?\s*")

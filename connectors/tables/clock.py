@@ -148,15 +148,23 @@ def _candidates(
         if stamps is None or of_day:
             text = column if stamps is None else iso_dates(stamps.wall)
             if of_day and (clock := clock_text(frame, of_day)) is not None:
+                if 2 * text.null_count() > len(text):  # a sheet that gives the date once a day
+                    text = text.forward_fill()
                 text = text.str.strip_chars() + " " + clock
             else:
                 of_day = []
-            # HOBO loggers in the Americas write the month first, unless the dates show that one was set otherwise.
-            hobo = re.match(r"Date Time, GMT-(0[4-9]|10):00", name) and re.search(r"[AP]M$", text.last() or "")  # type: ignore[arg-type]
-            stamps = parse_stamps(text, cells.line, settings.date_order, "mdy" if hobo else None)
+            stamps = parse_stamps(text, cells.line, settings.date_order, _announced_order(name, text))
         yield [name, *of_day], stamps
     if split:
         yield from_parts(cells, parts)
+
+
+def _announced_order(header: str, text: pl.Series) -> str | None:
+    """The order of day and month that a header spells out. HOBO loggers in the Americas write the month first."""
+    if found := re.search(r"(?i)\b(?:(dd|tt)[-/.]mm[-/.][yj]{2}|mm[-/.]dd[-/.]yy)", header):
+        return "dmy" if found[1] else "mdy"
+    older = re.match(r"Date Time, GMT-(0[4-9]|10):00", header) and re.search(r"[AP]M$", text.last() or "")  # type: ignore[arg-type]
+    return "mdy" if older or re.match(r"Date-Time \([ECMP][SD]T\b", header) else None
 
 
 def _clock_columns(date: str, clocks: list[str], parts: dict[str, str], settings: TableSettings) -> list[str]:

@@ -8,16 +8,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from connectors.tables.cells import Cells, Report, TableError
+from connectors.tables.cells import Cells, Report, TableError, quoted
+from connectors.tables.heading import is_marked_row
 from connectors.tables.layout import Layout
 from connectors.tables.limits import LONG_LINE, MAX_COLUMNS, MAX_HEADER_CHANGES, MAX_LINE_BYTES, max_cells
 from connectors.tables.lines import BLANK, close_quote, split
 from connectors.tables.names import TIME, key, names_identity, unique_names
-from connectors.tables.numbers import is_missing, is_number
+from connectors.tables.numbers import hundreds_beside_thousands, is_missing, is_number
 from connectors.tables.settings import TableSettings
 from connectors.tables.stamps import is_stamp
 
 _FLOAT = {mark: re.compile(rf"[-+]?(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?", re.ASCII) for mark in ".,"}
+_COMMENT = r"^(?:(?:#+|//)(?: |$)|#(?:group|datatype|default)(?:,|$))"
+"""With the annotations between the tables of an InfluxDB export."""
 _TIME_CELL = rf"(?i)(?:^|[\s,;|\"#_])(?:{'|'.join(sorted(TIME))})(?:$|[\s,;|\"_(\[])"
 
 
@@ -74,6 +77,7 @@ def _read_clean(
     ]
     types: list[type[pl.DataType]] = []
     words: set[str] = set()
+    proven = [comma and _proves(",", " ".join(["", *cells]), layout) for cells in zip(*rows, strict=True)]
     for name, cells in zip(layout.names, map(set, zip(*rows, strict=True)), strict=False):
         odd = {cell for cell in cells if cell and not _FLOAT["," if comma else "."].fullmatch(cell)}
         if any(("." if comma else ",") in cell and is_number(cell) for cell in odd):
@@ -93,8 +97,12 @@ def _read_clean(
         texts = (column for column in frame if column.dtype == pl.String)
         if _count(body, ".") != sum(int(column.str.count_matches(".", literal=True).sum()) for column in texts):
             return None
+        floats = (column for column in frame if column.dtype == pl.Float64 and not proven[int(column.name)])
+        if any(hundreds_beside_thousands(column.to_numpy()) for column in floats):
+            return None
     frame.columns = layout.names
-    if frame.height != len(line):
+    first = frame.to_series()
+    if frame.height != len(line) or (first.dtype == pl.String and first.str.contains(_COMMENT).any()):
         return None
     return Cells(frame, line, layout.units, layout.preamble, layout.separator, "comma" if comma else "point")
 
@@ -116,7 +124,13 @@ def _mend(lines: pl.Series, line: NDArray[np.int64], layout: Layout, report: Rep
     long = lines.str.len_bytes() > MAX_LINE_BYTES
     report.refuse("line_too_long", line[long.to_numpy()], LONG_LINE)
     lines = lines.set(long, "").str.replace_many(["\0", "\r", "\ufeff", "\x1a"], [""] * 4)
-    lines = lines.set(lines.str.contains(rf"^(?:#+|//)(?: |$)|{BLANK}") & ~lines.str.contains(_TIME_CELL), "")
+    comments = lines.str.contains(_COMMENT).to_numpy(writable=True)
+    for at in np.flatnonzero(comments):
+        comments[at] = not is_marked_row(lines[int(at)], layout.separator, len(layout.names))
+    passed = (pl.Series(comments) & ~lines.str.contains(_TIME_CELL)) | lines.str.contains(BLANK)
+    if comments.any():
+        report.inferred.append(f"comments among the rows are left out, such as {quoted(lines[int(comments.argmax())])}")
+    lines = lines.set(passed, "")
     mark = re.escape(layout.separator) if layout.separator == "|" else layout.separator
     cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}]*)'
     well_quoted = rf"^{cell}(?:{mark}{cell})*$"
@@ -152,7 +166,7 @@ def _sections(lines: pl.Series, layout: Layout) -> list[tuple[Layout, NDArray[np
     for at in lines.str.contains(like_header).arg_true():
         cells = split(lines[at].lstrip("# \t") if re.match(r"#\s*\w", lines[at]) else lines[at], _separator(layout))
         if any(is_number(cell) or is_stamp(cell) for cell in cells if cell not in layout.names):
-            data[at] = not lines[at].startswith("# ")
+            data[at] = not lines[at].startswith("# ") or is_marked_row(lines[at], _separator(layout), len(layout.names))
             continue
         names, known = unique_names(cells), layouts[-1].names
         timed = any(key(name) in TIME for name in names) and any(key(name) in TIME for name in known)
@@ -165,7 +179,7 @@ def _sections(lines: pl.Series, layout: Layout) -> list[tuple[Layout, NDArray[np
                 raise TableError("malformed", f"the header changes more than {MAX_HEADER_CHANGES} times")
             layouts.append(replace(layout, names=names, start=layout.start + at + 1, has_header=True))
             data[at] = False
-        elif lines[at].startswith("#"):
+        elif re.match(_COMMENT, lines[at]) or (lines[at].startswith("#") and len(cells) != len(known)):
             data[at] = False
     rows = np.flatnonzero(data)
     starts = np.searchsorted(rows, [one.start - layout.start for one in layouts[1:]])

@@ -3,9 +3,9 @@
 from collections import Counter
 from itertools import pairwise
 
-from connectors.tables.lines import Row
+from connectors.tables.lines import Row, split
 from connectors.tables.names import TIME, is_subheading, key, names_time
-from connectors.tables.numbers import is_missing, is_number
+from connectors.tables.numbers import is_failure, is_missing, is_number
 from connectors.tables.stamps import is_clock, is_stamp
 
 SAMPLE_COLUMNS = 40
@@ -15,6 +15,17 @@ _RUN = 12
 
 def is_value(cell: str) -> bool:
     return is_number(cell) or is_stamp(cell) or is_clock(cell)
+
+
+def is_marked_row(line: str, separator: str, width: int) -> bool:
+    """Whether a line that starts like a comment is a row: it has all its cells, and a value after the first."""
+    first, *rest = split(line, separator)
+    commented_out = is_stamp(first.lstrip("#/ ")) or (separator == " " and not first.strip("#/"))
+    return len(rest) == width - 1 and not commented_out and any(map(_is_plain_value, rest[:SAMPLE_COLUMNS]))
+
+
+def _is_plain_value(cell: str) -> bool:
+    return is_value(cell) and not is_subheading(cell)
 
 
 def usual_width(rows: list[Row]) -> tuple[int, float]:
@@ -67,7 +78,8 @@ class Shape:
 
     def _tally(self, row: Row) -> tuple[int, int]:
         """How many values, and how many words, a row has where the data has values."""
-        cells = [row[at] for at in self.typed if at < len(row) and not is_missing(row[at])]
+        cells = [row[at] for at in self.typed if at < len(row)]
+        cells = [cell for cell in cells if not is_missing(cell) and not is_failure(cell)]
         values = sum(map(is_value, cells))
         return values, len(cells) - values
 
@@ -92,10 +104,16 @@ class Shape:
         steps = {int(b[:18]) - int(a[:18]) for a, b in pairwise(numbers)}
         return len(steps) == 1 and min(steps) > 0 and (len(numbers) < len(row) or numbers[:2] == ["0", "1"])
 
+    def _has_readings(self, row: Row) -> bool:
+        """Whether it is a row of data whose time is blank or spoilt."""
+        times = [row[at] for at in self.stamped if at < len(row)]
+        spoilt = all(is_missing(cell) or is_failure(cell) or cell.lstrip("#/ ")[:1].isdigit() for cell in times)
+        return spoilt and any(map(_is_plain_value, row[:SAMPLE_COLUMNS]))
+
     def is_units(self, row: Row) -> bool:
         cells = [cell for cell in row[:SAMPLE_COLUMNS] if cell]
         if self.stamped:
-            return not any(map(is_stamp, cells))
+            return not any(map(is_stamp, cells)) and not self._has_readings(row)
         if set(cells) == {"-"}:
             return True
         return self._tally(row)[1] > 0 and 3 * sum(map(is_subheading, cells)) >= len(cells)

@@ -16,10 +16,11 @@ from connectors.tables.numbers import is_missing, is_number
 from connectors.tables.settings import TableSettings
 from connectors.tables.stamps import Times
 
-_ROW_NUMBER = {"", "record", "index", "row", "unnamed0", "column1"}
+_ROW_NUMBER = {"", "record", "recnbr", "index", "row", "unnamed0", "column1"}
 _MAYBE_ROW_NUMBER = {"no", "nr", "n", "id", "rec", "seq", "sample", "scan", "entryid", "rowid", "recordid", "line"}
 _BOOKKEEPING = re.compile(r"(?i)qn([_ ]\d+)?|eor|agency_cd|\d\w*_cd")
 _STATIONS = PLACE | {"id", "entity", "topic", "series"}
+_SENSOR_IDS = {"sensorid", "sensorindex"}
 _NUMBERED = {"station", "stn", "site", "device", "node", "logger", "channel"}
 _REMARKS = {"state", "status", "mode", "note", "notes", "comment", "comments", "remark", "remarks", "event", "alarm"}
 _MANY = 0.2
@@ -78,7 +79,7 @@ def find_identity(cells: Cells, names: list[str], wall: Times, settings: TableSe
     if not columns:
         return Identity([], [""], np.zeros(frame.height, np.intp), value, unit)
     report.inferred.append(f"series named by {some(list(map(quoted, columns)))}")
-    report.names_stations = any(identity_stem(name) in _STATIONS or key(name) == "sensorid" for name in columns)
+    report.names_stations = any(identity_stem(name) in _STATIONS or key(name) in _SENSOR_IDS for name in columns)
     left = [name for name in names if name not in columns and key(name) not in UNIT]
     if not value and (len(left) == 1 or "entity_id" in columns):
         value = next((name for name in left if key(name) == "state"), None)
@@ -101,10 +102,11 @@ def _named(frame: pl.DataFrame, names: list[str], wall: Times) -> list[str]:
     found: dict[str, str] = {}
     candidates = list(filter(names_identity, names))
     shared_times = bool(candidates) and _repeats(frame, [], wall) >= _MANY * frame.height
+    snapshot = shared_times and len(np.unique(wall)) <= 2
     for name in candidates:
         column, stem = frame[name].cast(pl.String), identity_stem(name)
         kinds = column.drop_nulls().n_unique()
-        if not kinds or (kinds == column.count() > (3 if key(name) == "id" else 50) and not shared_times):
+        if not kinds or (kinds == column.count() > (3 if key(name) == "id" else 50) and not snapshot):
             continue  # a serial number of the row
         if not _is_words(column):
             whole = not column.head(1000).str.contains(r"[.,]\d*[1-9]|^\s*-").any()

@@ -4,7 +4,15 @@ import re
 from dataclasses import dataclass
 
 from connectors.tables.cells import TableError
-from connectors.tables.heading import SAMPLE_COLUMNS, Shape, find_heading, is_value, timed_headers, usual_width
+from connectors.tables.heading import (
+    SAMPLE_COLUMNS,
+    Shape,
+    find_heading,
+    is_marked_row,
+    is_value,
+    timed_headers,
+    usual_width,
+)
 from connectors.tables.limits import LONG_LINE, MAX_COLUMNS, MAX_HEADING_LINES, MAX_LINE_BYTES
 from connectors.tables.lines import Row, close_quote, is_blank, is_comment, split
 from connectors.tables.names import names_time, unique_names
@@ -45,6 +53,8 @@ def find_layout(data: bytes) -> Layout:
         rows = rows[: headers[1]] if headers[1:] else rows
         filled = [at for at in filled if headers[0] < at < len(rows)]
     shape = Shape([rows[at] for at in filled[-_SAMPLE_ROWS:]])
+    below = (at for at in comments if filled and at > min(headers[:1] or filled) and at < len(rows))
+    comments -= {at for at in below if is_marked_row(lines[at], separator, shape.width)}
     rows = [_uncommented(row, shape.width) if at in comments else row for at, row in enumerate(rows)]
     header, start = find_heading(rows, comments, shape)
     if max(shape.width, len(rows[header or 0])) > MAX_COLUMNS:

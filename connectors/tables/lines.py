@@ -26,7 +26,9 @@ def is_blank(line: str) -> bool:
 
 def is_comment(line: str) -> bool:
     """Not a column called `#`, a spreadsheet's error, a colour or a number."""
-    return line.startswith(("#", "//")) and not re.match(r"#(?:[,;\t|]|N/A|[0-9A-Fa-f]{6}\b|\d)", line)
+    return line.startswith(("#", "//")) and not re.match(
+        r"#(?:#*[,;\t|]|N/A|NV\b|[A-Z/0]{3,12}[!?]|[0-9A-Fa-f]{6}\b|\d)", line
+    )
 
 
 def close_quote(lines: list[str], at: int) -> bool:

@@ -13,17 +13,19 @@ def _words(text: str) -> frozenset[str]:
 
 TIME = _words(
     "time timestamp ts datetime date datum zeit zeitstempel zeitpunkt uhrzeit fecha hora heure horodatage tijd tid dato"
-    " czas epoch unixtime utc lastchanged lastupdated createdat receivedat messdatum yyyymmdd yyyymmddhh"
+    " czas epoch unixtime utc lastchanged lastupdated createdat receivedat messdatum yyyymmdd yyyymmddhh tmstamp"
 )
 # These hold a time only if their cells are one.
 LOOSE_TIME = TIME | _words("t dt tm day tag data ora valid when stamp unix created updated received seen start index")
 PLACE = _words(
     "station stations site location loc place device dev deveui node host hostname logger gateway buoy well room plant"
-    " machine asset meter origin city model stn standort messstelle estacion stazione"
+    " machine asset meter origin city model stn standort messstelle estacion stazione mac monitoringlocation"
 )
-QUANTITY = _words("sensor entity series tag topic metric variable var parameter param field measurement channel key")
+QUANTITY = _words(
+    "sensor entity series tag topic metric variable var parameter param field measurement channel key statistic"
+)
 VALUE = _words("value val reading wert messwert valeur valor valore result datavalue resultvalue")
-UNIT = _words("unit units uom unitofmeasurement einheit unite unidad")
+UNIT = _words("unit units uom unitofmeasure unitofmeasurement einheit unite unidad")
 ZONE = _words("tz tzcd zone timezone utcoffset zeitzone")
 QUALITY = re.compile(r"(?i)^(qn([_ ]\d+)?|eor|.+_cd|q[ac]?|.*(quality|qualifier|flag|pr[uü]e?fstatus)s?([ _]?code)?)$")
 
@@ -58,7 +60,7 @@ def names_time(name: str, words: frozenset[str] = TIME) -> bool:
 def identity_stem(name: str) -> str:
     """`station` for `Station ID`, `station_name` and `station`; of a nested key, its last part counts."""
     whole = key(name.rpartition("/")[2])
-    return re.sub(r"(?<=.)(id|name|no|nr|number|code)$", "", whole)
+    return re.sub(r"(?<=.)(id|name|no|nr|number|code|index|address)$", "", whole)
 
 
 def names_identity(name: str) -> bool:
@@ -79,7 +81,7 @@ def is_subheading(cell: str) -> bool:
 
 def unit_in(name: str) -> str:
     """The unit in a header such as `Level [m]`, `Air (°C)` or `Temp, °F (LGR S/N: 1001)`."""
-    found = (part.strip() for part in re.split(r"[,()\[\]]", name[:200])[1:])
+    found = (part.strip() for part in re.split(r"[,()\[\]]", name[:200].replace("℃", "°C").replace("℉", "°F"))[1:])
     return next((part for part in found if is_unit(part)), "")
 
 

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NoReturn
 
 import numpy as np
 import polars as pl
@@ -16,16 +17,21 @@ from connectors.tables.cells import Cells, Report, TableError, distinct, quoted
 from connectors.tables.names import tidy
 from connectors.tables.settings import TableSettings
 
-_MISSING_CODES = (-999.0, -9999.0)
+_MISSING_CODES = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -9999.99, -99999.0, 9.96921e36)  # the last is NetCDF's
+_CAMPBELL_CODES = (-6999.0, -7999.0)
 # NDBC's archives fill a missing cell with nines, more of them than the quantity can have.
-_NINES = dict.fromkeys(["WSPD", "GST", "WVHT", "DPD", "APD", "VIS", "TIDE"], 99.0) | {"PRES": 9999.0, "BAR": 9999.0}
+_NINES = dict.fromkeys(["WSPD", "GST", "WVHT", "DPD", "APD", "VIS", "TIDE"], 99.0) | {"GTIME": 9999.0}
+_NINES |= {"PRES": 9999.0, "BAR": 9999.0}
 _NINES |= dict.fromkeys(["WDIR", "WD", "MWD", "GDR", "ATMP", "WTMP", "DEWP"], 999.0)
 _MISSING = MISSING_WORDS | {"mm", "?", ".", "–", "—", "nat", "n.a.", "missing", "#n/a", "#nv", "<na>", "\\n", "(null)"}
+_MISSING |= {"--.-", "--.--", "---.-"}
 _DIGITS = r"(?:[0-9]{1,3}(?:[ '’.,][0-9]{3})+(?:[.,][0-9]*)?|[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 _QUANTITY = re.compile(
     rf"^(?P<open>\()?(?P<sign>[-+−–])?(?P<currency>[$€£¥])? ?(?P<digits>-?{_DIGITS})(?P<minus>-)?"
     r"(?: ?(?P<unit>[%°º‰$€£][A-Za-z/]{0,4}|[A-Za-zµμΩ][A-Za-z/²³]{0,7}(?:[23]|3/[a-z]{1,3})?))?\)?$"
 )
+# What a logger or a spreadsheet writes where a number failed.
+_FAILURE = re.compile(r"(?i)#.*[!?]|#{3,}|err(or)?\d*|[<>]=? ?[-\d.,]+|over(range|flow)?|ovf|\*+|invalid")
 # Cells that can be read one way only.
 _PROVES = {
     mark: rf"^\D{{0,3}}(?:(?:0|\d{{4,}})?[{own}]\d+|\d+[{own}](?:\d{{1,2}}|\d{{4,}})"
@@ -41,6 +47,18 @@ def is_number(cell: str) -> bool:
 
 def is_missing(cell: str, also: Iterable[str] = ()) -> bool:
     return cell.lower() in _MISSING or cell in also
+
+
+def is_failure(word: str) -> bool:
+    return bool(_FAILURE.fullmatch(word))
+
+
+def hundreds_beside_thousands(numbers: NDArray[np.float64]) -> int:
+    """How many different numbers such as 987 stand among far smaller ones such as 1,013, read with a decimal comma."""
+    size = np.abs(numbers)
+    whole = size == np.floor(size)
+    hundreds, marked = size[whole & (size >= 100) & (size < 999)], size[~whole & (size >= 1)]
+    return len(np.unique(hundreds)) if len(hundreds) and len(marked) and 10 * marked.min() < hundreds.max() else 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +84,7 @@ class NumberReader:
         self._cells, self._names, self._settings, self._report = cells, names, settings, report
         given = pl.Series(settings.missing, dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
         self._codes = [*_MISSING_CODES, *given.drop_nulls()]
+        self._codes += _CAMPBELL_CODES if cells.preamble.lstrip('"').startswith(("TOA5", "TOACI1")) else ()
         self._words = _MISSING | {word.strip().lower() for word in settings.missing}
         if cells.decimal == "comma":
             report.inferred.append("decimal commas")
@@ -74,10 +93,12 @@ class NumberReader:
     def _drop_codes(self, name: str, number: NDArray[np.float64]) -> NDArray[np.float64]:
         """Put NaN in place of the codes for a missing value."""
         buoy = self._cells.separator == " " and name in _NINES and self._cells.frame.columns[1:4] == ["MM", "DD", "hh"]
-        for code in [*self._codes, _NINES[name]] if buoy else self._codes:
+        codes = [*self._codes, _NINES[name]] if buoy else self._codes
+        low, high = np.fmin.reduce(number, initial=np.inf), np.fmax.reduce(number, initial=-np.inf)
+        for code in (code for code in codes if low <= code <= high):
             if (coded := number == code).any():
                 number[coded] = np.nan
-                self._report.inferred.append(f"{code:g} is missing")
+                self._report.inferred.append(f"{code:.7g} is missing")
         return number
 
     def read(self, name: str) -> Column:
@@ -87,6 +108,8 @@ class NumberReader:
         cells = cells.str.strip_chars()
         comma = self._mark(name, cells) == "comma"
         number = _plain(cells, comma).to_numpy(writable=True)
+        if comma and self._groups_thousands(name, cells, number):
+            comma, number = False, _plain(cells, False).to_numpy(writable=True)
         rows = np.flatnonzero(np.isnan(number))
         written, place = distinct(cells.gather(rows)) if len(rows) else ([], rows)
         words: dict[str, int] = {}
@@ -108,6 +131,21 @@ class NumberReader:
         texts = self._cells.frame[self._names].select(pl.col(pl.String).str.contains(",", literal=True).any())
         return {column.name for column in texts if column[0]}
 
+    def _groups_thousands(self, name: str, cells: pl.Series, number: NDArray[np.float64]) -> bool:
+        """Whether a column groups its thousands with commas, although the table has them for decimals."""
+        if name not in self._with_commas or not (hundreds := hundreds_beside_thousands(number)) or _marks(cells):
+            return False
+        if hundreds > 1:
+            self._report.inferred.append(f"commas group thousands in {quoted(name)}")
+        elif not self._settings.decimal:  # one such number may be a code
+            self._refuse_doubt(name, cells, cells.str.contains(",", literal=True))
+        return hundreds > 1
+
+    def _refuse_doubt(self, name: str, cells: pl.Series, doubtful: pl.Series) -> NoReturn:
+        row = doubtful.arg_max() or 0
+        cause = f"{quoted(cells[row])} in column {quoted(name)} could have decimals or thousands"
+        raise TableError("ambiguous", cause, int(self._cells.line[row]), "decimal", "comma point")
+
     def _mark(self, name: str, cells: pl.Series) -> str:
         if self._settings.decimal:
             return self._settings.decimal
@@ -128,9 +166,7 @@ class NumberReader:
         if not proven and not either.any() and self._cells.separator == ";" and cells.str.contains(r"^\d{3}$").any():
             either = cells.str.contains(r"^[1-9]\.\d{3}$")  # 987 beside 1.013
         if either.any() and not _marks(cells):
-            row = either.arg_max() or 0
-            cause = f"{quoted(cells[row])} in column {quoted(name)} could have decimals or thousands"
-            raise TableError("ambiguous", cause, int(self._cells.line[row]), "decimal", "comma point")
+            self._refuse_doubt(name, cells, either)
         return "both" if len(proven) == 2 else "point"
 
     @cached_property

@@ -16,7 +16,6 @@ from connectors.tables.attributes import attributes
 from connectors.tables.cells import Report, TableError, some
 from connectors.tables.content import too_large, unpack
 from connectors.tables.formats import read_cells
-from connectors.tables.joining import join
 from connectors.tables.limits import MAX_FILE_BYTES
 from connectors.tables.melt import melt
 from connectors.tables.paths import table_files
@@ -62,7 +61,7 @@ def read_readings(
     prefixes = station_prefixes([path.absolute() for path in files], parts)
     if any(prefixes):
         notes.append(f"the files share column names, so each is a station: {some(sorted(set(prefixes) - {''}))}")
-    readings = join(list(map(with_prefix, parts, prefixes)))
+    readings = Readings.join(list(map(with_prefix, parts, prefixes)))
     return (readings if untimed and not readings.time.min() else _without_lost_clocks(readings, notes)), notes
 
 
@@ -113,7 +112,7 @@ def _read_one(path: Path, settings: TableSettings, untimed: bool) -> tuple[Readi
     report = Report()
     parts = read_cells(_content(path), settings, report)
     rows = sum(part.frame.height for part in parts)
-    readings = join([melt(part, settings, report, untimed=untimed) for part in parts])
+    readings = Readings.join([melt(part, settings, report, untimed=untimed) for part in parts])
     for reason in ("malformed", "line_too_long", "bad_time"):
         if (count := report.rejected[reason]) > (0 if not len(readings) else max(5, rows / 2)):
             line, cause = report.samples[reason]

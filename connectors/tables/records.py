@@ -1,4 +1,4 @@
-"""JSON Lines, or one JSON array of objects, as cells. Keys are flattened as they are in MQTT payloads."""
+"""JSON Lines, or one JSON document that holds records, as cells. Keys are flattened as they are in MQTT payloads."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from pydantic_core import from_json
 from connectors.payloads.values import Refusal, flatten
 from connectors.tables.cells import Cells, Report, TableError
 from connectors.tables.limits import LONG_LINE, MAX_COLUMNS, MAX_LINE_BYTES, max_cells
-from connectors.tables.names import names_identity, unique_names
+from connectors.tables.names import TIME, key, names_identity, unique_names
 
 _NUMBERS = {float, int, type(None)}
 
@@ -24,6 +24,11 @@ def is_json_lines(data: bytes) -> bool:
 
 def is_json_array(data: bytes) -> bool:
     return bool(re.match(rb"\s*\[\s*[{\]]", data[:4096]))
+
+
+def is_json_document(data: bytes) -> bool:
+    """An array, or an object that is spread over lines."""
+    return is_json_array(data) or bool(re.match(rb"\s*\{[ \r]*\n", data[:4096]))
 
 
 def is_whole_object(line: bytes) -> bool:
@@ -60,13 +65,43 @@ def read_records(data: bytes, report: Report) -> Cells:
     return Cells(frame, np.array(lines if names else [], np.int64))
 
 
+def _document(data: bytes) -> list[Any] | None:
+    """The records of a file that is one JSON value. None for JSON Lines."""
+    if not is_json_array(data) and not re.match(rb"\s*\{", data[:4096]):
+        return None
+    try:
+        whole = from_json(data)
+    except ValueError as error:
+        if is_json_document(data):
+            raise TableError("unreadable", f"not valid JSON: {error}") from None
+        return None
+    if isinstance(whole, list):
+        return whole
+    return _table_in(whole) or ([whole] if b"\n" in data.strip() else None)
+
+
+def _table_in(whole: dict[str, Any]) -> list[Any] | None:
+    """The rows in a web service's answer: its longest list of timed objects, or its lists beside a list of times."""
+    if any(key(name) in TIME and not isinstance(value, list) for name, value in whole.items()):
+        return None
+    tables: list[list[Any]] = []
+    for part in [whole, *(value for value in whole.values() if isinstance(value, dict))]:
+        lists = {name: value for name, value in part.items() if isinstance(value, list) and value}
+        for name, items in lists.items():
+            if isinstance(items[0], dict) and any(key(field) in TIME for field in items[0]):
+                tables.append(items)
+            elif key(name) in TIME:
+                columns = {other: cells for other, cells in lists.items() if len(cells) == len(items)}
+                tables.append([dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])
+                break
+    return max(tables, key=len, default=None)
+
+
 def _records(data: bytes, report: Report) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object, flat, with its line or its place in the array."""
-    array = is_json_array(data)
-    try:
-        items = from_json(data) if array else data.split(b"\n")
-    except ValueError as error:
-        raise TableError("unreadable", f"not valid JSON: {error}") from None
+    items: list[Any] | None = _document(data)
+    array = items is not None
+    items = data.split(b"\n") if items is None else items
     for line, item in enumerate(items, 1):
         try:
             if not array:

@@ -7,19 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.payloads.values import COMPASS, SWITCH_WORDS
-from connectors.series import Series
+from connectors.series import SWITCH, Series
 from connectors.tables.cells import Report, quoted
-from connectors.tables.joining import SWITCH
 from connectors.tables.limits import MAX_STATES
 from connectors.tables.names import is_unit, spelling
-from connectors.tables.numbers import Column
+from connectors.tables.numbers import Column, is_failure
 
 _GERMAN = {point.replace("e", "o"): degrees for point, degrees in COMPASS.items()}
 _DEGREES = COMPASS | _GERMAN | {"north": 0.0, "east": 90.0, "south": 180.0, "west": 270.0}
 _NO_DIRECTION = {"calm", "c", "cv", "var", "vrb", "variable"}
 _DIRECTION = re.compile(r"(?i)dir|wind|richtung|wd(?![a-z])|bearing|heading")
-# What a logger or a spreadsheet writes where a number failed.
-_FAILURE = re.compile(r"(?i)#.*[!?]|err(or)?\d*|[<>]=? ?[-\d.,]+|over(range|flow)?|ovf|\*+|invalid")
 _SCALES = {"µ": 1e-6, "μ": 1e-6, "m": 1e-3, "": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _SCALES |= {f"{prefix}i": 1024.0**power for power, prefix in enumerate("KMGT", 1)}
 
@@ -64,10 +61,6 @@ def interpret(
         about = f"in {quoted(found[group[np.argmax(refused)]].name)} is not a number"
         report.refuse("bad_value", line[refused], column.cells(refused), about)
     return found
-
-
-def is_failure(word: str) -> bool:
-    return bool(_FAILURE.fullmatch(word))
 
 
 def measures(unit: str) -> bool:

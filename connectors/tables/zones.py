@@ -18,8 +18,14 @@ _HOURS = {
     "NZST": 12, "NZDT": 13, "NST": -3.5, "NDT": -2.5, "AST": -4, "ADT": -3, "EST": -5, "EDT": -4, "CST": -6,
     "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8, "HST": -10,
 }  # fmt: skip
+_CHANGING = {
+    "EST/EDT": "America/New_York", "CST/CDT": "America/Chicago", "MST/MDT": "America/Denver",
+    "PST/PDT": "America/Los_Angeles", "GMT/BST": "Europe/London", "CET/CEST": "Europe/Berlin",
+    "MEZ/MESZ": "Europe/Berlin", "EET/EEST": "Europe/Helsinki", "AEST/AEDT": "Australia/Sydney",
+}  # fmt: skip
+_OPEN_METEO = re.compile(r"latitude,longitude,elevation,utc_offset_seconds\b.*\n(?:[^,\n]*,){3}(-?\d{1,5})\b")
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([-+])(\d{1,2})(?::?(\d\d)|(\.\d{1,3}))?")
-_IN_HEADER = re.compile(r"(?<![A-Z])(?:UTC|GMT)(?: ?[-+]\d{1,2}(?::?\d\d)?)?(?![A-Z])")
+_IN_HEADER = re.compile(r"(?<![A-Z])(?:UTC|GMT)(?: ?[-+]\d{1,2}(?::?\d\d)?)?(?![A-Z]|/BST)")
 _IN_PREAMBLE = re.compile(
     r"(?im)^\W{0,4}(?:time[ _]?zone|zeitzone|zeitbezug|tz|utc[ _]offset)[\s\"':;,=]{1,8}([^\n\"';,]+)"
 )
@@ -66,10 +72,8 @@ def to_utc(
         zoneless &= np.isnan(offset)
     if not zoneless.any():
         return time
-    in_header, in_preamble = _IN_HEADER.search(header.upper()), _IN_PREAMBLE.search(cells.preamble)
-    abbreviation = re.search(r"[(\[]([A-Z]{3,4})[)\]]", header)
-    hinted = (abbreviation and abbreviation[1]) or (in_preamble and in_preamble[1].strip())
-    named = [in_header and in_header[0], timezone, hinted, "UTC"]
+    in_header = _IN_HEADER.search(header.upper())
+    named = [in_header and in_header[0], timezone, _hinted(header, cells.preamble), "UTC"]
     for zone in filter(None, named):
         if zone is not timezone and np.isfinite(fixed := offset_of(zone)):
             time[zoneless] -= fixed
@@ -84,6 +88,17 @@ def to_utc(
         report.inferred.append("no zone named, so UTC" if report.assumed_utc else f"times in {zone}")
         break
     return time
+
+
+def _hinted(header: str, preamble: str) -> str | None:
+    """The zone that the time column's header, or the text above the table, speaks of."""
+    if found := re.search(r"[(\[]([A-Z]{3,4}(?:/[A-Z]{3,4})?|[A-Z][a-z]+/[A-Z]\w+)[)\]]", header):
+        return _CHANGING.get(found[1], found[1])
+    if found := _IN_PREAMBLE.search(preamble):
+        return found[1].strip()
+    if found := _OPEN_METEO.match(preamble):
+        return f"{int(found[1]) / 3600:+g}"
+    return None
 
 
 def _is_zone(name: str) -> bool:

@@ -4,20 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import iso
+from connectors.readings import Readings, recode
+from connectors.series import SWITCH, Series
+from connectors.times import EARLIEST_SET, iso
 from monitor.ingest.naming import Naming, writable
 from monitor.ingest.roster import Roster
 from monitor.ingest.settings import IngestSettings
 from monitor.ingest.tally import Refusals
-from monitor.store.names import recode, used_series
+from monitor.store.names import used_series
 from monitor.store.writer import Store
 
-EARLIEST = 347_155_200_000
-"""1981. Clocks that were never set count from 1970 or 1980, and seconds read as milliseconds land in 1970."""
 MAX_STATES = 256
-_SWITCH = ("off", "on")
 
 
 @dataclass(slots=True)
@@ -68,7 +65,7 @@ class Gate:
         return screened.take(keep) if doubtful else screened
 
     def _possible(self, readings: Readings, now: int, refusals: Refusals) -> Readings:
-        unset, ahead = readings.time < EARLIEST, readings.time > now + self._settings.max_ahead
+        unset, ahead = readings.time < EARLIEST_SET, readings.time > now + self._settings.max_ahead
         for reason, wrong in (("clock_unset", unset), ("clock_ahead", ahead)):
             if wrong.any():
                 name, when = readings.series[readings.index[wrong.argmax()]].name, int(readings.time[wrong.argmax()])
@@ -133,9 +130,9 @@ class Gate:
         while old := self._series.get(new.name) or self._store.series(new.name):
             if bool(old.states) == bool(new.states):
                 return new, old
-            if old.kind == "binary" and new.states[:2] == _SWITCH:
-                return replace(new, kind="state"), replace(old, states=_SWITCH)
-            if new.kind == "binary" and old.states[:2] == _SWITCH:
-                return replace(new, kind="state", states=_SWITCH), old
+            if old.kind == "binary" and new.states[:2] == SWITCH:
+                return replace(new, kind="state"), replace(old, states=SWITCH)
+            if new.kind == "binary" and old.states[:2] == SWITCH:
+                return replace(new, kind="state", states=SWITCH), old
             new = replace(new, name=f"{new.name}/{'text' if new.states else 'value'}")
         return new, Series(new.name)

@@ -3,10 +3,7 @@
 import threading
 from collections.abc import Mapping
 
-import numpy as np
-
 from connectors.readings import Readings
-from connectors.series import Series
 
 MAX_READINGS = 2_000_000
 MAX_DEVICES = 100_000
@@ -14,8 +11,6 @@ _LOOSE_PARTS = 1000
 
 
 class Handover:
-    """A series' states must keep their positions from one `put` to the next, as those in the store do."""
-
     def __init__(self) -> None:
         self.waiting = 0
         self._room = threading.Condition()
@@ -36,7 +31,7 @@ class Handover:
                 self.waiting += len(readings)
                 self._loose.append(readings)
             if len(self._loose) == _LOOSE_PARTS:  # a part of one reading costs thirty times the reading
-                self._joined.append(_join(self._loose))
+                self._joined.append(Readings.join(self._loose))
                 self._loose = []
 
     def take(self) -> tuple[Readings, dict[str, bool]]:
@@ -44,18 +39,4 @@ class Handover:
             parts, online = self._joined + self._loose, self._online
             self._joined, self._loose, self._online, self.waiting = [], [], {}, 0
             self._room.notify_all()
-        return _join(parts), online
-
-
-def _join(parts: list[Readings]) -> Readings:
-    """Like `Readings.join`, at a cost that does not grow with parts times series."""
-    if len(parts) <= 1:
-        return Readings.join(parts)
-    series: dict[str, Series] = {one.name: one for part in parts for one in part.series}
-    position = {name: i for i, name in enumerate(series)}
-    return Readings(
-        tuple(series.values()),
-        np.concatenate([np.array([position[one.name] for one in part.series], np.int32)[part.index] for part in parts]),
-        np.concatenate([part.time for part in parts]),
-        np.concatenate([part.value for part in parts]),
-    )
+        return Readings.join(parts), online

@@ -1,4 +1,4 @@
-"""From stored ids back to series, and what it takes to renumber series and their text states."""
+"""From stored ids back to series, and which series a delivery uses."""
 
 import sqlite3
 from collections.abc import Collection, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.readings import Readings
+from connectors.readings import Readings, recode
 from connectors.series import Series
 from monitor.store.rows import Rows
 from monitor.store.schema import series_from
@@ -29,7 +29,7 @@ class Names:
                 at, known = shown.setdefault(name, (len(shown), one))
                 positions[number] = at
                 if known is not one:
-                    shown[name] = at, (both := merged(known, one))
+                    shown[name] = at, (both := known.updated(one))
                     if one.states:
                         self._codes[number] = [both.states.index(state) for state in one.states]
         self.series = tuple(one for _, one in shown.values())
@@ -40,14 +40,9 @@ class Names:
         """The wanted readings of `parts`, tidy."""
         rows = Rows.join(parts)
         position = self._position.take(rows.id, mode="clip")
-        rows = Rows(position, rows.time, recode(rows.value, rows.id, self._codes) if len(rows) else rows.value)
+        rows = Rows(position, rows.time, recode(rows.value, rows.id, self._codes))
         rows = (rows if (position >= 0).all() else rows.take(position >= 0)).tidy()
         return Readings(self.series, rows.id, rows.time, rows.value)
-
-
-def merged(old: Series, new: Series) -> Series:
-    """What is known of a series once `new` is heard. Its states keep their positions."""
-    return Series(new.name, new.unit or old.unit, new.kind or old.kind, tuple(dict.fromkeys(old.states + new.states)))
 
 
 def used_series(readings: Readings) -> tuple[list[Series], NDArray[np.int32]]:
@@ -60,15 +55,3 @@ def used_series(readings: Readings) -> tuple[list[Series], NDArray[np.int32]]:
     position = np.empty(len(readings.series), np.int32)
     position[used] = np.arange(len(used))
     return [readings.series[i] for i in used.tolist()], position[readings.index]
-
-
-def recode(value: NDArray[np.float64], index: NDArray[np.int32], codes: dict[int, list[int]]) -> NDArray[np.float64]:
-    """`value` with the states of the series in `codes` renumbered, in one pass however many series there are."""
-    if not codes:
-        return value
-    offset = np.full(max(int(index.max()), *codes) + 1, -1)
-    offset[list(codes)] = np.cumsum([0, *map(len, codes.values())])[:-1]
-    own = offset[index] >= 0
-    value = value.copy()
-    value[own] = np.concatenate(list(codes.values()))[offset[index[own]] + value[own].astype(np.intp)]
-    return value

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from connectors.readings import Readings
+from connectors.readings import Readings, recode
 from connectors.series import Series
 from monitor.store.database import Database
-from monitor.store.names import merged, recode, used_series
+from monitor.store.names import used_series
 from monitor.store.rows import Rows
 from monitor.store.schema import series_from, series_row
 
@@ -70,7 +70,7 @@ class Register:
             entry = added.lastrowid or 0, new
         else:
             number, old = entry
-            if (both := merged(old, new)) != old:
+            if (both := old.updated(new)) != old:
                 sql.execute("UPDATE series SET unit = ?2, kind = ?3, states = ?4 WHERE name = ?1", series_row(both))
             entry = number, new if both == new else both
         self._known[new.name] = entry

@@ -313,3 +313,53 @@ def test_limits_on_fields_and_series():
     assert got.rejected == {"too_many_fields": 10} and values(got)["a/t"] == 2
     got = parse(("a", {"x": 1, "y": 2, "z": 3}), ("a", {"x": 4}), max_series=2)
     assert got.rejected == {"too_many_series": 1} and values(got) == {"a/x": 4, "a/y": 2}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"time": "2026/03/10T12:00:00z"},
+        {"time": "20260310T120000Z"},
+        {"time": 20260310120000},
+        {"time": "Tue, 10 Mar 2026 13:00:00 +0100"},
+        {"time": "13:00:00", "timestamp": NOON},
+        {"time": 35, "ts": NOON // 1000},
+        {"time": None, "time_stamp": NOON // 1000},
+        {"created_at": "2026-03-10T12:00:00Z", "entry_id": 5, "channel_id": 9},
+    ],
+)
+def test_further_ways_to_give_the_time(fields):
+    assert rows(parse(("a", fields | {"x": 1})).readings) == [("a/x", NOON, 1)]
+
+
+@pytest.mark.parametrize(("key", "value"), [("value_type", "value"), ("name", "value"), ("id", "v")])
+def test_named_values_in_a_list_go_by_name_and_not_by_position(key, value):
+    first, second = [{key: "pm", value: "5.1"}, {key: "t", value: 20}], [{key: "t", value: 21}]
+    got = rows(parse(("a", {"all": first}), ("a", {"all": second})).readings)
+    assert [(name, number) for name, _, number in got] == [
+        (f"a/all/pm/{value}", 5.1),
+        (f"a/all/t/{value}", 20),
+        (f"a/all/t/{value}", 21),
+    ]
+
+
+def test_timed_entries_of_several_things_do_not_overwrite_each_other():
+    named = [{"name": "t", "value": 20, "ts": NOON}, {"name": "rh", "value": 50, "ts": NOON}]
+    devices = [{"sensor_id": 7, "t": 1, "ts": NOON}, {"sensor_id": 8, "t": 2, "ts": NOON}]
+    assert values(parse(("a", {"all": named}))) == {"a/all/t/value": 20, "a/all/rh/value": 50}
+    assert values(parse(("a", {"all": devices}))) == {"a/all/7/t": 1, "a/all/8/t": 2}
+    assert values(parse(("a", named))) == {"a/t/value": 20, "a/rh/value": 50}
+    assert values(parse(("a", devices))) == {"a/7/t": 1, "a/8/t": 2}
+
+
+def test_a_name_beside_a_value_counts_once_there_is_a_second():
+    got = parse(*(("a", {"name": name, "value": at}) for at, name in enumerate(["t", "rh", "t"])))
+    assert values(got) == {"a/value": 0, "a/rh/value": 1, "a/t/value": 2}
+
+
+def test_telegraf_json():
+    hosts = [
+        {"name": "cpu", "tags": {"host": host}, "fields": {"use": len(host)}, "timestamp": NOON} for host in ("x", "yy")
+    ]
+    assert values(parse(*(("a", host) for host in hosts))) == {"a/cpu/x/use": 1, "a/cpu/yy/use": 2}
+    assert values(parse(("a", {"metrics": hosts})), "a/metrics/") == {"cpu/x/fields/use": 1, "cpu/yy/fields/use": 2}
