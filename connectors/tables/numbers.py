@@ -104,7 +104,10 @@ class NumberReader:
     def read(self, name: str) -> Column:
         cells = self._cells.frame[name]
         if cells.dtype != pl.String or not cells.count():
-            return Column(self._drop_codes(name, cells.cast(pl.Float64).to_numpy(writable=True)))
+            number = self._drop_codes(name, cells.cast(pl.Float64).to_numpy(writable=True))
+            if self._cells.decimal == "comma":
+                self._note_doubt(name, number)
+            return Column(number)
         cells = cells.str.strip_chars()
         comma = self._mark(name, cells) == "comma"
         number = _plain(cells, comma).to_numpy(writable=True)
@@ -124,7 +127,18 @@ class NumberReader:
         word = np.full(len(number) if words else 0, -1)
         if words:
             word[rows] = places[place]
-        return Column(self._drop_codes(name, number), list(words), units, word)
+        number = self._drop_codes(name, number)
+        if comma:
+            self._note_doubt(name, number)
+        return Column(number, list(words), units, word)
+
+    def _note_doubt(self, name: str, number: NDArray[np.float64]) -> None:
+        """Say so where only the other columns show that the comma in cells such as 4,436 is a decimal one."""
+        size = np.abs(number[:1000][np.isfinite(number[:1000])])
+        if self._settings.decimal or not len(size) or size.min() < 1 or size.max() >= 1000:
+            return
+        if (size.round(3) == size).all() and (size.round(2) != size).any():
+            self._report.inferred.append(f"{quoted(name)} has three decimals (--decimal point reads them as thousands)")
 
     @cached_property
     def _with_commas(self) -> set[str]:

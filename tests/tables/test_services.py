@@ -92,3 +92,11 @@ def test_thousands_commas_beside_decimal_commas(read, before):
     assert meter("987", "1,234", "998", "1,5") == [987, 1.234, 998, 1.5]
     with pytest.raises(InputError, match="could have decimals or thousands"):
         meter("987", "1,234", "1,002")
+
+
+@pytest.mark.parametrize("last", ["4,401", "ERR"])
+def test_a_column_that_only_the_others_show_to_have_decimals_is_noted(read, last):
+    rows = table("ts;t;meter", lambda at: f"{1773144000 + at};5,{at};{['4,436', last][at]}", 2)
+    got = read(rows)
+    assert got.values["meter"][0] == 4.436 and "'meter' has three decimals" in got.notes
+    assert [values[0] for values in read(rows, decimal="point").values.values()] == [5, 4436]
