@@ -78,8 +78,6 @@ class Watcher:
         self._config, self.refits.timeout = new, new.refit_timeout
         if engine is None:  # a second failure in a row may come from the saved state itself
             return self._rebuild(self._reader.engine_state() if self._failures < 2 else None)
-        if times.now() < (self.last_tick or 0) - MINUTE:  # it would wait for the clock to come round again
-            return self._rebuild(None)
         if new is not old and (new.engine, new.ingest, new.scheduler) != (old.engine, old.ingest, old.scheduler):
             with self.holder.changing():
                 saved = engine.save()
@@ -108,11 +106,15 @@ class Watcher:
         ended = self.refits.collect()
         readings, online = self._ingest.drain()
         now, marks = times.now(), self._marks.current()
+        self._online |= online
+        if now < (self.last_tick or 0) - MINUTE:  # this engine would wait for the clock to come round again
+            self._rebuild(None)
+            return True
         with self.holder.changing():
             if now - (self.last_tick or 0) > AWAY:
                 engine.resume(now)
             engine.set_marks(marks)
-            engine.set_online({**self._online, **online})
+            engine.set_online(self._online)
             engine.set_source_down(bool(self._ingest.problem) or self._feeds.all_down())
             for refit, result in ended:
                 engine.apply(refit, result)
