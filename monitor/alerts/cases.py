@@ -20,6 +20,7 @@ OPEN = 2**62
 
 _RELEASE, _CALM = 0.7, 6  # a suspect is cleared after this many rows in a row below this score
 _SHORTEST = MINUTE  # an alert lasts at least this long, so that a scrape sees it
+_DOUBT = 64  # rows
 _TOGETHER = 3  # rows between the onsets of one event
 
 
@@ -130,8 +131,8 @@ class Cases:
         witnesses, links = (tuple(series[k].name for k in some) for some in (finding.witnesses, finding.links))
         since, expected = axis.time(start), None if math.isnan(finding.expected) else float(f"{finding.expected:.7g}")
         alert = Alert(
-            name, finding.kind, axis.time(row), since, None, finding.observed, expected, series[j].unit, witnesses, links,
-            (), describe(finding, series, since),
+            name, finding.kind, axis.time(row), since, None, finding.observed, expected, series[j].unit, witnesses,
+            links, (), describe(finding, series, since),
         )  # fmt: skip
         self.open.append(Case(alert, start, [j], list(finding.witnesses), finding.shape))
         return [alert]
@@ -145,6 +146,10 @@ class Cases:
             or finding.kind == case.alert.kind == "stuck"
         )
         return related and abs(start - case.start) <= _TOGETHER
+
+    def doubt(self, finding: Finding, row: int) -> None:
+        """For a while, do not believe a series that is off by less than its user wants to hear of."""
+        self.faults.append(Fault(finding.series, row - finding.rows + 1, row + _DOUBT))
 
     def adopt(self, alert: Alert, suspects: Sequence[int], axis: Axis) -> list[Alert]:
         """Carry on with an alert raised before a restart. Returns the older ones on its series, which it ends."""

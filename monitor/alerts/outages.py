@@ -1,8 +1,8 @@
 """Silent series as alerts: those that fall silent together are one outage."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,16 +44,18 @@ class Outages:
                 outage.members += members.tolist()
                 outage.alert = replace(outage.alert, members=tuple(series[i].name for i in outage.members))
                 return []
-        names = [series[i].name for i in members]
+        names = [series[i].name for i in members.tolist()]
         several, since = len(names) > 1 or source_down, int(rhythms.table[SEEN, members].max())
-        prefix = "" if source_down else "".join(os.path.commonprefix(names).rpartition("/")[:2])
+        prefix = "" if source_down else _shared_path(names)
         label = prefix + "*" if several else names[0]
         if any(outage.alert.series == label for outage in self.open):  # labels are an alert's identity
             label = names[0] + "*"
-        alert = Alert(
-            label, "silent", int(now), min(since, int(now)), None, None, None, "" if several else series[first].unit, (),
-            (), tuple(names) * several, describe_silence(names, since, cadence[first], source_down),
-        )  # fmt: skip
+        unit, summary = (
+            "" if several else series[first].unit,
+            describe_silence(names, since, cadence[first], source_down),
+        )
+        covered = tuple(names) if several else ()
+        alert = Alert(label, "silent", int(now), min(since, int(now)), None, None, None, unit, (), (), covered, summary)
         self.open.append(Outage(alert, members.tolist(), float(heard[members].max()), float(cadence[members].max())))
         return [alert]
 
@@ -74,3 +76,8 @@ class Outages:
                 self.open.remove(outage)
                 ended.append(replace(outage.alert, resolved=max(now, outage.alert.fired)))
         return ended
+
+
+def _shared_path(names: Sequence[str]) -> str:
+    levels = zip(*(name.split("/")[:-1] for name in names), strict=False)
+    return "".join(level[0] + "/" for level in takewhile(lambda level: len(set(level)) == 1, levels))

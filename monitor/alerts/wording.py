@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from connectors.series import Series
 from connectors.times import format_duration, iso
 from monitor.alerts.finding import Finding
+from monitor.grid.cadence import step_for
 
 _TROUBLE = {
     "spike": ("jumped", "check for a glitch, a knock or a loose connection"),
@@ -42,7 +43,7 @@ def describe(finding: Finding, series: Sequence[Series], since: int) -> str:
 
 def describe_silence(names: Sequence[str], since: int, cadence: float, source_down: bool) -> str:
     if len(names) == 1 and not source_down:
-        habit = f", though it usually reports every {format_duration(round(cadence))}" if cadence >= 1 else ""
+        habit = f", though it usually reports about every {format_duration(step_for(cadence))}" if cadence >= 1 else ""
         return f"{names[0]} has sent nothing since {iso(since)}{habit}; check its power and connection."
     advice = "a source is down, so check that first" if source_down else "check the gateway, broker or power they share"
     return f"{len(names)} series ({_listed(names)}) have sent nothing since {iso(since)}; {advice}."
@@ -61,7 +62,7 @@ def _listed(names: Sequence[str]) -> str:
 def _amounts(series: Series, observed: float, expected: float) -> tuple[str, str]:
     """Both in the series' unit, with enough digits to tell them apart."""
     gap = abs(observed - expected)
-    size = min(gap / 3 if gap > 0 else math.inf, max(abs(observed), gap if gap > 0 else 0) / 10) or 1
+    size = min(gap / 10 if gap > 0 else math.inf, max(abs(observed), gap if gap > 0 else 0) / 100) or 1
     digits = min(max(0, -math.floor(math.log10(size))), 9)
 
     def amount(value: float) -> str:

@@ -36,40 +36,37 @@ def blame(reference: Reference, rows: Rows, evidence: Evidence, open_: NDArray[n
 
     Takes the suspect's influence on the others out of `memory`, and out of the last scores of `evidence`.
     """
-    score = np.where(open_, 0, np.nan_to_num(evidence.score[-1]))
-    stuck = np.where(open_, 0, evidence.stuck[-1])
+    allowed, stuck = (np.where(open_, 0, np.nan_to_num(one[-1])) for one in (evidence.score, evidence.stuck))
+    doubted = open_ | ~rows.trusted[-1] | np.isnan(evidence.score[-1])
+    raw = np.where(doubted, 0, np.maximum.reduceat(evidence.channels[-1].max(axis=0), reference.features.first))
     plain = _try(reference, rows)
-    accused = int(stuck.argmax() if stuck.max() >= 1 else score.argmax())
+    accused = int(stuck.argmax() if stuck.max() >= 1 else allowed.argmax())
     findings = {accused: _describe(reference, rows, evidence, plain.errors, memory, accused)}
-    least = {"stuck": np.inf, "link": 0.8}.get(
-        findings[accused].shape, _RIVAL
-    )  # these say more about whose fault it is
-    for j in np.argsort(-score)[:_RIVALS].tolist():
-        if j != accused and score[j] >= least:
+    least = {"stuck": np.inf, "link": 0.8}.get(findings[accused].shape, _RIVAL)  # these say whose fault it is
+    for j in np.argsort(-raw)[:_RIVALS].tolist():
+        if j != accused and raw[j] >= least:
             findings[j] = _describe(reference, rows, evidence, plain.errors, memory, j)
-    suspects = list(findings)
     count = findings[accused].rows
-    trials = {j: _try(reference, _doubting(rows, j, max(count, findings[j].rows))) for j in suspects}
+    trials = {j: _try(reference, _doubting(rows, j, max(count, finding.rows))) for j, finding in findings.items()}
 
     def unexplained(j: int) -> float:
         if j != accused and trials[j].score[accused] > 0.8 * plain.score[accused]:
             return np.inf  # one that does not calm the accused is another matter, with its own turn
-        others = (reference.features.series != j) & np.isin(reference.features.series, suspects)
+        others = np.isin(reference.features.series, list(findings.keys() - {j}))
         return float(np.nansum(softened(trials[j].errors.streams[[LEVEL, STEP], -count:][:, :, others]) ** 2))
 
-    suspect = min(suspects, key=unexplained)
-    memory.means[...] += trials[suspect].means - plain.means
+    suspect = min(findings, key=unexplained)
+    memory.means[1:] += (trials[suspect].means - plain.means)[1:]
     relief = np.minimum(trials[suspect].score / np.maximum(plain.score, 1e-9), 1)
     relief[suspect] = 1
-    evidence.score[-1] = np.where(
-        np.isnan(evidence.score[-1]), np.nan, np.maximum(evidence.score[-1] * relief, evidence.stuck[-1])
-    )
-    return findings[suspect]
+    evidence.score[-1] = np.maximum(evidence.score[-1] * relief, evidence.stuck[-1])
+    excused = suspect != accused and allowed[suspect] < min(0.98 * raw[suspect], 0.98)
+    return replace(findings[suspect], shape="excused") if excused else findings[suspect]
 
 
 def _try(reference: Reference, rows: Rows) -> _Trial:
     errors, means = reference.errors(rows), fresh_state(len(reference.witnessed))
-    last = ratios(errors.streams, means, reference.limits, np.zeros(len(reference.witnessed), bool))[-1]
+    last = ratios(reference.guarded(errors), means, reference.limits, np.zeros(len(reference.witnessed), bool))[-1]
     return _Trial(errors, means, np.maximum.reduceat(last.max(axis=0), reference.features.first).astype(np.float64))
 
 
@@ -89,10 +86,10 @@ def _describe(reference: Reference, rows: Rows, evidence: Evidence, recent: Erro
     if shape in ("jump", "noise", "astray") and off.sum() ** 2 > 0.7 * len(off) * (off**2).sum():
         shape, channel = "level", channel._replace(stream=LEVEL)  # whichever channel saw it first, it is one-sided
     repeats = int(memory.runs[1, j])
-    if evidence.stuck[-1, j] >= 1 or (repeats >= max(count, 3) and evidence.stuck[-1, j] > 0.3):
+    if evidence.stuck[-1, j] >= 1 or (repeats + 1 >= max(count, 3) and evidence.stuck[-1, j] > 0):
         shape, count = "stuck", repeats + 1
     witnessed = bool(reference.witnessed[column])
-    witnesses = [k for k in reference.witnesses(j) if rows.trusted[-1, k]]
+    witnesses = [k for k in reference.witnesses(j) if rows.trusted[-1, k] and np.isfinite(rows.values[-4:, k]).any()]
     parents = reference.links.parent[j]
     pull = np.abs(np.nan_to_num(recent.streams[PARENT:, -max(count, 8) :, columns[0]]).sum(axis=1))
     moved = [int(parents[k]) for k in np.argsort(-pull) if parents[k] >= 0 and pull[k] > 3 * np.sqrt(max(count, 8))]

@@ -27,7 +27,7 @@ def filled(columns: NDArray[np.float64]) -> NDArray[np.float64]:
     mean = np.nansum(columns, axis=0) / count
     size = np.sqrt(np.nansum((columns - mean) ** 2, axis=0) / count) + 1e-150
     scaled = (columns - mean) / size
-    _fill(scaled, np.linalg.inv(ragged_gram(scaled)[0] + 0.003 * np.eye(len(mean))))
+    _fill(scaled, np.linalg.inv(ragged_gram(scaled)[0] + 0.003 * np.eye(len(mean))).astype(np.float64))
     return np.where(seen, columns, mean + size * scaled)
 
 

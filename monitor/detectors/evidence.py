@@ -51,7 +51,7 @@ class Evidence:
     """`[row, channel, column]`: each statistic as a share of its limit."""
     stuck: NDArray[np.float64]
     score: NDArray[np.float64]
-    """The strongest of them; an alert takes 1. NaN where there is no value."""
+    """The strongest of them that the rules allow; an alert takes 1. NaN where there is no value."""
     band: NDArray[np.float64]
     """Expected, low and high."""
     unrest: NDArray[np.float64]
@@ -64,19 +64,22 @@ def weigh(reference: Reference, rows: Rows, rules: Rules, firing: NDArray[np.boo
     """Moves `memory` on to the last row."""
     features, values = reference.features, rows.values[rows.context :]
     errors = reference.errors(rows)
-    channels = ratios(errors.streams, memory.means, reference.limits, firing[features.series])
+    channels = ratios(reference.guarded(errors), memory.means, reference.limits, firing[features.series])
     # The own past follows a faulty sensor, so it is shown only for a healthy series that has no witnesses.
     from_others = reference.witnessed | firing[features.series]
     band = band_of(reference, rows, errors, from_others)
+    allowed = channels
     if rules.restrictive:
         by_level = band_of(reference, rows, errors, np.ones_like(from_others))[0]
         level, step = (
             rules.excused(deviation(reference, values, one))[:, features.series] for one in (by_level, band[0])
         )
-        channels[np.where(_STEPWISE[:, None], step[:, None], level[:, None])] = 0
+        allowed = channels * ~np.where(_STEPWISE[:, None], step[:, None], level[:, None])
     witnessed = np.where(reference.witnessed, errors.estimate[0], 0)[:, features.first]
     stuck = reference.habits.ratios(values, np.ascontiguousarray(witnessed), memory.runs)
-    score = np.maximum(np.maximum.reduceat(channels.max(axis=1), features.first, axis=1), stuck)
+    score = np.maximum.reduceat(allowed.max(axis=1), features.first, axis=1)
+    # While a value repeats, wait to see whether it is stuck: that is the more useful thing to be told.
+    score = np.maximum(np.where((stuck > 0) & ~firing, np.minimum(score, 0.99), score), stuck)
     score[np.isnan(values) | (reference.have < NEED)] = np.nan
     unrest, oddness = memory.unrest.follow(
         errors.observed, errors.observed - errors.estimate[0], errors.observed - errors.usual
@@ -85,7 +88,7 @@ def weigh(reference: Reference, rows: Rows, rules: Rules, firing: NDArray[np.boo
 
 
 def band_of(reference: Reference, rows: Rows, errors: Errors, from_others: NDArray[np.bool_]) -> NDArray[np.float64]:
-    centre, sigma = (np.where(from_others, *pair) for pair in (errors.estimate, errors.sigma))
+    centre, sigma = (np.where(from_others, level, step) for level, step in (errors.estimate, errors.sigma))
     band = reference.features.decode(centre, _BAND * sigma, rows.values[rows.context - 1 : -1])
     band[:, :, reference.have < NEED] = np.nan
     return band

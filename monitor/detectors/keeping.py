@@ -5,12 +5,9 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.detectors.channels import CHANNELS
 from monitor.detectors.features import Features
 from monitor.detectors.reference import NEED, Reference, Rows
 from monitor.detectors.witnesses import Terms
-
-_OF_PANELS = np.array([[channel.shape != "link"] for channel in CHANNELS])
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +31,7 @@ class Kept:
         return Kept(previous, columns, source[columns], np.r_[moved, -1])
 
     def stand_in(self, clean: NDArray[np.float64], rows: Rows) -> NDArray[np.float64]:
-        """`clean` with the old estimates in place of the faults, so that means and cycles stay what the panels expect."""
+        """`clean` with the old estimates for the faults, so that means and cycles stay what the panels expect."""
         if self.previous:
             count, depth = len(self.previous.have), self.previous.depth
             known = Rows(rows.values[:, :count], rows.trusted[:, :count], rows.clock, depth)
@@ -62,7 +59,7 @@ class Kept:
             for name, array in arrays.items():
                 array[columns] = getattr(earlier, name)[source]
             spreads.append(replace(spread, **arrays))
-        new.limits[:, :, columns] = np.where(_OF_PANELS, old.limits[:, :, source], new.limits[:, :, columns])
+        new.limits[:, :, columns] = old.limits[:, :, source]
         for name in ("scatter", "witnessed", "by_family"):
             getattr(new, name)[columns] = getattr(old, name)[source]
         new.have[series], new.habits.longest[series] = old.have[series], old.habits.longest[series]

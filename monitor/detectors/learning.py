@@ -14,7 +14,7 @@ from monitor.detectors.keeping import Kept
 from monitor.detectors.limits import Traits, fit_limits, wandering
 from monitor.detectors.links import fit_links
 from monitor.detectors.panel import Panel
-from monitor.detectors.reference import NEED, Reference, Rows, depth_of, error_sizes, streams_of
+from monitor.detectors.reference import NEED, Reference, Rows, depth_of, streams_of
 from monitor.detectors.spread import fit_spread
 from monitor.detectors.stuck import fit_habits, grain_of
 from monitor.detectors.tails import quantiles
@@ -26,6 +26,7 @@ from monitor.models.settings import FamilyName, ModelSettings
 
 _CLOSEST = 0.01  # of its spread: no estimate is believed to be closer to a series than this
 _FEW_CHANGES = 8
+_LINK_ROWS = 3 * NEED  # a link is held to account once both its ends have this many rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,13 +47,16 @@ class Lesson:
     previous: Reference | None
     redraw: bool = True
     """Whether the graph is drawn anew too. The forecasts always are."""
+    broken_link: bool = False
+    """While an alert rests on a Granger link, the Granger models stay the ones that it broke."""
 
 
 def learn(lesson: Lesson) -> Reference:
-    previous = lesson.previous.network if lesson.previous else None
-    network = fit_network(
-        lesson.values, lesson.clock, lesson.series, lesson.model, lesson.families, previous, redraw=lesson.redraw
-    )
+    network = lesson.previous.network if lesson.previous else None
+    if not (network and lesson.broken_link and len(network.graph.series) == len(lesson.series)):
+        network = fit_network(
+            lesson.values, lesson.clock, lesson.series, lesson.model, lesson.families, network, redraw=lesson.redraw
+        )
     features = Features.of(lesson.values, [one.kind or "gauge" for one in lesson.series])
     kept = Kept.of(lesson.previous, features, lesson.firing)
     rows = _with_context(lesson, depth_of(network))
@@ -78,7 +82,9 @@ def learn(lesson: Lesson) -> Reference:
     (level, by_level), (step, by_step) = (
         _cross_validate(kept.terms(which, terms[which]), own, clean, whole, grain) for which in (0, 1)
     )
-    bias = fit_seasons(clean[now] - by_level[0, now], lesson.clock)
+    left = clean[now] - by_level[0, now]
+    left[~np.logical_or.accumulate(left == left)] = 0  # a newcomer's few hours are no cycle
+    bias = fit_seasons(left, lesson.clock)
     estimate, discord, own = by_level[0, now] + bias.at(lesson.clock), by_level[2, now], own[now]
     error = np.stack([(own - estimate) / by_level[1, now], (own - by_step[0, now]) / by_step[1, now]])
     # Showers are local, so a rain gauge is never expected to match its neighbours closely.
@@ -98,6 +104,7 @@ def learn(lesson: Lesson) -> Reference:
     witnessed = (level_scatter < 0.85 * scatter) & (level.column[:, 1] >= 0)
     # Where witnesses pin a series down, the level channels see a broken link first, and more surely.
     pull = np.where(level_scatter < 0.35 * scatter, 0, links.size[0, features.series])
+    pull[(np.minimum(have, np.r_[have, _LINK_ROWS][links.parent].min(axis=1)) < _LINK_ROWS)[features.series]] = 0
     traits = Traits(counts, lumpy, witnessed, wandering(own.T), pull)
     limits = fit_limits(statistics(streams, fresh_state(len(size))), lesson.rate, traits)
     aside = _aside(observed, features, have)
@@ -106,10 +113,10 @@ def learn(lesson: Lesson) -> Reference:
     can_stick = np.isin(features.kinds, ("gauge", "angle", "count")) & ~lesson.on_change & (have >= NEED)
     habits = fit_habits(lesson.values, can_stick, lesson.rate)
     unrest = Unrest.learn(observed[now], own - estimate, own, traits.wandering, 1e-3 * size + 1e-4 * height + 1e-6)
-    misfit = np.nansum(error_sizes(streams), axis=0) / np.maximum(counts, 1) * (counts > 0)
+    error_size = np.nansum(np.minimum(np.abs(error[0]), 4 * level_scatter), axis=0) / np.where(counts, counts, np.nan)
     return kept.restore(
         Reference(
-            features, seasons, (level, step), bias, spreads, network, links, habits, limits, scatter, misfit, unrest,
+            features, seasons, (level, step), bias, spreads, network, links, habits, limits, scatter, error_size, unrest,
             witnessed, by_family, have, aside,
         )
     )  # fmt: skip

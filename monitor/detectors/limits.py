@@ -50,7 +50,7 @@ def fit_limits(statistics: NDArray[np.float32], rate: float, traits: Traits) -> 
             if c == _FAST_LINK:
                 excess = np.fmax(_reach(statistics, c)[2].max(axis=0) * np.sqrt(channel.span) / 2.9, 1)
             # No real link is exact: it must move by a good part of its strength.
-            limit = np.maximum(limit * excess**1.5, _MOVED * traits.pull) * margin**2
+            limit = np.maximum(limit * excess**1.5, _MOVED * traits.pull) * margin**1.4
             limit = np.where(traits.pull > 0, limit, np.inf)
         else:
             middle, usual, rare, most = _reach(statistics, c)

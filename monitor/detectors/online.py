@@ -63,7 +63,7 @@ class RiverWatch:
         for name, model in self._models.items():
             arguments = (None, value) if name == "gaussian" else (x,)
             score = model.score_one(*arguments)
-            scores.append(-np.log(max(1 - score, 1e-30)) if name != "one_class_svm" else abs(score))
+            scores.append(-np.log(max(1 - score, 1e-30)))
             if learn:
                 model.learn_one(*arguments)
         self._smooth = self._smooth + _SMOOTHING * (np.array(scores) - self._smooth)
@@ -77,10 +77,8 @@ class RiverWatch:
 
 
 def _detector(name: str) -> Any:
-    from river import anomaly, feature_extraction
+    from river import anomaly
 
     if name == "gaussian":
         return anomaly.GaussianScorer(window_size=_SCORES_KEPT)
-    if name == "half_space_trees":
-        return anomaly.HalfSpaceTrees(window_size=_WARM_UP, limits={"value": (-6, 6), "change": (-6, 6)}, seed=0)
-    return feature_extraction.RBFSampler(gamma=0.2, n_components=20, seed=0) | anomaly.OneClassSVM(nu=0.05)
+    return anomaly.HalfSpaceTrees(window_size=_WARM_UP, limits={"value": (-6, 6), "change": (-6, 6)}, seed=0)

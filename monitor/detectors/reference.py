@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.detectors.channels import LEVEL
+from monitor.detectors.channels import LEVEL, SLOWEST
 from monitor.detectors.features import Features
 from monitor.detectors.links import MEMORY, Links
 from monitor.detectors.panel import Panel
@@ -39,6 +39,8 @@ class Errors:
     estimate: NDArray[np.float64]
     """`[2, n, q]`: by the level panel and by the step panel."""
     sigma: NDArray[np.float64]
+    widening: NDArray[np.float64]
+    """Of the level error, by missing witnesses."""
     observed: NDArray[np.float64]
     usual: NDArray[np.float64]
     """The column's mean and cycles."""
@@ -62,8 +64,8 @@ class Reference:
     """`[2, channel, column]`."""
     scatter: NDArray[np.float64]
     """The usual distance from the seasons."""
-    misfit: NDArray[np.float64]
-    """The mean of `error_sizes` on the window."""
+    error_size: NDArray[np.float64]
+    """The mean absolute level error on the window; NaN for a column that is not judged."""
     unrest: Unrest
     witnessed: NDArray[np.bool_]
     """Whether other series explain enough of the column to speak of a dependency."""
@@ -99,7 +101,16 @@ class Reference:
         estimate = np.stack([level[0] + self.bias.at(clock), step[0]]) + usual
         sigma = np.stack([spread.at(estimate[0], level[2], clock) for spread in self.spreads]) * [level[1], step[1]]
         streams = streams_of((observed - estimate) / sigma, self._granger(rows), features.first, self.by_family)
-        return Errors(streams, estimate, sigma, observed, usual)
+        return Errors(streams, estimate, sigma, level[1], observed, usual)
+
+    def guarded(self, errors: Errors) -> NDArray[np.float64]:
+        """The streams for the channels. What missing witnesses would have explained may linger, so it counts for less."""
+        if errors.widening.max() <= 1:
+            return errors.streams
+        lingering = np.maximum(20 / self.limits[:, SLOWEST].min(axis=0) ** 2 - 1, 0)
+        streams = errors.streams.copy()
+        streams[LEVEL] /= np.sqrt(1 + lingering * (1 - 1 / errors.widening**2))
+        return streams
 
     def _granger(self, rows: Rows) -> NDArray[np.float64]:
         """Per series: the normal score under its family, then the pulls on its links."""
@@ -116,10 +127,6 @@ class Reference:
 def depth_of(network: NetworkFit) -> int:
     """The rows of context that judging a row takes."""
     return max(DEPTH, network.depth + MEMORY)
-
-
-def error_sizes(streams: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.minimum(np.abs(streams[LEVEL]), 3)
 
 
 def streams_of(

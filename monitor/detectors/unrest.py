@@ -56,7 +56,7 @@ class Unrest:
         return Unrest(self.views.copy(), self.steadiness.copy(), self.least, self.rows.copy(), self.total.copy())
 
     def continuing(self, old: "Unrest", source: NDArray[np.int64]) -> "Unrest":
-        """This, but going on from `old`, where `source` finds each column, unless it has seen far more than `old` had."""
+        """This, going on from `old` (where `source` finds each column) unless it has seen far more than that had."""
         new, known = self.copy(), np.flatnonzero(source >= 0)
         new.total[:], new.views[_MEAN][:, known] = old.total, old.views[_MEAN][:, source[known]]
         known = known[self.rows[known] < 4 * old.rows[source[known]]]

@@ -38,7 +38,7 @@ def choose(whole: NDArray[np.float64], series: NDArray[np.int64], rows: NDArray[
     lingering = 2 * echo.T @ echo - 1
     chosen = np.full((2, q, TERMS), -1)
     chosen[:, :, 0] = np.arange(q)
-    for j in np.flatnonzero(rows):
+    for j in np.flatnonzero(rows).tolist():
         cost = np.where(series[column] == series[j], np.inf, price)
         plain, cost = cost, cost * np.clip(lingering[j, column], 1, max(5, 12_000 / rows[j]))
         main = select_columns(gram, j, cost, rows[j], 10)[0]
@@ -69,6 +69,8 @@ def fit_panel(
     centre, moments, counts = _moments(column, lag, np.ascontiguousarray(clean.T), np.ascontiguousarray(whole.T), edges)
     others = (moments.sum(axis=0) - moments) / np.maximum(counts.sum(axis=0) - counts, 1)[:, :, None, None]
     overall = moments.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)[:, None, None]
+    # A newcomer's rows may lie in one fold; little can be learned without them.
+    others = np.where((counts > 0.5 * counts.sum(axis=0))[:, :, None, None], overall, others)
     variance = np.einsum("qkk->qk", overall)
     least = np.where(column >= 0, grain[column] ** 2 + 1e-9 * variance, 1.0)
     foreign = variance * (column != column[:, :1])
@@ -85,7 +87,7 @@ def fit_panel(
     # The most cautious choice that is nearly as good as the best.
     good = np.array(errors) <= 1.03 * np.min(errors, axis=0) + 1e-300
     nuggets = _NUGGETS[len(_NUGGETS) - 1 - good[::-1].argmax(axis=0)][:, None]
-    panel = Panel(column, lag, centre, np.linalg.inv(padded(overall, nuggets)))
+    panel = Panel(column, lag, centre, np.linalg.inv(padded(overall, nuggets)).astype(np.float64))
     without = np.linalg.inv(padded(others, nuggets))
     return panel, [(edges[f], edges[f + 1], replace(panel, precision=without[f])) for f in range(_FOLDS)]
 

@@ -58,9 +58,10 @@ class Describer:
     def _shortage(self, i: int, have: int, step: int, window: int) -> str:
         cadence = self._cadence[i]
         if step and cadence > 2 * step and (cadence > 6 * step or window * step < NEED * cadence):
+            every, given, better = (format_duration(one) for one in (round(cadence), step, step_for(cadence)))
             return (
-                f"has {have} of {NEED} rows: it reports every {format_duration(round(cadence))}, which leaves most steps "
-                f'of {format_duration(step)} empty; step = "{format_duration(step_for(cadence))}" would suit it'
+                f"has {have} of {NEED} rows: it reports every {every}, which leaves most steps of {given} empty; "
+                f'step = "{better}" would suit it'
             )
         if have >= NEED:
             return "has enough rows, and is waiting for its first fit"

@@ -50,16 +50,8 @@ class Engine:
 
     def __init__(self, settings: EngineSettings, saved: bytes | None = None, open_alerts: Iterable[Alert] = ()) -> None:
         """`open_alerts` may be newer than `saved`. Raises ValueError if `saved` is of no use."""
-        layout = repr(
-            [
-                settings.step,
-                [
-                    (one.match, one.group, one.on_change)
-                    for one in settings.series
-                    if one.group or one.on_change is not None
-                ],
-            ]
-        )
+        grouping = [(one.match, one.group, one.on_change) for one in settings.series if one.group or one.on_change]
+        layout = repr([settings.step, grouping])
         self._state: _State = saving.load(saved) if saved else _State(layout)
         if self._state.layout != layout:
             raise ValueError("the step or the groups have changed")
@@ -77,17 +69,29 @@ class Engine:
         self._now: int | None = None
         self._refits = self._failed = self._swept = 0
         self._describer = Describer(self.roster, self.presence, self.groups, self._state.nursery)
-        self._state.orphans += {
-            alert.key: alert for alert in open_alerts if alert.key not in {one.key for one in self.open_alerts}
-        }.values()
+        known = {alert.key for alert in self.open_alerts}
+        self._state.orphans += [alert for alert in open_alerts if alert.key not in known]
         names = {name: Series(name) for alert in self._state.orphans for name in alert.members or [alert.series]}
         self.add(Readings.from_rows(list(names.values()), np.empty(0, np.int64), np.empty((0, len(names)))), None)
         self._settle()
 
     @property
     def history_from(self) -> int | None:
-        """The time from which a restored engine needs the stored readings again; None if it has no groups."""
-        return min((group.axis.time(group.span()[0]) for group in self.groups), default=None)
+        return min(self.windows(), default=None)
+
+    def windows(self) -> dict[int, list[str]]:
+        """The series whose stored readings a restored engine wants again, by the time from which it wants them."""
+        needs: dict[int, list[str]] = {}
+        for group in sorted(self.groups, key=lambda group: group.axis.time(group.span()[0])):
+            start, slack = group.axis.time(group.span()[0]), group.window * group.axis.step // 4
+            start = next((earlier for earlier in needs if start - earlier <= slack), start)
+            needs.setdefault(start, []).extend(self.roster.catalogue.series[i].name for i in group.state.members)
+        return needs
+
+    @property
+    def reached(self) -> int | None:
+        """How far its foremost group has come. From there on, it wants all stored readings in time order."""
+        return max((group.axis.time(group.state.position) for group in self.groups), default=None)
 
     @property
     def lookback(self) -> int:
@@ -125,16 +129,13 @@ class Engine:
         """Take readings in any order. `now` is when they arrived; None for history, taken to have come on time."""
         readings = in_time_order(self.roster.catalogue.adopt(readings))
         if grown := len(self.roster) - len(self._home):
-            self._home, self._place = (
-                np.pad(self._home, (0, grown), constant_values=-1),
-                np.pad(self._place, (0, grown)),
-            )
+            self._home = np.pad(self._home, (0, grown), constant_values=-1)
+            self._place = np.pad(self._place, (0, grown))
         if now is not None and len(readings):
-            lag = np.pad(self.presence.rhythms.table[LAG], (0, grown))[readings.index]
-            if (now - readings.time > 2 * lag + 10 * SECOND).any() or (
-                now - readings.time[0] > 10 * SECOND and now < self._burst[1]
-            ):
-                self._burst = (self._burst[0] if now < self._burst[1] else now, now + _LULL)
+            age, lag = now - readings.time, np.pad(self.presence.rhythms.table[LAG], (0, grown))[readings.index]
+            going_on = now < self._burst[1]
+            if (age > (0 if going_on else 2 * lag) + 10 * SECOND).any():
+                self._burst = (self._burst[0] if going_on else now, now + _LULL)
         self.presence.hear(readings, now, self._changes)
         homeless = self._home[readings.index] < 0
         self._state.nursery.add(readings if homeless.all() else readings.take(homeless))
@@ -202,10 +203,8 @@ class Engine:
 
     def _settle(self) -> None:
         for home, group in enumerate(self.groups):
-            self._home[group.state.members], self._place[group.state.members] = (
-                home,
-                np.arange(len(group.state.members)),
-            )
+            self._home[group.state.members] = home
+            self._place[group.state.members] = np.arange(len(group.state.members))
 
     def _adopt_orphans(self) -> None:
         for alert in list(self._state.orphans):

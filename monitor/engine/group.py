@@ -188,6 +188,7 @@ class Group:
         lesson = Lesson(
             self.judge.healthy(start, stop), clock, tuple(series), settings.model, families, self.judge.rate,
             np.array(state.on_change), firing, reference, redraw,
+            any(case.shape == "link" for case in state.verdicts.cases.open),
         )  # fmt: skip
         return Refit(state.name, stop, lesson)
 

@@ -59,7 +59,7 @@ class History:
         return (self.axis.row(self._queue.time[0]), self.axis.row(self._queue.time[-1])) if len(self._queue) else None
 
     def close(self, start: int, stop: int, series: Sequence[Series], on_change: NDArray[np.bool_]) -> int:
-        """Turn queued readings into rows from `start`, up to the last one before `stop` that has any; returns the end."""
+        """Turn queued readings into rows from `start`, to the last before `stop` that has any. Returns the end."""
         count = int(np.searchsorted(self._queue.time, self.axis.time(stop)))
         if count:
             stop = self.axis.row(self._queue.time[count - 1]) + 1

@@ -35,7 +35,7 @@ class AlertSettings(Settings):
 
     budget: float = Field(1.0, gt=0, le=10_000)
     """False alerts per 100 series per week."""
-    river: tuple[Literal["half_space_trees", "gaussian", "one_class_svm"], ...] = ()
+    river: tuple[Literal["half_space_trees", "gaussian"], ...] = ()
     """Detectors from river to run on every series, beside the built-in ones."""
 
 
