@@ -16,6 +16,8 @@ from monitor.executors import make_executor
 log = logging.getLogger(__name__)
 
 
+THREADS = 2 if (os.cpu_count() or 1) > 2 else 1
+"""A core is left to ingestion and scrapes, and each refit under way adds to the daemon's peak memory."""
 REST = 4
 """A group is not scored while it waits for a refit. After one fails, it goes without for this many times the wait."""
 
@@ -65,8 +67,7 @@ class Refits:
                 continue
             job = _Job(refit, time.monotonic())
             try:
-                threads = min(4, max(1, (os.cpu_count() or 1) - 1))  # one core is left to ingestion and scrapes
-                self._executor = self._executor or make_executor(self.scheduler, threads)
+                self._executor = self._executor or make_executor(self.scheduler, THREADS)
                 self._jobs[self._executor.submit(_timed, refit)] = job
             except Exception as error:  # an absent scheduler is tried once, not once for each group
                 self._failed(job, str(error))
