@@ -18,7 +18,11 @@ from monitor.grid.groups import station_of
 OPEN = 2**62
 """The `stop` of a fault that has not ended."""
 
-_RELEASE, _CALM = 0.7, 6  # a suspect is cleared after this many rows in a row below this score
+RELEASE = 0.7
+"""A suspect is cleared after some rows in a row below this score."""
+
+_CALM = 6
+_CALM_IF_ERRATIC = 20  # such faults look right now and then
 _SHORTEST = MINUTE  # an alert lasts at least this long, so that a scrape sees it
 _DOUBT = 64  # rows
 _TOGETHER = 3  # rows between the onsets of one event
@@ -107,12 +111,13 @@ class Cases:
 
     def _calm_rows(self, j: int, score: NDArray[np.float64]) -> NDArray[np.int64]:
         """A row without a value neither counts nor interrupts."""
-        total = self.calm[j] + np.cumsum(score < _RELEASE)
-        return total - np.maximum.accumulate(np.where(score >= _RELEASE, total, 0))
+        total = self.calm[j] + np.cumsum(score < RELEASE)
+        return total - np.maximum.accumulate(np.where(score >= RELEASE, total, 0))
 
     @staticmethod
     def _over(case: Case, calm: NDArray[np.int64], start: int, axis: Axis) -> NDArray[np.bool_]:
-        return (calm >= _CALM) & (axis.times(start, start + len(calm)) >= case.alert.fired + _SHORTEST)
+        needed = _CALM_IF_ERRATIC if case.shape in ("noise", "astray", "link", "negative") else _CALM
+        return (calm >= needed) & (axis.times(start, start + len(calm)) >= case.alert.fired + _SHORTEST)
 
     def accuse(self, finding: Finding, series: Sequence[Series], row: int, axis: Axis) -> list[Alert]:
         """The alert that this finding raises: none if it belongs to an event that has one."""

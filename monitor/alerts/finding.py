@@ -11,7 +11,7 @@ class Finding:
 
     series: int
     shape: str
-    """spike, jump, level, noise, astray, link, stuck, range or river; excused where the user's rules forgive it."""
+    """spike, jump, level, noise, astray, link, negative, stuck, range, river or (by the rules) excused."""
     rows: int
     """How many rows it has lasted, the current one included."""
     observed: float

@@ -15,6 +15,7 @@ _TROUBLE = {
     "noise": ("has been much noisier than usual", "check its wiring and power supply"),
     "astray": ("has been straying from its usual course", "check its scaling and clock, and that its values are live"),
     "link": ("has stopped following {links}", "check what changed between them"),
+    "negative": ("has gone below zero, as it never does,", "check its zero point and wiring"),
     "river": ("has been behaving unusually", "look at its recent readings"),
 }
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 from connectors.readings import Readings
 from connectors.times import HOUR, MINUTE
@@ -37,8 +38,9 @@ def restore(
         engine = Engine(config.engine, None, firing)
     names = [one.name for one in reader.series() if wanted(one.name)]
     end = now + config.ingest.max_ahead  # a clock that was once wrong may have left readings beyond
-    start = engine.history_from or _fresh_start(reader, names, end, engine.lookback)
-    return engine, reader.blocks(start, end, names)
+    reached = engine.reached or _fresh_start(reader, names, end, engine.lookback)
+    windows = (reader.blocks(start, reached, some) for start, some in engine.windows().items())
+    return engine, chain(*windows, reader.blocks(reached, end, names))
 
 
 def _check(engine: Engine, wanted: Callable[[str], bool], now: int) -> None:

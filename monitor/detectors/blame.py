@@ -85,6 +85,8 @@ def _describe(reference: Reference, rows: Rows, evidence: Evidence, recent: Erro
     off = np.nan_to_num(np.clip(recent.streams[LEVEL, -max(count, 4) :, column], -10, 10))
     if shape in ("jump", "noise", "astray") and off.sum() ** 2 > 0.7 * len(off) * (off**2).sum():
         shape, channel = "level", channel._replace(stream=LEVEL)  # whichever channel saw it first, it is one-sided
+    if recent.observed[-1, column] < reference.floor[column]:
+        shape = "negative"
     repeats = int(memory.runs[1, j])
     if evidence.stuck[-1, j] >= 1 or (repeats + 1 >= max(count, 3) and evidence.stuck[-1, j] > 0):
         shape, count = "stuck", repeats + 1

@@ -41,6 +41,7 @@ CHANNELS = (
     Channel("link", FADE, MEAN, 256),
     Channel("link", PARENT, NORM, 128),
 )
+SPIKE = 0
 SLOWEST = CHANNELS.index(Channel("level", LEVEL, MEAN, 64))
 _TABLE = np.array([channel[1:] for channel in CHANNELS], np.int64)
 

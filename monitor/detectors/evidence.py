@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.detectors.channels import CHANNELS, STEP, fresh_state, ratios
+from monitor.detectors.channels import CHANNELS, LEVEL, SLOWEST, SPIKE, STEP, fresh_state, ratios
 from monitor.detectors.reference import NEED, Errors, Reference, Rows
 from monitor.detectors.rules import Rules
 from monitor.detectors.stuck import fresh_runs
@@ -68,6 +68,12 @@ def weigh(reference: Reference, rows: Rows, rules: Rules, firing: NDArray[np.boo
     # The own past follows a faulty sensor, so it is shown only for a healthy series that has no witnesses.
     from_others = reference.witnessed | firing[features.series]
     band = band_of(reference, rows, errors, from_others)
+    negative = (errors.observed < reference.floor) & (errors.estimate[0] > reference.floor / 2)
+    channels[:, SPIKE] = np.where(negative, np.maximum(channels[:, SPIKE], 1), channels[:, SPIKE])
+    if firing.any():
+        # A suspect that is still far off is not calm, though the slower channels may not have caught up yet.
+        far = np.abs(errors.streams[LEVEL]) > np.maximum(3, 0.3 * reference.limits[:, SLOWEST].min(axis=0))
+        channels[:, SLOWEST] = np.maximum(channels[:, SLOWEST], 0.9 * (far & firing[features.series]))
     allowed = channels
     if rules.restrictive:
         by_level = band_of(reference, rows, errors, np.ones_like(from_others))[0]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.series import Series
-from monitor.detectors.channels import fresh_state, statistics
+from monitor.detectors.channels import SPIKE, fresh_state, statistics
 from monitor.detectors.cleaning import filled, without_wild
 from monitor.detectors.features import Features
 from monitor.detectors.keeping import Kept
@@ -110,14 +110,15 @@ def learn(lesson: Lesson) -> Reference:
     aside = _aside(observed, features, have)
     limits[:, :, np.array([bool(reason) for reason in aside])[features.series] | (counts == 0)] = np.inf
 
+    floor = np.where(np.isfinite(limits[1, SPIKE]), _floor(observed, size), -np.inf)
     can_stick = np.isin(features.kinds, ("gauge", "angle", "count")) & ~lesson.on_change & (have >= NEED)
     habits = fit_habits(lesson.values, can_stick, lesson.rate)
     unrest = Unrest.learn(observed[now], own - estimate, own, traits.wandering, 1e-3 * size + 1e-4 * height + 1e-6)
     error_size = np.nansum(np.minimum(np.abs(error[0]), 4 * level_scatter), axis=0) / np.where(counts, counts, np.nan)
     return kept.restore(
         Reference(
-            features, seasons, (level, step), bias, spreads, network, links, habits, limits, scatter, error_size, unrest,
-            witnessed, by_family, have, aside,
+            features, seasons, (level, step), bias, spreads, network, links, habits, limits, floor, scatter, error_size,
+            unrest, witnessed, by_family, have, aside,
         )
     )  # fmt: skip
 
@@ -139,6 +140,13 @@ def _cross_validate(
     panel, folds = fit_panel(terms, clean, whole, grain)
     parts = [without.estimate(own, own, start, stop) for start, stop, without in folds]
     return panel, np.concatenate([np.full((3, DEPTH, len(grain)), np.nan), *parts], axis=1)
+
+
+def _floor(observed: NDArray[np.float64], size: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A column stops at zero if its values crowd towards it from above and trail off far the other way."""
+    least, low, middle, high = quantiles(observed.T, (0, 0.01, 0.5, 0.99))
+    stops = (least >= 0) & (low < 0.3 * size) & (high - middle > 1.6 * (middle - low))
+    return np.where(stops, -0.1 * size, -np.inf)
 
 
 def _aside(observed: NDArray[np.float64], features: Features, have: NDArray[np.int64]) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.detectors.channels import CHANNELS, ENERGY, LEVEL, MEAN, NORM, Channel
+from monitor.detectors.channels import CHANNELS, ENERGY, LEVEL, MEAN, NORM, SPIKE, Channel
 from monitor.detectors.tails import RARE, USUAL, quantiles, tail_limit, tail_weight
 
 _SLOW = CHANNELS.index(Channel("level", LEVEL, MEAN, 20))
@@ -16,6 +16,7 @@ _YOUNG = 100  # limits are twice as wide after this many rows as in the long run
 _SHORT = 1000  # rows
 _MOVED = 0.4
 _PARTS = 6
+_EPISODE = 32  # rows, besides those over which a channel remembers
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +41,7 @@ def fit_limits(statistics: NDArray[np.float32], rate: float, traits: Traits) -> 
     share = np.maximum(RARE, 1 / rows)
     # A fit to a short window can hide the wandering of a series from its errors, but not for long.
     roaming = np.maximum(wandering(statistics[_SLOW, :, ::2]), traits.wandering * np.minimum(1, _SHORT / rows) ** 0.5)
-    margin = _margin(statistics[0], share, traits.lumpy) * (1 + _YOUNG / rows)
+    margin = _margin(statistics[SPIKE], share, traits.lumpy) * (1 + _YOUNG / rows)
     limits = np.empty((2, *statistics.shape[:2]))
     for c, channel in enumerate(CHANNELS):
         chance = min(rate * max(1, channel.span / 4) / (2 * len(CHANNELS)), 1e-3)
@@ -48,13 +49,13 @@ def fit_limits(statistics: NDArray[np.float32], rate: float, traits: Traits) -> 
         if channel.shape == "link":
             # Too slow to show a tail in one window, but close to theory as far as the fastest of them is.
             if c == _FAST_LINK:
-                excess = np.fmax(_reach(statistics, c)[2].max(axis=0) * np.sqrt(channel.span) / 2.9, 1)
+                excess = np.fmax(_reach(statistics, c, traits.lumpy)[2].max(axis=0) * np.sqrt(channel.span) / 2.9, 1)
             # No real link is exact: it must move by a good part of its strength.
             limit = np.maximum(limit * excess**1.5, _MOVED * traits.pull) * margin**1.4
             limit = np.where(traits.pull > 0, limit, np.inf)
         else:
-            middle, usual, rare, most = _reach(statistics, c)
-            seen = np.maximum(tail_limit(usual, rare, chance, share), np.where(traits.lumpy, 3, 1) * most)
+            middle, usual, rare, most = _reach(statistics, c, traits.lumpy)
+            seen = np.maximum(tail_limit(usual, rare, chance, share), 3 * most * traits.lumpy)
             limit = margin * np.maximum(seen + np.outer([-1, 1], middle).clip(0), limit)
         limits[:, c] = limit * (1 + 4 * roaming**2) if channel.stream == LEVEL or channel.shape == "link" else limit
         if channel.mode != MEAN:
@@ -64,10 +65,15 @@ def fit_limits(statistics: NDArray[np.float32], rate: float, traits: Traits) -> 
     return np.where(np.isnan(limits), np.inf, limits)
 
 
-def _reach(statistics: NDArray[np.float32], c: int) -> tuple[NDArray[np.float64], ...]:
+def _reach(statistics: NDArray[np.float32], c: int, lumpy: NDArray[np.bool_]) -> tuple[NDArray[np.float64], ...]:
     """A channel's median, and how far from it, below and above, are its usual, rare and most extreme values."""
     channel = CHANNELS[c]
-    values = statistics[c, :, :: max(1, channel.span // 8)]
+    stride = max(1, channel.span // 8)
+    values, length = statistics[c, :, ::stride].copy(), (_EPISODE + 2 * channel.span) // stride
+    if values.shape[1] > 10 * length:
+        # The worst episode may be a fault that went unnoticed, and must not leave the series deaf for a whole window.
+        for j, worst in zip(np.flatnonzero(~lumpy), np.nan_to_num(np.abs(values[~lumpy])).argmax(axis=1), strict=True):
+            values[j, max(worst - length // 2, 0) : worst + length] = np.nan
     middle, *ends = quantiles(values, (0.5, USUAL, 1 - USUAL, RARE, 1 - RARE, 0, 1))
     sides = np.abs(np.array(ends) - middle).reshape(3, 2, -1) + 1e-9
     usual, rare, most = sides if channel.mode == MEAN else sides[:, [1, 1]]
@@ -77,9 +83,9 @@ def _reach(statistics: NDArray[np.float32], c: int) -> tuple[NDArray[np.float64]
 
 def _margin(spikes: NDArray[np.float32], share: NDArray[np.float64], lumpy: NDArray[np.bool_]) -> float:
     """Where a group's single errors are far from Gaussian, its window has not shown the worst at any time scale."""
-    middle, usual, rare, _ = _reach(spikes[None], 0)
+    middle, usual, rare, _ = _reach(spikes[None], 0, lumpy)
     weights = tail_weight(usual, rare, share)[:, ~lumpy & np.isfinite(middle)]
-    return max(float(np.median(weights)) / _NEARLY_GAUSSIAN, 1) ** 1.6 if weights.size else 1.0
+    return max(float(np.median(weights)) / _NEARLY_GAUSSIAN, 1) ** 2 if weights.size else 1.0
 
 
 def _ideal(channel: Channel, chance: float, rows: NDArray[np.int64]) -> NDArray[np.float64]:

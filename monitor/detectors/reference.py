@@ -62,6 +62,8 @@ class Reference:
     habits: Habits
     limits: NDArray[np.float64]
     """`[2, channel, column]`."""
+    floor: NDArray[np.float64]
+    """Clearly below zero, for a quantity that stops there, such as a concentration; else minus infinity."""
     scatter: NDArray[np.float64]
     """The usual distance from the seasons."""
     error_size: NDArray[np.float64]
@@ -104,7 +106,7 @@ class Reference:
         return Errors(streams, estimate, sigma, level[1], observed, usual)
 
     def guarded(self, errors: Errors) -> NDArray[np.float64]:
-        """The streams for the channels. What missing witnesses would have explained may linger, so it counts for less."""
+        """The streams for the channels. What missing witnesses would explain may linger, so it counts for less."""
         if errors.widening.max() <= 1:
             return errors.streams
         lingering = np.maximum(20 / self.limits[:, SLOWEST].min(axis=0) ** 2 - 1, 0)

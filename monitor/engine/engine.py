@@ -75,10 +75,6 @@ class Engine:
         self.add(Readings.from_rows(list(names.values()), np.empty(0, np.int64), np.empty((0, len(names)))), None)
         self._settle()
 
-    @property
-    def history_from(self) -> int | None:
-        return min(self.windows(), default=None)
-
     def windows(self) -> dict[int, list[str]]:
         """The series whose stored readings a restored engine wants again, by the time from which it wants them."""
         needs: dict[int, list[str]] = {}
