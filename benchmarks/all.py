@@ -1,0 +1,16 @@
+"""Every speed figure of docs/benchmarks.md, each topic in a process of its own. Needs the `peers` extra and Mosquitto."""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+TOPICS = ("startup", "backtest", "graphs", "clustering", "ingest", "files", "store", "pages", "live")
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="small inputs, to see that it runs")
+    options = ["--quick"] if parser.parse_args().quick else []
+    for topic in TOPICS:
+        print(f"\n### {topic}\n", flush=True)
+        subprocess.run([sys.executable, Path(__file__).with_name(f"{topic}.py"), *options], check=True)
