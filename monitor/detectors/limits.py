@@ -12,6 +12,7 @@ from monitor.detectors.tails import RARE, USUAL, quantiles, tail_limit, tail_wei
 _SLOW = CHANNELS.index(Channel("level", LEVEL, MEAN, 20))
 _FAST_LINK = next(c for c, channel in enumerate(CHANNELS) if channel.shape == "link")
 _NEARLY_GAUSSIAN = 0.9  # a tail weight that chance alone can give Gaussian errors
+_DOUBT = 1.12  # a tail read from one window is as often too short as too long, and the short ones cost more
 _YOUNG = 100  # limits are twice as wide after this many rows as in the long run
 _SHORT = 1000  # rows
 _MOVED = 0.4
@@ -41,7 +42,7 @@ def fit_limits(statistics: NDArray[np.float32], rate: float, traits: Traits) -> 
     share = np.maximum(RARE, 1 / rows)
     # A fit to a short window can hide the wandering of a series from its errors, but not for long.
     roaming = np.maximum(wandering(statistics[_SLOW, :, ::2]), traits.wandering * np.minimum(1, _SHORT / rows) ** 0.5)
-    margin = _margin(statistics[SPIKE], share, traits.lumpy) * (1 + _YOUNG / rows)
+    margin = _DOUBT * _margin(statistics[SPIKE], share, traits.lumpy) * (1 + _YOUNG / rows)
     limits = np.empty((2, *statistics.shape[:2]))
     for c, channel in enumerate(CHANNELS):
         chance = min(rate * max(1, channel.span / 4) / (2 * len(CHANNELS)), 1e-3)
@@ -51,7 +52,7 @@ def fit_limits(statistics: NDArray[np.float32], rate: float, traits: Traits) -> 
             if c == _FAST_LINK:
                 excess = np.fmax(_reach(statistics, c, traits.lumpy)[2].max(axis=0) * np.sqrt(channel.span) / 2.9, 1)
             # No real link is exact: it must move by a good part of its strength.
-            limit = np.maximum(limit * excess**1.5, _MOVED * traits.pull) * margin**1.4
+            limit = np.maximum(limit * excess**1.5, _MOVED * traits.pull) * margin**1.3
             limit = np.where(traits.pull > 0, limit, np.inf)
         else:
             middle, usual, rare, most = _reach(statistics, c, traits.lumpy)
@@ -85,7 +86,7 @@ def _margin(spikes: NDArray[np.float32], share: NDArray[np.float64], lumpy: NDAr
     """Where a group's single errors are far from Gaussian, its window has not shown the worst at any time scale."""
     middle, usual, rare, _ = _reach(spikes[None], 0, lumpy)
     weights = tail_weight(usual, rare, share)[:, ~lumpy & np.isfinite(middle)]
-    return max(float(np.median(weights)) / _NEARLY_GAUSSIAN, 1) ** 2 if weights.size else 1.0
+    return max(float(np.median(weights)) / _NEARLY_GAUSSIAN, 1) ** 1.7 if weights.size else 1.0
 
 
 def _ideal(channel: Channel, chance: float, rows: NDArray[np.int64]) -> NDArray[np.float64]:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 
-
 from connectors.times import WEEK
 from monitor.engine.views import Backtest
 from monitor.web import charts
