@@ -1,4 +1,4 @@
-"""Every speed figure of docs/benchmarks.md, each topic in a process of its own. Needs the `peers` extra and Mosquitto."""
+"""Every speed figure of docs/benchmarks.md, a process a topic. Needs the `peers` extra and Mosquitto."""
 
 import argparse
 import subprocess
