@@ -5,8 +5,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from connectors.errors import InputError
 from connectors.readings import Readings
 from connectors.tables.read import frame_readings, read_readings
@@ -14,9 +12,10 @@ from connectors.tables.settings import TableSettings
 from monitor.alerts.alert import Mark
 from monitor.batch.backtest_outputs import prepare_folder, write_outputs
 from monitor.engine.replay import replay
-from monitor.engine.settings import AlertSettings, EngineSettings
+from monitor.engine.settings import EngineSettings
 from monitor.engine.views import Backtest
 from monitor.executors import make_executor
+from monitor.validation import overlaid
 
 
 def backtest(
@@ -51,16 +50,8 @@ def adjusted(
     settings: EngineSettings, *, step: str | None, budget: float | None, timezone: str | None = None
 ) -> EngineSettings:
     """`settings` with those of the options that are given."""
-    options = {"step": step, "timezone": timezone}
-    try:
-        given = EngineSettings.model_validate({name: value for name, value in options.items() if value is not None})
-        changes = {name: getattr(given, name) for name in given.model_fields_set}
-        if budget is not None:
-            changes["alerts"] = AlertSettings.model_validate(dict(settings.alerts) | {"budget": budget})
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}") from None
-    return settings.model_copy(update=changes)
+    alerts = overlaid(settings.alerts, {"budget": budget})
+    return overlaid(settings, {"step": step, "timezone": timezone, "alerts": alerts})
 
 
 def run_backtest(

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ValidationError
 
 from connectors.errors import InputError
 from connectors.series import Series
@@ -18,6 +17,7 @@ from monitor.models.period import implied_clock
 from monitor.models.problem import Progress
 from monitor.models.settings import FamilyName, Method, ModelSettings, PenaltyName
 from monitor.models.vetting import MIN_ROWS
+from monitor.validation import checked, overlaid
 
 if TYPE_CHECKING:
     from connectors.readings import Readings
@@ -46,7 +46,7 @@ def learn_graph(
     `values` is a 2-D array or a data frame with a row per step and NaN where a reading is missing. An array's series
     are named "0", "1" and so on. A frame's time column or index places its rows, and its cycles in `timezone`.
     """
-    settings = model_settings(ModelSettings(), method=method, lags=lags, penalty=penalty, fdr=fdr)
+    settings = overlaid(ModelSettings(), {"method": method, "lags": lags, "penalty": penalty, "fdr": fdr})
     if isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind in "biuf":
         values = np.ma.filled(values.astype(np.float64), np.nan) if isinstance(values, np.ma.MaskedArray) else values
         series = [Series(str(i)) for i in range(values.shape[1])]
@@ -56,7 +56,7 @@ def learn_graph(
     from connectors.tables.settings import TableSettings
     from monitor.engine.settings import EngineSettings
 
-    engine = _validated(EngineSettings, {"model": settings, "timezone": timezone})
+    engine = checked(EngineSettings, {"model": settings, "timezone": timezone})
     return graph_of(frame_readings(values, TableSettings(timezone=timezone)), engine, families or {}, threads)[0]
 
 
@@ -91,21 +91,6 @@ def graph_of(
         names = [one.name for one in series if matches(pattern, one.name)]
         chosen |= dict.fromkeys(names or [pattern], family)
     return _learn(table.values, clock, table.series, settings.model, chosen, threads, progress), step
-
-
-def model_settings(base: ModelSettings, **given: object) -> ModelSettings:
-    """`base` with the values that are not None."""
-    chosen = {name: value for name, value in given.items() if value is not None}
-    checked = _validated(ModelSettings, chosen)
-    return base.model_copy(update={name: getattr(checked, name) for name in chosen})
-
-
-def _validated(kind: Any, given: Mapping[str, object]) -> Any:
-    try:
-        return kind(**given)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}") from None
 
 
 def _learn(

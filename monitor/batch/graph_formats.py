@@ -7,6 +7,7 @@ from rich.cells import cell_len
 
 from connectors.times import format_duration
 from monitor.models.graph import Edge, Graph, Node
+from monitor.web.formats import printable
 
 _SIGNS = {1: "+", -1: "-", 0: ""}
 
@@ -96,13 +97,8 @@ def _note(node: Node) -> str:
     return "; ".join(notes + [f"glitches left out: {node.glitches:,}"] * bool(node.glitches))
 
 
-def _printable(text: str) -> str:
-    """Control characters in a name are spelled out, so that they reach no terminal."""
-    return text if text.isprintable() else "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
-
-
 def _columns(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    cells = [[_printable(cell) for cell in row] for row in (heads, *rows)]
+    cells = [[printable(cell) for cell in row] for row in (heads, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
     return "\n".join(
@@ -113,5 +109,5 @@ def _columns(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 def _quoted(*lines: str) -> str:
     """A DOT string, in which backslashes, quotes and entities would otherwise have a meaning."""
-    safe = (_printable(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
+    safe = (printable(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
     return '"' + "\\n".join(safe) + '"'

@@ -6,7 +6,9 @@ from monitor.cli.daemon_options import ConfigFile, Listing, Marked, Note, Undo, 
 def accept(
     config: ConfigFile, series: Marked = None, note: Note = "", listing: Listing = False, undo: Undo = False
 ) -> None:
-    """Take a lasting change as the new normal, as after moving or replacing a sensor. Its alert resolves.
+    """Take a lasting change as the new normal.
+
+    Use it after moving or replacing a sensor. Its alert resolves, and the series is learned afresh.
 
     Example: grangerd accept ridge/temperature --note "moved to the mast" --config /etc/grangerd/grangerd.toml
     """

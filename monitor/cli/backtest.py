@@ -32,7 +32,7 @@ def backtest(
     ] = False,
     scheduler: Scheduler = None,
 ) -> None:
-    """Run the daemon's engine over history, and show what it would have alerted on.
+    """Show what the daemon would have alerted on in your history.
 
     Example: grangerd backtest loggers/*.csv --out trial
     """

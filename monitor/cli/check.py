@@ -9,19 +9,18 @@ from monitor.cli.daemon_options import ConfigFile
 
 def check(
     config: ConfigFile,
-    connect: Annotated[bool, typer.Option("--connect", help="Also try each source and Alertmanager.")] = False,
+    connect: Annotated[bool, typer.Option("--connect", help="Also try each source, Alertmanager and Dask.")] = False,
 ) -> None:
     """Validate the settings. Nothing is consumed or stored, so it is safe beside a running daemon.
 
     Example: grangerd check --connect --config /etc/grangerd/grangerd.toml
     """
     from monitor.config import load_config
+    from monitor.web.formats import plural, printable
 
     settings = load_config(config, to_run=True)
-    count = len(settings.sources)
-    print(f"{config}: ok. {count} source{'s' * (count > 1)}, state in {settings.state_dir}")
+    print(f"{config}: ok. {plural(len(settings.sources), 'source')}, state in {settings.state_dir}")
     if connect:
-        from monitor.daemon.logs import printable
         from monitor.daemon.probes import probe_all
 
         results = probe_all(settings)

@@ -47,7 +47,9 @@ def cluster(
     end: To = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Group the rows of a table, or the stations, series, readings or alerts that the daemon has stored.
+    """Group a table's rows, or what the daemon has stored.
+
+    From the store, a record is a station, a period, a reading, a series or an alert.
 
     Writes labels.csv, clusters.json and report.html. Cluster ids carry over from earlier results in the same folder.
 
@@ -108,7 +110,7 @@ def _from_files(
 
 
 def _show(summary: dict[str, Any], out: Path) -> None:
-    from monitor.web.formats import plural
+    from monitor.web.formats import plural, printable
 
     count, noise = plural(len(summary["clusters"]), "cluster"), summary["noise"]
     lines = [
@@ -129,4 +131,4 @@ def _show(summary: dict[str, Any], out: Path) -> None:
 
         lines += ["", *(f"{TITLES[name]:<20}{score:.3f}" for name, score in scores.items())]
     for line in [*lines, "", f"Report: {out / 'report.html'}"]:
-        typer.echo("".join(char if char.isprintable() else " " for char in line))
+        typer.echo(printable(line))

@@ -10,7 +10,9 @@ def demo(
         str | None, typer.Option(metavar="HOST:PORT", help="Default: 127.0.0.1:9788, or a free port if that is taken.")
     ] = None,
 ) -> None:
-    """Run the real daemon, offline, on simulated weather stations with planted faults. It leaves nothing behind.
+    """Watch simulated weather stations with planted faults.
+
+    This is the real daemon, offline. It leaves nothing behind.
 
     Example: grangerd demo --listen 127.0.0.1:8080
     """

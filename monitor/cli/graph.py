@@ -8,9 +8,9 @@ import typer
 
 from connectors.errors import InputError
 from connectors.tables.settings import TableSettings
-from connectors.times import parse_duration
 from monitor.cli.options import Files, From, StoredConfig, To, progress, show_notes, table_options
 from monitor.models.settings import MAX_LAGS, Method, PenaltyName
+from monitor.validation import overlaid
 
 
 @table_options
@@ -41,23 +41,19 @@ def graph(
 
     Example: grangerd graph stations.csv --format dot | dot -Tsvg > graph.svg
     """
-    from monitor.batch.graph import graph_of, model_settings
+    from monitor.batch.graph import graph_of
     from monitor.batch.graph_formats import FORMATS
     from monitor.batch.inputs import load
 
     if any("=" not in one for one in family or ()):
         raise InputError("--family takes SERIES=FAMILY, such as rain=hurdle")
-    try:
-        own_step = {"step": parse_duration(step)} if step else {}
-    except ValueError as error:
-        raise InputError(f"--step: {error}") from None
     inputs = load(files, config, start, end, table, untimed=True)
     show_notes(inputs.notes)
-    model = model_settings(inputs.settings.model, method=method, lags=lags, penalty=penalty, fdr=fdr)
+    model = overlaid(inputs.settings.model, {"method": method, "lags": lags, "penalty": penalty, "fdr": fdr})
     for option, given, owner in (("--penalty", penalty, "hggm"), ("--fdr", fdr, "granger")):
         if given and model.method != owner:
             raise InputError(f"{option} needs --method {owner}")
-    settings = inputs.settings.model_copy(update={"model": model, **own_step})
+    settings = overlaid(inputs.settings, {"model": model, "step": step})
     families = {name: chosen for name, _, chosen in (one.rpartition("=") for one in family or ())}
     with progress("Learning the graph") as update:
         learned = graph_of(inputs.readings, settings, families, threads or os.cpu_count() or 1, update)

@@ -26,7 +26,9 @@ def ignore(
     listing: Listing = False,
     undo: Undo = False,
 ) -> None:
-    """Mark a period of maintenance: no alerts on SERIES, and nothing learned from it. The daemon may be running or not.
+    """Mark a period of maintenance.
+
+    SERIES raises no alerts in it, and nothing is learned from it. The daemon may be running or not.
 
     Example: grangerd ignore 'ridge/*' --for 4h --note "new mast" --config /etc/grangerd/grangerd.toml
     """

@@ -73,11 +73,11 @@ def similar(
 
 
 def _as_table(ranking: "Ranking") -> str:
-    from monitor.web.formats import number
+    from monitor.web.formats import number, printable
 
     rows = [["series", *ranking.measures, "steps"]]
     for one in ranking.matches:
-        name = "".join(char if char.isprintable() else " " for char in one.series)
+        name = printable(one.series)
         rows.append([name, *(number(score and round(score, 6), 3) for score in one.scores.values()), f"{one.steps:,}"])
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
     return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], others)]) for row in rows)

@@ -9,8 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from connectors.times import SECOND, now
-from monitor.daemon.logs import printable
-from monitor.web.formats import ago, counted, plural, reading, score
+from monitor.web.formats import ago, counted, plural, printable, reading, score
 
 ROWS = 40
 _COLOURS = {
@@ -47,7 +46,8 @@ def _running(status: Json, url: str) -> Iterable[Text]:
     if not status["config_ok"]:
         yield _text("The last reload was refused, so the earlier settings still apply.", "yellow")
     yield _text(f"Series: {counted(status['series']) if any(status['series'].values()) else 'none yet'}")
-    yield _text(f"Started {_ago(status['started'])}; last refit {_ago(status['last_refit'])}; pages at {url}/")
+    refit = f"last refit {_ago(status['last_refit'])}" if status["last_refit"] else "no refit since"
+    yield _text(f"Started {_ago(status['started'])}; {refit}; pages at {url}/")
 
 
 def _stopped(report: Json) -> Iterable[Text]:

@@ -17,8 +17,8 @@ def test_alert(
     Example: grangerd test-alert --config /etc/grangerd/grangerd.toml
     """
     from monitor.config import load_config
-    from monitor.daemon.logs import printable
     from monitor.notify.trial import send_trial
+    from monitor.web.formats import printable
 
     settings = load_config(config)
     if not settings.alertmanager:

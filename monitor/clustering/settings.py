@@ -1,14 +1,12 @@
 """The `[cluster]` settings."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from connectors.errors import InputError
 from connectors.settings import ConfigPath, Duration, Settings
-
-S = TypeVar("S", bound=Settings)
+from monitor.validation import checked, overlaid
 
 Method = Literal["auto", "clicot", "mdbscan", "itgc"]
 AttributeType = Literal["nominal", "ordinal", "interval", "ratio", "asymmetric", "cyclical"]
@@ -67,14 +65,5 @@ def with_options(settings: ClusterSettings, options: Mapping[str, Any], types: M
         type, _, detail = text.partition(":")
         order = [word.strip() for word in detail.split(",")]
         details = {} if not detail else {"order": order} if type == "ordinal" else {"period": detail}
-        columns[name] = _checked(ColumnSettings, {"type": type, **details}, f"column {name!r}: ")
-    given = _checked(ClusterSettings, options)
-    return settings.model_copy(update={"columns": columns} | {name: getattr(given, name) for name in options})
-
-
-def _checked(model: type[S], values: Mapping[str, Any], where: str = "") -> S:
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{where}{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}") from None
+        columns[name] = checked(ColumnSettings, {"type": type, **details}, f"column {name!r}: ")
+    return overlaid(settings, {"columns": columns, **options})

@@ -10,6 +10,7 @@ from connectors.times import format_duration
 from monitor.config.keys import all_keys
 from monitor.config.lines import KeyPath
 from monitor.config.schema import Config
+from monitor.validation import complaint
 
 _WANTED = {
     "string_type": "text in quotes",
@@ -51,9 +52,7 @@ def cause(error: ErrorDetails) -> str:
         return f"{key} must be {_WANTED[kind]}"
     if kind == "greater_than_equal" and re.fullmatch(r"[\d.]+\s*[a-z]+", str(given)):
         return f"{key} must be at least {format_duration(context['ge'])}"
-    if kind == "value_error":
-        return f"{key}: {context['error']}" if key else str(context["error"])
-    return f"{key} {re.sub(r'^(Input|Tuple|String|Value) should', 'must', error['msg'])}"
+    return complaint(key, error)
 
 
 def _key_hint(path: tuple[str, ...]) -> str:

@@ -12,15 +12,13 @@ from threading import Event, Thread
 from typing import TYPE_CHECKING
 
 import numpy as np
-from pydantic import ValidationError
 
 from connectors import times
-from connectors.errors import InputError
 from connectors.times import SECOND, iso
 from monitor.config import load_config
-from monitor.config.causes import cause
 from monitor.daemon.process import serve
 from monitor.simulate import Fault, FaultKind, station_network
+from monitor.validation import checked
 from monitor.web.settings import WebSettings
 
 if TYPE_CHECKING:
@@ -93,7 +91,7 @@ class Logger:
 
 
 def run_demo(listen: str | None) -> None:
-    listen = _checked(listen) if listen else _free_address()
+    listen = checked(WebSettings, {"listen": listen, "insecure": True}, "--").listen if listen else _free_address()
     with TemporaryDirectory(prefix="grangerd-demo-", ignore_cleanup_errors=True) as folder:
         path = Path(folder, "grangerd.toml")
         path.write_text(_SETTINGS.format(listen=json.dumps(listen)))
@@ -116,13 +114,6 @@ def run_demo(listen: str | None) -> None:
             serve(load_config(path), started=started)
         finally:
             logger.stop.set()
-
-
-def _checked(listen: str) -> str:
-    try:
-        return WebSettings(listen=listen, insecure=True).listen
-    except ValidationError as error:
-        raise InputError(f"--{cause(error.errors()[0])}") from None
 
 
 def _free_address() -> str:

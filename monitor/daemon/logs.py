@@ -6,15 +6,9 @@ import sys
 import traceback
 
 from connectors.times import iso
+from monitor.web.formats import printable
 
 _PRIORITY = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3}
-
-
-def printable(text: str) -> str:
-    """`text` with line ends and terminal controls spelled out, so that a series' name cannot forge a line."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 class LineFormatter(logging.Formatter):

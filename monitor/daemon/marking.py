@@ -9,10 +9,10 @@ from pathlib import Path
 from connectors.errors import InputError
 from connectors.times import iso
 from monitor.alerts.alert import Mark
-from monitor.daemon.logs import printable
 from monitor.engine.settings import matches
 from monitor.store.marks import MARKS, add_mark, read_marks, remove_mark
 from monitor.store.reader import StoreReader
+from monitor.web.formats import plural, printable
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def place_mark(folder: Path, mark: Mark) -> str:
         raise InputError(f"no series in {folder} matches {mark.match!r}; {hint}")
     add_mark(folder, mark)
     alerts = sum(not covered.isdisjoint((one.series, *one.members)) for one in reader.alerts(firing=True))
-    return f"{describe(mark)}\nIt covers {len(covered)} series, with {alerts} open alert{'s' * (alerts != 1)}."
+    return f"{describe(mark)}\nIt covers {len(covered)} series, with {plural(alerts, 'open alert')}."
 
 
 def list_marks(folder: Path, action: str, match: str | None) -> str:

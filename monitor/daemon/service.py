@@ -11,7 +11,6 @@ from monitor.config import Config
 from monitor.daemon import memory, systemd
 from monitor.daemon.announcer import Announcer
 from monitor.daemon.clock import HostClock
-from monitor.daemon.logs import printable
 from monitor.daemon.pager import Pager
 from monitor.daemon.recluster import Reclusterer
 from monitor.daemon.schedule import Schedule
@@ -20,6 +19,7 @@ from monitor.daemon.view import View
 from monitor.daemon.watcher import Watcher
 from monitor.ingest.sink import Ingest
 from monitor.store.writer import Store
+from monitor.web.formats import printable
 from monitor.web.server import WebServer
 from monitor.web.settings import WebSettings
 

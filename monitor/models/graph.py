@@ -16,7 +16,6 @@ class Node:
     """Readings left out as impossible, or as spikes."""
     set_aside: str = ""
     """Why the series is not modelled; empty if it is."""
-    copy_of: str = ""
     family_given: bool = False
 
 

@@ -1,4 +1,4 @@
-"""Numbers and times as people read them, on the pages and in the terminal."""
+"""Numbers, times and names as people read them, on the pages and in the terminal."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -57,3 +57,10 @@ def counted(counts: Mapping[str, int]) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
+
+
+def printable(text: str) -> str:
+    """`text` with line ends and terminal controls spelled out, so that a series' name cannot forge a line."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
