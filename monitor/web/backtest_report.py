@@ -34,12 +34,14 @@ def unwatched(result: Backtest) -> str:
     """A warning if no alert could have fired for want of history, so that none is not taken for good news."""
     start, end = scored_span(result)
     learning = [one for one in result.snapshot.series if one.state == "learning"]
+    if start == end and all(one.have >= one.need for one in learning):
+        return "All the history went to teaching, so no alert could fire."
     if learning:
         return (
             f"{len(learning):,} of {len(result.snapshot.series):,} series had not learned enough to be watched by the "
             f"end. For example, {learning[0].name}: {learning[0].reason}"
         )
-    return "All the history went to teaching, so no alert could fire." if start == end else ""
+    return ""
 
 
 def backtest_report(result: Backtest, title: str, budget: float, notes: Sequence[str] = ()) -> str:

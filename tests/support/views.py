@@ -102,4 +102,5 @@ def backtest_of(names, steps, alerts):
         for one in [snapshot.series[i % len(names)]]
     ]
     worst = scores.max(1)
-    return Backtest(time, worst, worst > 0.39, scores.astype("f4"), tuple(raised), traces, snapshot, time[steps // 6])
+    taught = time[steps // 6]
+    return Backtest(time, worst, worst > 0.39, scores.astype("f4"), tuple(raised), traces, snapshot, taught, b"", worst)

@@ -67,7 +67,7 @@ def test_the_command_names_the_lying_sensor_in_every_output(trial):
 
     header, *scores = rows(out / "series-scores.csv")
     assert header == stations().columns
-    assert header[1 + np.array(scores[FAULT.start + 50][1:], float).argmax()] == LIAR
+    assert header[1 + np.array(scores[FAULT.start][1:], float).argmax()] == LIAR
     assert f"<h3>{LIAR}</h3>" in (out / "report.html").read_text()
 
 
@@ -76,20 +76,28 @@ def test_paths_frames_and_arrays_give_the_commands_alerts(trial, tmp_path):
     for data in (str(trial / "stations.csv"), [trial / "stations.csv"], frame):
         assert json.loads(json.dumps([one.as_json() for one in monitor.backtest(data, train=TRAIN).alerts])) == expected
     result = monitor.backtest(frame.drop("time").to_numpy(), train=TRAIN, out=tmp_path)
-    assert result.series_scores[FAULT.start + 50].argmax() == frame.columns.index(LIAR) - 1
+    column = frame.columns.index(LIAR) - 1
+    assert result.series_scores[FAULT.start].argmax() == column
+    evidence = [result.traces[one.name].score[FAULT.start + 50] for one in result.snapshot.series]
+    assert np.argmax(evidence) == column and max(evidence) == pytest.approx(result.evidence[FAULT.start + 50])
     assert len(alerts_in(tmp_path)) == len(result.alerts)
 
 
 def test_step_and_budget_reach_the_engine():
     strict, lax = (monitor.backtest(stations(faults=()), step="2m", budget=budget) for budget in (0.01, 5000))
     assert set(np.diff(strict.time)) == {2 * MINUTE}
-    assert np.nanmean(lax.series_scores) > np.nanmean(strict.series_scores)
+    assert np.nanmean(lax.evidence) > np.nanmean(strict.evidence)
 
 
 @pytest.mark.parametrize("steps", [1, 30])
 def test_too_short_a_history_is_not_passed_off_as_a_quiet_one(steps, tmp_path):
     assert monitor.backtest(stations().head(steps), out=tmp_path).alerts == ()
     assert "15 of 15 series had not learned enough" in (tmp_path / "report.html").read_text()
+
+
+def test_a_train_longer_than_the_history_is_named_as_the_cause(tmp_path):
+    assert monitor.backtest(stations(), train=10**6, out=tmp_path).alerts == ()
+    assert "All the history went to teaching" in (tmp_path / "report.html").read_text()
 
 
 def test_users_names_are_safe_in_a_spreadsheet(tmp_path):
@@ -103,7 +111,7 @@ def test_users_names_are_safe_in_a_spreadsheet(tmp_path):
     ("options", "cause"),
     [
         ({"step": "5"}, "step: '5' is not a duration"),
-        ({"budget": 0}, "budget: Input should be greater than 0"),
+        ({"budget": 0}, "budget must be greater than 0"),
         ({"train": -1}, "train: -1"),
         ({"timezone": "Mars"}, "timezone: 'Mars' is not a time zone"),
     ],
