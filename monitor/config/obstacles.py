@@ -40,7 +40,7 @@ def _namesakes(config: Config) -> Iterator[Obstacle]:
 
 def _unreadable_files(config: Config) -> Iterator[Obstacle]:
     for key, value in all_values(config):
-        if isinstance(value, Path) and str(key[-1]).endswith("_file"):
+        if isinstance(value, Path) and (str(key[-1]).endswith("_file") or key[0] == "cluster"):
             try:
                 value.open("rb").close()
             except OSError as error:  # the value is not shown: it may be the password itself

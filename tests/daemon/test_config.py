@@ -13,7 +13,7 @@ from connectors.errors import InputError
 from monitor.config import Config, load_config
 from monitor.config.keys import all_keys
 from monitor.engine.settings import EngineSettings
-from tests.support.programs import grangerd
+from tests.support.programs import free_port, grangerd
 
 ROOT = Path(__file__).parents[2]
 MQTT = '[[mqtt]]\nurl = "mqtt://127.0.0.1:1883"\n'
@@ -163,3 +163,15 @@ def test_the_reference_lists_exactly_the_keys():
         elif line.startswith("| `"):
             documented |= {(*table, key) for key in re.findall(r"`(\w+)`", line.split("|")[1])}
     assert documented - {()} == set(all_keys(Config))
+
+
+@pytest.mark.parametrize("key", ["hierarchy", "metadata"])
+def test_a_missing_file_for_clustering_is_found_before_its_first_run(write, key):
+    assert f"line 4: cannot read cluster.{key}: No such file" in refusal(write(MQTT + f'[cluster]\n{key} = "gone"'))
+
+
+def test_check_tries_the_scheduler(write, tmp_path):
+    (tmp_path / "log.csv").write_text("time,flow\n2026-01-01T00:00Z,1\n")
+    address = f"tcp://127.0.0.1:{free_port()}"
+    done = grangerd("check", "--connect", "--config", write(f'scheduler = "{address}"\n[[file]]\npath = "log.csv"'))
+    assert done.returncode == 1 and f"FAILED {address}" in done.stdout and "ok     " in done.stdout
