@@ -64,7 +64,7 @@ def _amounts(series: Series, observed: float, expected: float) -> tuple[str, str
     """Both in the series' unit, with enough digits to tell them apart."""
     gap = abs(observed - expected)
     size = min(gap / 10 if gap > 0 else math.inf, max(abs(observed), gap if gap > 0 else 0) / 100) or 1
-    digits = min(max(0, -math.floor(math.log10(size))), 9)
+    digits = min(max(0, -math.floor(math.log10(size))), 9 if observed else 3)
 
     def amount(value: float) -> str:
         if math.isnan(value):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.series import Series
-from monitor.detectors.channels import fresh_state, statistics
+from monitor.detectors.channels import CHANNELS, fresh_state, statistics
 from monitor.detectors.features import Features
 from monitor.detectors.keeping import Kept
 from monitor.detectors.limits import Traits, fit_limits
@@ -68,6 +68,8 @@ def learn(lesson: Lesson) -> Reference:
     aside = _aside(observed, features, have)
     judged = (virtual.rows > 0) & np.array([not reason for reason in aside])[features.series]
     limits[:, :, ~judged] = np.inf
+    # A shower is a burst of noise, and comes when it likes: only the amounts themselves can be wrong.
+    limits[:, np.outer([one.shape not in ("spike", "level") for one in CHANNELS], features.having("amount"))] = np.inf
     floor = np.where(judged, _floor(observed, virtual.size), -np.inf)
     can_stick = np.isin(features.kinds, ("gauge", "angle", "count")) & ~lesson.on_change & (have >= NEED)
     habits = fit_habits(lesson.values, can_stick, lesson.rate)

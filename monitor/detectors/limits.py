@@ -13,7 +13,7 @@ _SLOW = CHANNELS.index(Channel("level", LEVEL, MEAN, 20))
 _FAST_LINK = next(c for c, channel in enumerate(CHANNELS) if channel.shape == "link")
 _NEARLY_GAUSSIAN = 0.9  # a tail weight that chance alone can give Gaussian errors
 _DOUBT = 1.12  # a tail read from one window is as often too short as too long, and the short ones cost more
-_YOUNG = 100  # limits are twice as wide after this many rows as in the long run
+_YOUNG = 200  # rows, after which limits are still twice as wide as in the long run
 _SHORT = 1000  # rows
 _MOVED = 0.4
 _PARTS = 6
@@ -42,7 +42,9 @@ def fit_limits(statistics: NDArray[np.float32], rate: float, traits: Traits) -> 
     share = np.maximum(RARE, 1 / rows)
     # A fit to a short window can hide the wandering of a series from its errors, but not for long.
     roaming = np.maximum(wandering(statistics[_SLOW, :, ::2]), traits.wandering * np.minimum(1, _SHORT / rows) ** 0.5)
-    margin = _DOUBT * _margin(statistics[SPIKE], share, traits.lumpy) * (1 + _YOUNG / rows)
+    # Where single errors are far from Gaussian, the window has not shown the worst, least of all a short one.
+    wildness = _wildness(statistics[SPIKE], share, traits.lumpy)
+    margin = _DOUBT * wildness ** (1.45 + 3 * _YOUNG / rows) * (1 + (_YOUNG / rows) ** 2)
     limits = np.empty((2, *statistics.shape[:2]))
     for c, channel in enumerate(CHANNELS):
         chance = min(rate * max(1, channel.span / 4) / (2 * len(CHANNELS)), 1e-3)
@@ -82,11 +84,11 @@ def _reach(statistics: NDArray[np.float32], c: int, lumpy: NDArray[np.bool_]) ->
     return middle, *(np.sqrt(side * side.mean(axis=0)) for side in (usual, rare)), most
 
 
-def _margin(spikes: NDArray[np.float32], share: NDArray[np.float64], lumpy: NDArray[np.bool_]) -> float:
-    """Where a group's single errors are far from Gaussian, its window has not shown the worst at any time scale."""
+def _wildness(spikes: NDArray[np.float32], share: NDArray[np.float64], lumpy: NDArray[np.bool_]) -> float:
+    """How much heavier than Gaussian the tails of a group's single errors are."""
     middle, usual, rare, _ = _reach(spikes[None], 0, lumpy)
     weights = tail_weight(usual, rare, share)[:, ~lumpy & np.isfinite(middle)]
-    return max(float(np.median(weights)) / _NEARLY_GAUSSIAN, 1) ** 1.7 if weights.size else 1.0
+    return max(float(np.median(weights)) / _NEARLY_GAUSSIAN, 1) if weights.size else 1.0
 
 
 def _ideal(channel: Channel, chance: float, rows: NDArray[np.int64]) -> NDArray[np.float64]:
