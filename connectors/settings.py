@@ -1,5 +1,6 @@
 """What every part's settings are made of. Settings modules import no heavy library, so `check` stays quick."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -32,7 +33,7 @@ Zone = Annotated[str, AfterValidator(known_zone)]
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", "")) / path.expanduser()
+    return Path((info.context or {}).get("folder", "")) / os.path.expanduser(path)  # noqa: PTH111 (which fails on an unknown user)
 
 
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]

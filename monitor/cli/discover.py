@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import unquote
 
 import typer
-from pydantic import ValidationError
 
 from connectors.errors import InputError
 from connectors.tables.settings import TableSettings
 from connectors.times import SECOND, format_duration, parse_duration
 from monitor.cli.options import progress, show_notes, table_options
+from monitor.validation import checked
+from monitor.web.formats import printable
 
 if TYPE_CHECKING:
     from connectors.mqtt.settings import MqttSettings
@@ -40,7 +41,7 @@ def discover(
     cert_file: Annotated[Path | None, _file("A client certificate.")] = None,
     key_file: Annotated[Path | None, _file("Its key.")] = None,
 ) -> None:
-    """List the series in files or on a broker, and write a starting config. It publishes nothing.
+    """List the series in files or on a broker, and draft a config. It publishes nothing.
 
     Example: grangerd discover mqtt://127.0.0.1:1883 --topic 'plant/#' --for 2m
     """
@@ -83,10 +84,7 @@ def _broker(url: str, topics: list[str], **given: Any) -> "MqttSettings":
 
     if (parts := re.fullmatch(r"(\w+://(?:.*@)?[^/@]*)/([^@]+)", url)) is not None:  # a topic filter after the port
         url, topics = parts[1], [unquote(parts[2]), *topics]
-    try:
-        return MqttSettings(url=url, topics=tuple(topics or ["#"]), **given)
-    except ValidationError as error:
-        raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+    return checked(MqttSettings, {"url": url, "topics": tuple(topics or ["#"]), **given})
 
 
 def _discover_broker(settings: "MqttSettings", seconds: float, password_file: Path) -> tuple[str, str]:
@@ -122,4 +120,4 @@ def _discover_files(paths: list[Path], table: TableSettings) -> str:
 
 
 def _show(lines: list[str]) -> None:
-    print("\n".join("".join(char if char.isprintable() else "?" for char in line) for line in lines), flush=True)
+    print("\n".join(map(printable, lines)), flush=True)

@@ -20,7 +20,7 @@ def export(
     end: To = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to stdout.")] = None,
 ) -> None:
-    """Write the readings as parsed, as CSV with the columns time, series and value.
+    """Write the readings as parsed. The CSV has the columns time, series and value.
 
     Example: grangerd export logger.dat --timezone Europe/Berlin
     """

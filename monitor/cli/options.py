@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from pydantic import ValidationError
 
-from connectors.errors import InputError
 from connectors.tables.settings import DateOrder, Decimal, TableSettings
+from monitor.validation import checked
+from monitor.web.formats import printable
 
 _WHEN = "2026-03-10, 2026-03-10T12:00Z, or 7d for a week ago"
 
 Files = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="FILE...", help="CSV and logger files, JSON Lines or Parquet; gzip is fine."),
+    typer.Argument(metavar="FILE", help="CSV and logger files, JSON Lines or Parquet; gzip is fine."),
 ]
 StoredConfig = Annotated[
     Path | None,
@@ -51,12 +51,7 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**given: Any) -> None:
         chosen = {name: value for name in _TABLE_OPTIONS if (value := given.pop(name, None))}
-        try:
-            table = TableSettings(**chosen)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise InputError(f"--{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}") from None
-        command(table=table, **given)
+        command(table=checked(TableSettings, chosen, "--"), **given)
 
     own = [one for one in inspect.signature(command, eval_str=True).parameters.values() if one.name != "table"]
     for name, (kind, metavar, text) in _TABLE_OPTIONS.items():
@@ -71,7 +66,7 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
 def show_notes(notes: Iterable[str]) -> None:
     """Say on stderr what was inferred or skipped. Control characters from a file never reach the terminal."""
     for note in notes:
-        print("".join(char if char.isprintable() else " " for char in note), file=sys.stderr)
+        print(printable(note), file=sys.stderr)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from monitor.jit import kernel
@@ -76,7 +77,7 @@ def ratios(
     return np.fmax(np.fmax(out * above, out * -below), 0)
 
 
-@kernel
+@register_jitable
 def softened(z: Any) -> Any:
     """A number or an array. Beyond `_SOFT`, an error counts by its root, so that one spike is no level shift."""
     return z / np.sqrt(np.sqrt(1 + z * z / _SOFT**2))

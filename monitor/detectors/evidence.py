@@ -90,7 +90,10 @@ def weigh(reference: Reference, rows: Rows, rules: Rules, firing: NDArray[np.boo
     unrest, oddness = memory.unrest.follow(
         errors.observed, errors.observed - errors.estimate[0], errors.observed - errors.usual
     )
-    return Evidence(errors, channels, stuck, score, band, unrest, np.fmax.reduceat(oddness, features.first, axis=1))
+    # Whatever is close to an alert is unusual too, however it looks at this one step.
+    nearness = np.nan_to_num(np.minimum(score, 1)) ** 2
+    oddness = np.maximum(np.fmax.reduceat(oddness, features.first, axis=1), 4 * nearness)
+    return Evidence(errors, channels, stuck, score, band, unrest + 2 * nearness.sum(axis=1), oddness)
 
 
 def band_of(reference: Reference, rows: Rows, errors: Errors, from_others: NDArray[np.bool_]) -> NDArray[np.float64]:

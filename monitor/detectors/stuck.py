@@ -9,6 +9,7 @@ from monitor.detectors.tails import quantiles
 from monitor.jit import kernel
 
 _SHORTEST = 6
+_YOUNG = 200  # after this many rows, a run must still be twice as long
 _ALONE = 3.0  # without witnesses that say it should have moved, a run must be this much longer
 
 
@@ -65,7 +66,7 @@ def fit_habits(values: NDArray[np.float64], can_stick: NDArray[np.bool_], rate: 
             beyond = lengths[lengths > usual] - usual
             decay = np.log((beyond.sum() + 2) / (beyond.sum() - len(beyond) + 0.5))
             reach = usual + np.log(max(len(beyond), 1) / len(own) / min(rate / 20, 1e-4)) / decay
-            longest[j] = max(_SHORTEST, 1.5 * reach, 2 * lengths[-1])
+            longest[j] = max(_SHORTEST, 1.5 * reach, 2 * lengths[-1]) * (1 + (_YOUNG / len(own)) ** 2)
     return Habits(longest, rests, grain_of(values))
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.detectors.limits import wandering
 from monitor.jit import kernel
 
 # The views: a value against its own last rows; against its witnesses, short and long; against its seasons.
@@ -23,7 +24,7 @@ class Unrest:
     views: NDArray[np.float64]
     """`[3, view, column]`: each view's running mean, its usual absolute size, and its usual square."""
     steadiness: NDArray[np.float64]
-    """Per column, from 0 to 1: how much it means that it is away from its usual level."""
+    """`[view, column]`, from 0 to 1: how much it means to be off the usual level; little, if that wanders."""
     least: NDArray[np.float64]
     rows: NDArray[np.int64]
     """Per column, the rows that its sizes were first measured on."""
@@ -33,11 +34,13 @@ class Unrest:
     @staticmethod
     def learn(
         observed: NDArray[np.float64], error: NDArray[np.float64], unseasonal: NDArray[np.float64],
-        wandering: NDArray[np.float64], least: NDArray[np.float64],
+        least: NDArray[np.float64],
     ) -> "Unrest":  # fmt: skip
         views = np.zeros((3, len(_SPANS), len(least)))
         views[_MEAN, 0] = np.nan
-        unrest = Unrest(views, 1 / (1 + 20 * wandering**2) ** 2, least, np.isfinite(observed).sum(axis=0), np.zeros(2))
+        of_error = wandering(error.T)
+        steadiness = 1 / (1 + 20 * np.array([0 * of_error, of_error, of_error, wandering(unseasonal.T)]) ** 2) ** 2
+        unrest = Unrest(views, steadiness, least, np.isfinite(observed).sum(axis=0), np.zeros(2))
         _follow(
             observed,
             error,
@@ -61,7 +64,7 @@ class Unrest:
         new.total[:], new.views[_MEAN][:, known] = old.total, old.views[_MEAN][:, source[known]]
         known = known[self.rows[known] < 4 * old.rows[source[known]]]
         new.views[..., known], new.rows[known] = old.views[..., source[known]], old.rows[source[known]]
-        new.steadiness[known] = old.steadiness[source[known]]
+        new.steadiness[:, known] = old.steadiness[:, source[known]]
         return new
 
     def follow(
@@ -102,7 +105,7 @@ def _follow(
                     size[v, j] += rate[j] * x
                     power[v, j] += rate[j] * x * x
                     continue
-                weight = _WEIGHTS[v] * (steadiness[j] if v else 1.0) * x * x
+                weight = _WEIGHTS[v] * steadiness[v, j] * x * x
                 usual = power[v, j] + least[j] ** 2
                 against_size += weight / (np.pi / 2 * size[v, j] ** 2 + least[j] ** 2)
                 against_power += weight / usual

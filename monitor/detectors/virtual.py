@@ -74,12 +74,11 @@ def fit_virtual_sensors(
     spreads = fit_spread(errors[0], *causes, bounds, least), fit_spread(errors[1], *causes, bounds, least)
     error_scatter, scatter = np.fmax(quantiles(np.abs([errors[0].T, own.T]), [0.95])[0] / 2, least)
     error_size = np.nansum(np.minimum(np.abs(errors[0]), 4 * error_scatter), axis=0) / np.where(counts, counts, np.nan)
-    roaming = wandering(own.T)
-    unrest = Unrest.learn(observed[now], own - estimate, own, roaming, 1e-3 * size + 1e-4 * height + 1e-6)
+    unrest = Unrest.learn(observed[now], own - estimate, own, 1e-3 * size + 1e-4 * height + 1e-6)
     errors /= [spread.at(*causes) for spread in spreads]
     return VirtualSensors(
         seasons, (level, step), bias, spreads, scatter, error_size, unrest, errors, counts, size,
-        bounds[1] - bounds[0] < 15 * grain, error_scatter / scatter, roaming,
+        bounds[1] - bounds[0] < 15 * grain, error_scatter / scatter, wandering(own.T),
     )  # fmt: skip
 
 

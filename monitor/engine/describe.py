@@ -48,7 +48,9 @@ class Describer:
     def _absence(self, i: int) -> tuple[State, str] | None:
         if self._ignored[i] > -np.inf:
             return "set_aside", "ignored " + (
-                "until further notice" if self._ignored[i] == np.inf else f"until {iso(int(self._ignored[i]))}"
+                "until further notice"
+                if self._ignored[i] == np.inf
+                else f"until {iso(int(self._ignored[i]) // 1000 * 1000)}"
             )
         if self._presence.rhythms.silent[i]:
             since = f"nothing heard since {iso(int(self._seen[i]))}" if self._seen[i] > -np.inf else "nothing heard"

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from connectors.times import DAY, MINUTE, WEEK
 from monitor.detectors.learning import Lesson, learn
 from monitor.detectors.reference import NEED, Reference
+from monitor.engine.settings import SHORTEST_WINDOW
 from monitor.grid.table import with_kind
 from monitor.models.settings import ModelSettings
 
@@ -35,7 +36,7 @@ class Refit:
 def window_rows(model: ModelSettings, step: int, series: int, width: int) -> int:
     """Two weeks, but enough rows to learn from and no more than memory and time allow."""
     if model.window:
-        return min(max(model.window // step, 2 * NEED), _LONGEST)
+        return min(max(model.window // step, SHORTEST_WINDOW), _LONGEST)
     return min(max(min(2 * WEEK // step, _GROUP_CELLS // max(width, 13)), _ROWS), max(_CELLS // series, 8 * NEED))
 
 

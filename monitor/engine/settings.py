@@ -1,13 +1,17 @@
 """The settings that decide what is watched and when it alerts."""
 
 from fnmatch import fnmatchcase
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
 from connectors.series import Kind
 from connectors.settings import Duration, Settings, Zone
+from connectors.times import format_duration
 from monitor.models.settings import FamilyName, ModelSettings
+
+SHORTEST_WINDOW = 240
+"""In rows."""
 
 
 class SeriesSettings(Settings):
@@ -29,6 +33,13 @@ class SeriesSettings(Settings):
     on_change: bool | None = None
     """Whether the device reports only changes, so that its last value holds. Default: from its rhythm."""
 
+    @field_validator("range")
+    @classmethod
+    def _rising(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends and not ends[0] < ends[1]:
+            raise ValueError("must be [low, high], with low below high")
+        return ends
+
 
 class AlertSettings(Settings):
     """The `[alerts]` table."""
@@ -46,6 +57,13 @@ class EngineSettings(Settings):
     model: ModelSettings = ModelSettings()
     alerts: AlertSettings = AlertSettings()
     series: tuple[SeriesSettings, ...] = ()
+
+    @model_validator(mode="after")
+    def _window_holds_enough(self) -> Self:
+        if self.step and self.model.window and self.model.window < SHORTEST_WINDOW * self.step:
+            shortest = format_duration(SHORTEST_WINDOW * self.step)
+            raise ValueError(f"[model] window must hold {SHORTEST_WINDOW} steps: at least {shortest}")
+        return self
 
     def for_series(self, name: str) -> SeriesSettings:
         merged: dict[str, object] = {}

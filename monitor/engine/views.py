@@ -1,6 +1,6 @@
 """What the engine shows of itself. All of it is frozen, so other threads may read it. Times are epoch milliseconds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -92,7 +92,7 @@ class Backtest:
     """The state at the end."""
     taught_until: int
     """Rows before this time only taught."""
-    saved: bytes = b""
+    saved: bytes
     """The engine as `Engine.save` gives it, if that was asked for."""
-    evidence: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    evidence: NDArray[np.float64]
     """Per step, the strongest evidence against any series; an alert takes 1."""

@@ -25,7 +25,8 @@ class _Threads(ThreadPoolExecutor):
     def __init__(self, threads: int | None) -> None:
         from threadpoolctl import threadpool_limits
 
-        super().__init__(threads, thread_name_prefix="job")
+        # OpenMP keeps its limit per thread; BLAS, per process.
+        super().__init__(threads, "job", initializer=threadpool_limits, initargs=(1, "openmp"))
         self._limits = threadpool_limits(1)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
