@@ -88,7 +88,7 @@ def _describe(reference: Reference, rows: Rows, evidence: Evidence, recent: Erro
     if recent.observed[-1, column] < reference.floor[column]:
         shape = "negative"
     repeats = int(memory.runs[1, j])
-    if evidence.stuck[-1, j] >= 1 or (repeats + 1 >= max(count, 3) and evidence.stuck[-1, j] > 0):
+    if evidence.stuck[-1, j] >= 1 or (repeats + 1 >= max(count / 2, 3) and evidence.stuck[-1, j] > 0):
         shape, count = "stuck", repeats + 1
     witnessed = bool(reference.witnessed[column])
     witnesses = [k for k in reference.witnesses(j) if rows.trusted[-1, k] and np.isfinite(rows.values[-4:, k]).any()]

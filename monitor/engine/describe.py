@@ -46,12 +46,8 @@ class Describer:
         return Snapshot(tuple(views[i] for i in sorted(views)), alerts, tuple(links), behind, refits, failed, late)
 
     def _absence(self, i: int) -> tuple[State, str] | None:
-        if self._ignored[i] > -np.inf:
-            return "set_aside", "ignored " + (
-                "until further notice"
-                if self._ignored[i] == np.inf
-                else f"until {iso(int(self._ignored[i]) // 1000 * 1000)}"
-            )
+        if (end := self._ignored[i]) > -np.inf:
+            return "set_aside", f"ignored until {'further notice' if end == np.inf else iso(int(end // 1000 * 1000))}"
         if self._presence.rhythms.silent[i]:
             since = f"nothing heard since {iso(int(self._seen[i]))}" if self._seen[i] > -np.inf else "nothing heard"
             return ("silent", since) if i in self._in_outage else ("set_aside", f"retired: {since}")

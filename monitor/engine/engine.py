@@ -39,7 +39,7 @@ class _State:
     nursery: Nursery = field(default_factory=Nursery)
     presence: PresenceState = field(default_factory=PresenceState)
     orphans: list[Alert] = field(default_factory=list)
-    """Open alerts whose series are in no group yet."""
+    """Open alerts from before a restart that no group has taken on yet."""
 
 
 class Engine:
@@ -101,10 +101,8 @@ class Engine:
 
     def replaying(self, alert: Alert) -> bool:
         """Whether the alert's group is still in history, so that the alert may be long over."""
-        at = self.roster.catalogue.position.get(alert.series)
-        if alert.kind == "silent" or at is None or self._home[at] < 0 or self._now is None:
+        if not (group := self._home_of(alert)) or self._now is None:
             return False
-        group = self.groups[self._home[at]]
         usual = 2 * self.presence.rhythms.table[LONGEST, group.state.members].max() + 20 * group.axis.step + 60 * SECOND
         return group.backlog() > 16 or self._now - group.axis.time(group.state.position) > usual
 
@@ -165,13 +163,14 @@ class Engine:
         ready, work = self._state.nursery.next_time(), 0
         for group in self.groups:
             until = 2**61 if complete is None else complete[group.state.members].min() - _slack(group.axis.step)
-            # No group passes the moment at which new series may join it.
-            group.limit = group.axis.row(min(until, 2**61 if ready is None else ready))
+            # No group passes the moment at which new series may join it, or the onset of an alert that it must adopt.
+            onsets = [alert.since for alert in self._state.orphans if self._home_of(alert) is group]
+            group.limit = group.axis.row(min(until, 2**61 if ready is None else ready, *onsets))
             while work < _WORK and (done := group.advance(self._changes, self.record)):
                 work += done
             if now is not None and not group.waiting and not group.backlog():
                 work += _WORK * group.follow_marks(now, self._changes)
-        self.busy = work >= _WORK
+        self.busy = work >= _WORK or any(map(self._adoptable, self._state.orphans))
         settled = not any(group.waiting or group.backlog() for group in self.groups)
         if ready is not None and settled and (now is None or now > ready + _LULL):
             self._admit(ready)
@@ -202,19 +201,26 @@ class Engine:
             self._home[group.state.members] = home
             self._place[group.state.members] = np.arange(len(group.state.members))
 
+    def _home_of(self, alert: Alert) -> Group | None:
+        at = self.roster.catalogue.position.get(alert.series)
+        return None if at is None or alert.kind == "silent" or self._home[at] < 0 else self.groups[self._home[at]]
+
+    def _adoptable(self, alert: Alert) -> bool:
+        """Before its onset, the series was healthy and must be learned like any other."""
+        group = self._home_of(alert)
+        return alert.kind == "silent" or bool(
+            group and not group.backlog() and group.limit >= group.axis.row(alert.since)
+        )
+
     def _adopt_orphans(self) -> None:
-        for alert in list(self._state.orphans):
+        for alert in list(filter(self._adoptable, self._state.orphans)):
             members = [self.roster.catalogue.position[name] for name in alert.members or [alert.series]]
-            home = self._home[members[0]]
-            if alert.kind == "silent":
-                self.presence.adopt(alert, members)
-                self._changes += self.presence.state.outages.end(self.presence.rhythms, self._now or alert.fired)
-            elif home >= 0:
-                group = self.groups[home]
-                places = [int(self._place[i]) for i in members if self._home[i] == home]
+            if group := self._home_of(alert):
+                places = [int(self._place[i]) for i in members if self._home[i] == self._home[members[0]]]
                 self._changes += group.state.verdicts.cases.adopt(alert, places, group.axis)
             else:
-                continue
+                self.presence.adopt(alert, members)
+                self._changes += self.presence.state.outages.end(self.presence.rhythms, self._now or alert.fired)
             self._state.orphans.remove(alert)
 
     def requests(self) -> list[Refit]:
