@@ -1,5 +1,6 @@
 """The `grangerd` command."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -35,6 +36,8 @@ def main() -> None:
     # The matrices are small: a BLAS pool would only spin. Parallel work goes through the executor.
     for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(pool, "1")
+    # Loading the libraries makes many objects and no garbage, so the usual frequent collections only waste time.
+    gc.set_threshold(50_000)
     try:
         _app(sys.argv[1:])(prog_name="grangerd")
     except InputError as error:

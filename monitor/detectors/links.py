@@ -74,9 +74,11 @@ def _parts(
     n, p = len(inputs), len(slot)
     change = np.zeros(inputs.shape)
     for t in range(MEMORY, n):
+        now, into = inputs[t], change[t]
         for back in range(1, MEMORY + 1):
-            for c in range(inputs.shape[1]):
-                change[t, c] += (inputs[t, c] - inputs[t - back, c]) * (1 / MEMORY)
+            then = inputs[t - back]
+            for c in range(len(now)):
+                into[c] += (now[c] - then[c]) * (1 / MEMORY)
     target, term = np.nonzero(slot >= 0)
     parts = np.zeros((1 + PARENTS, n, p))
     for t in range(n):

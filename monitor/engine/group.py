@@ -181,9 +181,11 @@ class Group:
             if (family := self._roster.own(i).family)
         }
         clock = local_clock(self.axis.times(start, stop), settings.timezone)
-        # Drawing the graph costs as much as the rest, and it changes slowly.
-        reference = state.verdicts.reference
-        redraw = not reference or len(reference.have) < len(series) or 2 * (stop - state.drawn) >= stop - start
+        # Drawing the graph costs as much as the rest. It changes slowly, and is not seen while history is being judged.
+        reference, current = state.verdicts.reference, stop + self.backlog() <= state.due + self.window // 2
+        redraw = (
+            not reference or len(reference.have) < len(series) or (current and 2 * (stop - state.drawn) >= stop - start)
+        )
         state.drawn = stop if redraw else state.drawn
         lesson = Lesson(
             self.judge.healthy(start, stop), clock, tuple(series), settings.model, families, self.judge.rate,

@@ -77,7 +77,7 @@ def test_a_broker_is_only_listened_to_and_its_password_stays_out_of_the_config(t
     found = listed(done.stdout)
     assert set(found) == {f"site/data/{one}/{key}" for one in "ab" for key in ("t", "rssi")} | {
         "site/soil",
-        "site/odd/?[2J",
+        "site/odd/\\x1b[2J",
     }
     assert found["site/soil"] == ["gauge", "interval", "°C", "-", "0", "retained", "only"]
     assert "skipped 1 as unreadable, such as site/boot: booting" in done.stderr
