@@ -9,7 +9,7 @@ from monitor.alerts.finding import Finding
 from monitor.grid.cadence import step_for
 
 _TROUBLE = {
-    "spike": ("jumped", "check for a glitch, a knock or a loose connection"),
+    "spike": ("jumped", "check for a knock or a loose connection, and its calibration if it stays off"),
     "jump": ("has been moving off course", "check its mounting, power and connection"),
     "level": ("has been reading {side}", "check its calibration, siting and clock"),
     "noise": ("has been much noisier than usual", "check its wiring and power supply"),
