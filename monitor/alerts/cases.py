@@ -24,6 +24,7 @@ RELEASE = 0.7
 _CALM = 6
 _CALM_IF_ERRATIC = 20  # such faults look right now and then
 _SHORTEST = MINUTE  # an alert lasts at least this long, so that a scrape sees it
+_LATEST = 100  # of a series' faults, these are searched for a timetable
 _DOUBT = 64  # rows
 _TOGETHER = 3  # rows between the onsets of one event
 
@@ -78,7 +79,7 @@ class Cases:
             if fault.stop != OPEN:
                 ended.setdefault(fault.series, []).append(fault)
         slack = min(max(2 * axis.step, 30 * MINUTE), DAY // 24)
-        for own in ended.values():
+        for own in (faults[-_LATEST:] for faults in ended.values()):
             apart = np.subtract.outer(*[np.array([fault.start * axis.step for fault in own])] * 2)
             days = np.rint(apart / DAY)
             same_time = (days != 0) & (np.abs(apart - days * DAY) <= slack)
