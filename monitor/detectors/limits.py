@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.detectors.channels import CHANNELS, ENERGY, LEVEL, MEAN, NORM, SPIKE, Channel
-from monitor.detectors.tails import RARE, USUAL, quantiles, tail_limit, tail_weight
+from monitor.detectors.tails import RARE, USUAL, quantiles, sample_shifts, tail_limit, tail_weight, thinned
 
 _SLOW = CHANNELS.index(Channel("level", LEVEL, MEAN, 20))
 _FAST_LINK = next(c for c, channel in enumerate(CHANNELS) if channel.shape == "link")
@@ -41,7 +41,9 @@ def fit_limits(statistics: NDArray[np.float32], rate: float, traits: Traits) -> 
     rows = np.maximum(traits.rows, 20)
     share = np.maximum(RARE, 1 / rows)
     # A fit to a short window can hide the wandering of a series from its errors, but not for long.
-    roaming = np.maximum(wandering(statistics[_SLOW, :, ::2]), traits.wandering * np.minimum(1, _SHORT / rows) ** 0.5)
+    roaming = np.maximum(
+        wandering(_sample(statistics[_SLOW], 2)), traits.wandering * np.minimum(1, _SHORT / rows) ** 0.5
+    )
     # Where single errors are far from Gaussian, the window has not shown the worst, least of all a short one.
     wildness = _wildness(statistics[SPIKE], share, traits.lumpy)
     margin = _DOUBT * wildness ** (1.45 + 3 * _YOUNG / rows) * (1 + (_YOUNG / rows) ** 2)
@@ -68,11 +70,15 @@ def fit_limits(statistics: NDArray[np.float32], rate: float, traits: Traits) -> 
     return np.where(np.isnan(limits), np.inf, limits)
 
 
+def _sample(values: NDArray[np.float32], stride: int) -> NDArray[np.floating]:
+    return thinned(values, stride, sample_shifts(values, stride))
+
+
 def _reach(statistics: NDArray[np.float32], c: int, lumpy: NDArray[np.bool_]) -> tuple[NDArray[np.float64], ...]:
     """A channel's median, and how far from it, below and above, are its usual, rare and most extreme values."""
     channel = CHANNELS[c]
     stride = max(1, channel.span // 8)
-    values, length = statistics[c, :, ::stride].copy(), (_EPISODE + 2 * channel.span) // stride
+    values, length = _sample(statistics[c], stride), (_EPISODE + 2 * channel.span) // stride
     if values.shape[1] > 10 * length:
         # The worst episode may be a fault that went unnoticed, and must not leave the series deaf for a whole window.
         for j, worst in zip(np.flatnonzero(~lumpy), np.nan_to_num(np.abs(values[~lumpy])).argmax(axis=1), strict=True):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.times import DAY
-from monitor.detectors.tails import quantiles
+from monitor.detectors.tails import quantiles, sample_shifts, thinned
 
 _DISCORD = (
     0.4,
@@ -47,10 +47,14 @@ def fit_spread(
     """A Gamma regression of the absolute error, kept from following single large ones."""
     bottom, span = bounds[0], np.maximum(bounds[1] - bounds[0], 1e-150)
     days = (clock[-1] - clock[0]) / DAY
-    some = slice(None, None, -(-len(error) // _ROWS))
-    size = np.abs(error[some]).T
+    stride = -(-len(error) // _ROWS)
+    shifts = sample_shifts(error.T, stride)
+    error, estimate, discord = (
+        np.ascontiguousarray(thinned(one.T, stride, shifts).T, np.float64) for one in (error, estimate, discord)
+    )
+    size = np.abs(error).T
     seen = np.isfinite(size)
-    causes = np.broadcast_arrays(1.0, *_causes(estimate[some], discord[some], clock[some], bottom, span))
+    causes = np.broadcast_arrays(1.0, *_causes(estimate, discord, clock[::stride], bottom, span))
     design = np.stack([cause.T for cause in causes], axis=1) * seen[:, None]
     size = np.fmin(size, 4 * quantiles(size, [0.97]).T + least[:, None]) + 0.1 * least[:, None]
     size[~seen] = 0

@@ -1,6 +1,6 @@
 """From what a statistic did in the window to the level that it passes only as often as the budget allows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,23 @@ def quantiles(rows: NDArray[np.floating], shares: Sequence[float]) -> NDArray[np
     last = np.maximum(np.count_nonzero(ordered == ordered, axis=-1) - 1, 0)[..., None]
     at = np.rint(last * np.array(shares)).astype(np.intp)
     return np.moveaxis(np.take_along_axis(ordered, at, axis=-1), -1, 0).astype(np.float64)
+
+
+def sample_shifts(values: NDArray[np.floating], stride: int) -> dict[int, int]:
+    """The columns of `[column, row]` whose readings every `stride`th row would mostly miss, and a better first row."""
+    if stride == 1 or (sampled := np.isfinite(values[:, ::stride])).all():
+        return {}
+    seen = np.isfinite(values)
+    missed = np.flatnonzero(2 * stride * np.count_nonzero(sampled, axis=1) < np.count_nonzero(seen, axis=1))
+    return {j: int(np.bincount(np.flatnonzero(seen[j]) % stride).argmax()) for j in missed.tolist()}
+
+
+def thinned(values: NDArray[np.floating], stride: int, shifts: Mapping[int, int]) -> NDArray[np.floating]:
+    """A copy of every `stride`th row of `[column, row]`, from the first or from the column's entry in `shifts`."""
+    sample = values[:, ::stride].copy()
+    for j, shift in shifts.items():
+        sample[j] = np.roll(values[j], -shift)[::stride]
+    return sample
 
 
 def tail_weight(
