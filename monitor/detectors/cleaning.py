@@ -18,6 +18,14 @@ def without_wild(columns: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.where((columns < low - reach) | (columns > high + reach), np.nan, columns)
 
 
+def absentees(columns: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """`[a, b]`: whether column b's longest gap exceeds a's by half the window, as a newcomer's does."""
+    gaps = np.zeros(columns.shape[1], np.int64)
+    for j in np.flatnonzero(np.isnan(columns).any(axis=0)):
+        gaps[j] = np.diff(np.flatnonzero(np.isfinite(columns[:, j])), prepend=-1, append=len(columns)).max() - 1
+    return gaps - gaps[:, None] > len(columns) / 2
+
+
 def filled(columns: NDArray[np.float64]) -> NDArray[np.float64]:
     """Each gap bridged if short, and otherwise estimated from the other columns of its row."""
     seen = np.isfinite(columns)

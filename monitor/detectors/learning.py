@@ -64,6 +64,8 @@ def learn(lesson: Lesson) -> Reference:
     # Where witnesses pin a series down, the level channels see a broken link first, and more surely.
     pull = np.where(virtual.unexplained < 0.35, 0, links.size[0, features.series])
     pull[(np.minimum(have, np.r_[have, _LINK_ROWS][links.parent].min(axis=1)) < _LINK_ROWS)[features.series]] = 0
+    parents = links.parent[features.series]
+    pull[(np.take_along_axis(virtual.absent, features.first[parents], axis=1) & (parents >= 0)).any(axis=1)] = 0
     limits = fit_limits(seen, lesson.rate, Traits(virtual.rows, lumpy, witnessed, virtual.wandering, pull))
     aside = _aside(observed, features, have)
     judged = (virtual.rows > 0) & np.array([not reason for reason in aside])[features.series]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.detectors.cleaning import filled, without_wild
+from monitor.detectors.cleaning import absentees, filled, without_wild
 from monitor.detectors.features import Features
 from monitor.detectors.keeping import Kept
 from monitor.detectors.limits import wandering
@@ -42,6 +42,8 @@ class VirtualSensors:
     unexplained: NDArray[np.float64]
     """The level error's share of the scatter."""
     wandering: NDArray[np.float64]
+    absent: NDArray[np.bool_]
+    """`[a, b]`: column b was away for too much of the window to judge a by."""
 
 
 def fit_virtual_sensors(
@@ -58,7 +60,8 @@ def fit_virtual_sensors(
     counts = np.isfinite(observed).sum(axis=0) * (enough[features.series] & (size > grain))
     own, clean, whole = observed - usual, clean - usual, whole - usual
 
-    terms = choose(whole[rows.context - DEPTH :], features.series, counts)
+    absent = absentees(clean[now])
+    terms = choose(whole[rows.context - DEPTH :], features.series, counts, absent)
     (level, by_level), (step, by_step) = (
         _cross_validate(kept.terms(which, terms[which]), own, clean, whole, grain) for which in (0, 1)
     )
@@ -78,7 +81,7 @@ def fit_virtual_sensors(
     errors /= [spread.at(*causes) for spread in spreads]
     return VirtualSensors(
         seasons, (level, step), bias, spreads, scatter, error_size, unrest, errors, counts, size,
-        bounds[1] - bounds[0] < 15 * grain, error_scatter / scatter, wandering(own.T),
+        bounds[1] - bounds[0] < 15 * grain, error_scatter / scatter, wandering(own.T), absent,
     )  # fmt: skip
 
 

@@ -19,10 +19,13 @@ _NUGGETS = np.array([1e-5, 1e-3, 1e-2, 1e-1, 1.0, 30.0])  # noise added to the w
 Terms = tuple[NDArray[np.int64], NDArray[np.int64]]
 
 
-def choose(whole: NDArray[np.float64], series: NDArray[np.int64], rows: NDArray[np.int64]) -> tuple[Terms, Terms]:
+def choose(
+    whole: NDArray[np.float64], series: NDArray[np.int64], rows: NDArray[np.int64], absent: NDArray[np.bool_]
+) -> tuple[Terms, Terms]:
     """Columns and lags for the level panel (other series only) and the step panel (the column's own past too).
 
     `whole` has no gaps; `rows` counts each column's real values, 0 for one that may neither have nor be a witness.
+    `absent[j]` marks the columns that are witnesses of j only if it has no others.
     """
     n, q = whole.shape
     scaled = (whole - whole.mean(axis=0)) / (whole.std(axis=0) + 1e-150)
@@ -41,6 +44,10 @@ def choose(whole: NDArray[np.float64], series: NDArray[np.int64], rows: NDArray[
     for j in np.flatnonzero(rows).tolist():
         cost = np.where(series[column] == series[j], np.inf, price)
         plain, cost = cost, cost * np.clip(lingering[j, column], 1, max(5, 12_000 / rows[j]))
+        # Gaps were filled from the other columns, this one too, so a mostly absent witness looks better than it is.
+        away = np.where(absent[j, column], np.inf, 0)
+        if away.any() and len(select_columns(gram, j, cost + away, rows[j], 1)[0]):
+            plain, cost = plain + away, cost + away
         main = select_columns(gram, j, cost, rows[j], 10)[0]
         spare = np.where(np.isin(series[column], series[column[main[:1]]]), np.inf, cost)
         second = select_columns(gram, j, spare, rows[j], 4)[0]
