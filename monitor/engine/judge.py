@@ -169,7 +169,10 @@ class Judge:
         cases = self.verdicts.cases
         accepted = self._marks.accept(time, cases)
         for j in sorted((accepted | self._marks.ignored(time)) & set(cases.calm) if cases.calm else ()):
-            changes += self._clear(j, row, time)
+            # Rows that are still on their way show the same fault, and must not raise it again.
+            stop = row if j in accepted else max(row, self.axis.row(time))
+            self.verdicts.accepted.skipped[j] = (row, stop)
+            changes += self._clear(j, stop, time)
         cases.faults = [fault for fault in cases.faults if fault.series not in accepted]
         return bool(accepted)
 

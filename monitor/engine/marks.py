@@ -17,6 +17,8 @@ class Accepted:
     done: list[Mark] = field(default_factory=list)
     fresh_from: dict[int, int] = field(default_factory=dict)
     """For some members, the row before which their values are forgotten."""
+    skipped: dict[int, tuple[int, int]] = field(default_factory=dict)
+    """For some members, the rows that had yet to be judged when `ignore` resolved their alert."""
 
 
 class GroupMarks:
@@ -35,6 +37,8 @@ class GroupMarks:
                 values[max(first - start, 0) : last - start, self._covered(mark)] = np.nan
         for j, row in self._accepted.fresh_from.items():
             values[: max(row - start, 0), j] = np.nan
+        for j, (first, last) in self._accepted.skipped.items():
+            values[max(first - start, 0) : max(last - start, 0), j] = np.nan
 
     def ignored(self, time: int) -> set[int]:
         return set(np.flatnonzero(self._roster.ignored_until(time)[list(self._members)] > time).tolist())
