@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from connectors.readings import Readings
 from connectors.times import SECOND
-from monitor.alerts.alert import Alert, Mark
+from monitor.alerts.alert import Alert
 from monitor.alerts.outages import Outage, Outages
 from monitor.detectors.silence import CADENCE, DUE, FIXED, HEARD, LAG, LONGEST, REGULARITY, SEEN, Rhythms
 from monitor.engine.roster import Roster
@@ -22,7 +22,6 @@ class PresenceState:
     rhythms: Rhythms = field(default_factory=Rhythms)
     outages: Outages = field(default_factory=Outages)
     online: dict[str, bool] = field(default_factory=dict)
-    accepted: list[Mark] = field(default_factory=list)
 
 
 class Presence:
@@ -89,13 +88,23 @@ class Presence:
                     table[DUE, i] = min(table[DUE, i], now + _OFFLINE_GRACE)
         self._notice(now, changes)
         if self._roster.marks and self.state.outages.open:
-            dropped = self.rhythms.silent & (self._roster.ignored_until(now) > now)
-            self.rhythms.postpone(dropped, now)
-            for mark in self._roster.marks:
-                if mark.action == "accept" and mark.start <= now and mark not in self.state.accepted:
-                    self.state.accepted.append(mark)
-                    dropped |= self._roster.marked(mark) & self.rhythms.silent & (table[HEARD] < mark.start)
-            changes += self.state.outages.end(self.rhythms, now, dropped)
+            changes += self.state.outages.end(self.rhythms, now, self._excuse(now))
+
+    def _excuse(self, now: int) -> NDArray[np.bool_]:
+        """The series that marks take out of their outages. Accepted ones are retired; ignored ones start afresh."""
+        fired = np.full(len(self._roster), np.inf)
+        for outage in self.state.outages.open:
+            fired[outage.members] = outage.alert.fired
+        alerting = self.rhythms.silent & (fired < np.inf)
+        retired = np.zeros(len(fired), bool)
+        for mark in self._roster.marks:
+            if mark.action == "accept" and mark.start <= now:
+                # A pattern accepts only what was alerting by then.
+                meant = (fired <= mark.start) | (mark.match in self._roster.catalogue.position)
+                retired |= alerting & meant & self._roster.marked(mark) & (self.rhythms.table[HEARD] < mark.start)
+        ignored = alerting & ~retired & (self._roster.ignored_until(now) > now)
+        self.rhythms.postpone(ignored, now)
+        return retired | ignored
 
     def _notice(self, now: int, changes: list[Alert]) -> None:
         """Raise the silences that began before `now`."""
