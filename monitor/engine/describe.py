@@ -98,6 +98,8 @@ class Describer:
         for j, i in enumerate(state.members):
             if not reference or learned[j] < NEED:
                 reason = self._shortage(i, have[j], group.axis.step, group.window)
+                if j in state.verdicts.cases.calm:
+                    reason = f"has {have[j]} of {NEED} rows, and gains none until its alert resolves or is accepted"
                 views.append(self._view(i, ("learning", reason), have[j], numbers[j], group))
                 continue
             witnesses = self._learned_by(group, reference)[1][j]

@@ -1,7 +1,7 @@
 """The engine that the daemon and the backtest both drive."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -50,7 +50,9 @@ class Engine:
 
     def __init__(self, settings: EngineSettings, saved: bytes | None = None, open_alerts: Iterable[Alert] = ()) -> None:
         """`open_alerts` may be newer than `saved`. Raises ValueError if `saved` is of no use."""
-        grouping = [(one.match, one.group, one.on_change) for one in settings.series if one.group or one.on_change]
+        grouping = [
+            (one.match, one.group, one.on_change) for one in settings.series if one.group or one.on_change is not None
+        ]
         layout = repr([settings.step, grouping])
         self._state: _State = saving.load(saved) if saved else _State(layout)
         if self._state.layout != layout:
@@ -151,6 +153,7 @@ class Engine:
         self._adopt_orphans()
         if now is not None:
             self.presence.check(now, self._changes)
+            self._dismiss_orphans(now)
             if abs(now - self._swept) > HOUR / 4 and not self._state.orphans:
                 self._forget_passers_by(now)
         if now is None or now >= min(self._burst[1], self._burst[0] + _LONGEST_HOLD):
@@ -222,6 +225,19 @@ class Engine:
                 self.presence.adopt(alert, members)
                 self._changes += self.presence.state.outages.end(self.presence.rhythms, self._now or alert.fired)
             self._state.orphans.remove(alert)
+
+    def _dismiss_orphans(self, now: int) -> None:
+        """Carry out the marks on alerts whose series has too few readings for any group to take them on."""
+        for alert in list(self._state.orphans):
+            if self._home_of(alert) or self._state.nursery.next_time() is not None:
+                continue
+            at = self.roster.catalogue.position[alert.series]
+            accepts = (
+                mark for mark in self.roster.marks if mark.action == "accept" and alert.since <= mark.start <= now
+            )
+            if self.roster.ignored_until(now)[at] > now or any(self.roster.marked(mark)[at] for mark in accepts):
+                self._state.orphans.remove(alert)
+                self._changes.append(replace(alert, resolved=max(now, alert.fired)))
 
     def requests(self) -> list[Refit]:
         """The refits that groups are waiting for and that have not been handed out yet."""
