@@ -74,16 +74,17 @@ def test_the_daemon_keeps_its_models_while_workers_and_the_scheduler_die(cluster
         scored = site.metric("scored_until_timestamp_seconds") * 1000
         return scored >= data.time[0] + (rows - 2) * MINUTE
 
-    site.write(data, slice(300))
+    site.write(data, slice(315))  # halfway between two refits
     with site.daemon():
-        wait_for(lambda: caught_up(300), 200)
-        refits, first, second = site.metric("refits_total"), *cluster.workers.values()
-        assert refits and links()
+        wait_for(lambda: caught_up(315), 200)
+        first, second = cluster.workers.values()
+        assert site.metric("refits_total") and links()
 
         first.send_signal(signal.SIGSTOP), second.send_signal(signal.SIGSTOP)
-        site.write(data, slice(300, 400))
+        site.write(data, slice(315, 400))
         wait_for(lambda: cluster.jobs() and site.metric("readings_total") == 4000)
-        assert links() and site.metric("refits_total") == refits
+        refits = site.metric("refits_total")
+        assert links() and not caught_up(400)
         [holder] = cluster.jobs()
         for worker in (first, second):
             worker.send_signal(signal.SIGKILL if worker is holder else signal.SIGCONT)
