@@ -101,9 +101,7 @@ def _describe(reference: Reference, rows: Rows, evidence: Evidence, recent: Erro
     expected, low, high = band_of(reference, rows, recent, level_view)[:, -1, j].tolist()
     if channel.stream == STEP and count == 1 and low <= rows.values[-1, j] <= high:
         expected = float(band_of(reference, rows, recent, ~level_view)[0, -1, j])
-    return Finding(
-        j, shape, count, float(rows.values[-1, j]), expected, tuple(dict.fromkeys(witnesses))[:4], tuple(moved)
-    )
+    return Finding(j, shape, count, float(rows.values[-1, j]), expected, tuple(witnesses[:4]), tuple(moved))
 
 
 def _duration(stream: NDArray[np.float64], mode: int, span: int) -> int:

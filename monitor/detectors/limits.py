@@ -7,13 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.detectors.channels import CHANNELS, ENERGY, LEVEL, MEAN, NORM, SPIKE, Channel
-from monitor.detectors.tails import RARE, USUAL, quantiles, sample_shifts, tail_limit, tail_weight, thinned
+from monitor.detectors.tails import (
+    RARE,
+    USUAL,
+    YOUNG,
+    quantiles,
+    sample_shifts,
+    tail_limit,
+    tail_weight,
+    thinned,
+    youth,
+)
 
 _SLOW = CHANNELS.index(Channel("level", LEVEL, MEAN, 20))
 _FAST_LINK = next(c for c, channel in enumerate(CHANNELS) if channel.shape == "link")
 _NEARLY_GAUSSIAN = 0.9  # a tail weight that chance alone can give Gaussian errors
 _DOUBT = 1.12  # a tail read from one window is as often too short as too long, and the short ones cost more
-_YOUNG = 200  # rows, after which limits are still twice as wide as in the long run
 _SHORT = 1000  # rows
 _MOVED = 0.4
 _PARTS = 6
@@ -46,7 +55,7 @@ def fit_limits(statistics: NDArray[np.float32], rate: float, traits: Traits) -> 
     )
     # Where single errors are far from Gaussian, the window has not shown the worst, least of all a short one.
     wildness = _wildness(statistics[SPIKE], share, traits.lumpy)
-    margin = _DOUBT * wildness ** (1.45 + 3 * _YOUNG / rows) * (1 + (_YOUNG / rows) ** 2)
+    margin = _DOUBT * wildness ** (1.45 + 3 * YOUNG / rows) * youth(rows)
     limits = np.empty((2, *statistics.shape[:2]))
     for c, channel in enumerate(CHANNELS):
         chance = min(rate * max(1, channel.span / 4) / (2 * len(CHANNELS)), 1e-3)

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.detectors.tails import quantiles
+from monitor.detectors.tails import quantiles, youth
 from monitor.jit import kernel
 
 _SHORTEST = 6
-_YOUNG = 200  # after this many rows, a run must still be twice as long
 _ALONE = 3.0  # without witnesses that say it should have moved, a run must be this much longer
 
 
@@ -66,7 +65,7 @@ def fit_habits(values: NDArray[np.float64], can_stick: NDArray[np.bool_], rate: 
             beyond = lengths[lengths > usual] - usual
             decay = np.log((beyond.sum() + 2) / (beyond.sum() - len(beyond) + 0.5))
             reach = usual + np.log(max(len(beyond), 1) / len(own) / min(rate / 20, 1e-4)) / decay
-            longest[j] = max(_SHORTEST, 1.5 * reach, 2 * lengths[-1]) * (1 + (_YOUNG / len(own)) ** 2)
+            longest[j] = max(_SHORTEST, 1.5 * reach, 2 * lengths[-1]) * youth(len(own))
     return Habits(longest, rests, grain_of(values))
 
 

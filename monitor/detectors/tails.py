@@ -9,6 +9,8 @@ USUAL, RARE = 0.1, 0.002
 """The shares of a statistic's values that lie beyond the two quantiles from which its tail is read."""
 
 GAUSSIAN_WEIGHT = 0.82
+YOUNG = 200
+"""Rows, after which limits are still twice as wide as in the long run."""
 _HEAVIEST = 1.6
 
 
@@ -54,3 +56,8 @@ def tail_limit(
     """
     rare = np.maximum(rare, usual * (np.log(share) / np.log(USUAL)) ** GAUSSIAN_WEIGHT)
     return rare * (np.log(min(chance, RARE)) / np.log(share)) ** tail_weight(usual, rare, share)
+
+
+def youth(rows: NDArray[np.int64] | int) -> NDArray[np.float64]:
+    """How much wider a limit must be for having been read from so few rows."""
+    return 1 + np.square(YOUNG / rows)

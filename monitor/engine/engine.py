@@ -144,8 +144,7 @@ class Engine:
         ends = np.cumsum(np.bincount(homes, minlength=len(self.groups))).tolist()
         for group, start, stop in zip(self.groups, [0, *ends], ends, strict=False):
             if stop > start:
-                group.history.add(Readings((), places[start:stop], time[start:stop], value[start:stop]))
-                group.sort_in(counted)
+                group.add(Readings((), places[start:stop], time[start:stop], value[start:stop]), counted)
 
     def advance(self, now: int | None) -> list[Alert]:
         """Judge the rows that are complete at `now` (None: all), and return the alerts that fired or resolved."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from connectors.series import Kind, Series
+from connectors.readings import Readings
+from connectors.series import Kind
 from monitor.alerts.alert import Alert
 from monitor.detectors.learning import Lesson
 from monitor.detectors.online import Drift
@@ -65,7 +66,6 @@ class Group:
         self.late = 0
         self._closed = state.position  # rows before this one are in the window, judged or not
         self._block, self._unlearned, self._drift = BLOCK, 0, Drift()
-        self._binned: list[Series] = []
 
     def join(self, members: Sequence[int], kinds: Sequence[Kind], on_change: Sequence[bool]) -> None:
         state = self.state
@@ -74,20 +74,22 @@ class Group:
         state.on_change += on_change
         self.history.widen(len(members))
         self.judge.widen()
-        self._binned = []
-        state.due = min(state.due, max(state.position, state.teach_until))
+        self._refit_soon()
 
-    def sort_in(self, counted: bool = True) -> None:
-        """Take in what was added to `history`. Much late data brings the next refit forward."""
+    def add(self, readings: Readings, counted: bool) -> None:
+        """Take in readings numbered by their place in the group. Much late data brings the next refit forward."""
         state = self.state
-        filled = self.history.sort_in(self._closed, self.binned(), np.array(state.on_change))
+        filled = self.history.sort_in(readings, self._closed, state.kinds, np.array(state.on_change))
         if len(filled):
             state.first = min(state.first, int(filled.min()))
         if counted:
             self.late += len(filled)
             self._unlearned += len(filled)
             if self._unlearned > 0.2 * min(self.window, state.position - state.first) * len(state.members):
-                state.due = min(state.due, max(state.position, state.teach_until))
+                self._refit_soon()
+
+    def _refit_soon(self) -> None:
+        self.state.due = min(self.state.due, max(self.state.position, self.state.teach_until))
 
     def backlog(self) -> int:
         """The complete rows that wait to be judged."""
@@ -132,24 +134,19 @@ class Group:
         cuts = [(start // BLOCK + 1) * BLOCK, start + self._block, self.limit, state.due, state.teach_until, *marks]
         stop = min(cut for cut in cuts if cut > start)
         if start == self._closed:
-            self._closed = self.history.close(start, stop, self.binned(), np.array(state.on_change))
+            self._closed = self.history.close(start, stop, state.kinds, np.array(state.on_change))
         return start, min(stop, self._closed)
 
     def follow_marks(self, time: int, changes: list[Alert]) -> bool:
         """True if they call for a refit."""
         relearn = bool(self._roster.marks) and self.judge.follow_marks(time, self.state.position, changes)
         if relearn:
-            self.state.due = max(self.state.position, self.state.teach_until)
+            self._refit_soon()
         return relearn
 
     def saved(self) -> GroupState:
         """A refit that is under way is asked for again after a restart."""
         return replace(self.state, due=self.state.position) if self.waiting else self.state
-
-    def binned(self) -> list[Series]:
-        if not self._binned:
-            self._binned = [Series("", kind=kind) for kind in self.state.kinds]
-        return self._binned
 
     def span(self) -> tuple[int, int]:
         """The rows of the window."""
@@ -199,4 +196,3 @@ class Group:
         if reference:
             self.judge.adopt(reference)
             self.state.kinds[: len(reference.have)] = reference.features.kinds
-            self._binned = []

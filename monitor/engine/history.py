@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.readings import Readings
-from connectors.series import Series
+from connectors.series import Kind
 from monitor.grid.axis import Axis
 from monitor.grid.binning import bin_readings, hold, merged
 from monitor.grid.ring import Ring
@@ -24,27 +24,25 @@ class History:
         self.results = [Ring(TRACE_ROWS, 0, position, np.float32) for _ in range(4)]
         """Expected, low, high and score."""
         self._queue = Readings.empty()
-        self._arrivals: list[Readings] = []
 
     def widen(self, count: int) -> None:
         for ring in (self.values, *self.results):
             ring.widen(count)
 
-    def add(self, readings: Readings) -> None:
-        """`readings` are numbered by their place in the group."""
-        self._arrivals.append(readings)
+    def sort_in(
+        self, readings: Readings, position: int, kinds: Sequence[Kind], on_change: NDArray[np.bool_]
+    ) -> NDArray[np.int64]:
+        """Queue `readings`, which are numbered by their place in the group.
 
-    def sort_in(self, position: int, series: Sequence[Series], on_change: NDArray[np.bool_]) -> NDArray[np.int64]:
-        """Queue the new readings. Those before row `position` fill gaps in the window; returns the rows they filled."""
-        if not self._arrivals:
-            return np.empty(0, np.int64)
-        held, self._arrivals = merged([self._queue, *self._arrivals]), []
+        Those before row `position` fill gaps in the window; returns the rows they filled.
+        """
+        held = merged([self._queue, readings])
         oldest, newest = np.searchsorted(held.time, [self.axis.time(self.values.start), self.axis.time(position)])
         self._queue = held.take(slice(newest, None))
         if oldest >= newest:
             return np.empty(0, np.int64)
         start = self.axis.row(held.time[oldest])
-        late = bin_readings(held.take(slice(oldest, newest)), series, self.axis, start, position)
+        late = bin_readings(held.take(slice(oldest, newest)), kinds, self.axis, start, position)
         known = self.values.read(start - 1, position)
         rows = np.where(np.isnan(known[1:]), late, known[1:])
         if on_change.any():
@@ -58,12 +56,12 @@ class History:
         """The first and the last row that queued readings belong to."""
         return (self.axis.row(self._queue.time[0]), self.axis.row(self._queue.time[-1])) if len(self._queue) else None
 
-    def close(self, start: int, stop: int, series: Sequence[Series], on_change: NDArray[np.bool_]) -> int:
+    def close(self, start: int, stop: int, kinds: Sequence[Kind], on_change: NDArray[np.bool_]) -> int:
         """Turn queued readings into rows from `start`, to the last before `stop` that has any. Returns the end."""
         count = int(np.searchsorted(self._queue.time, self.axis.time(stop)))
         if count:
             stop = self.axis.row(self._queue.time[count - 1]) + 1
-        rows = bin_readings(self._queue.take(slice(count)), series, self.axis, start, stop)
+        rows = bin_readings(self._queue.take(slice(count)), kinds, self.axis, start, stop)
         if on_change.any():
             rows[:, on_change] = hold(rows[:, on_change], self.values.read(start - 1, start)[0, on_change])
         self.values.write(start, rows)

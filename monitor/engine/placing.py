@@ -56,7 +56,7 @@ def _related(head: Readings, members: list[int], axis: Axis, until: int) -> list
     if len(members) <= GROUP_SIZE:
         return [members]
     stop = axis.row(until) + 1
-    values = bin_readings(head, head.series, axis, stop - NEED, stop)[:, members]
+    values = bin_readings(head, [one.kind for one in head.series], axis, stop - NEED, stop)[:, members]
     return [[members[k] for k in part] for part in split([head.series[i].name for i in members], values)]
 
 

@@ -130,7 +130,7 @@ class _Record:
         own = readings if len(members) == len(place) else readings.take(place[readings.index] >= 0)
         first = group.state.first
         observed = bin_readings(
-            Readings((), place[own.index], own.time, own.value), group.binned(), group.axis, first, first + len(time)
+            Readings((), place[own.index], own.time, own.value), group.state.kinds, group.axis, first, first + len(time)
         )
         return {readings.series[i].name: Trace(time, observed[:, j], *results[:4, :, j]) for j, i in enumerate(members)}
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.readings import Readings
-from connectors.series import Series
+from connectors.series import Kind
 from monitor.grid.axis import Axis
 from monitor.jit import kernel
 
@@ -27,11 +27,11 @@ def merged(parts: Sequence[Readings]) -> Readings:
 
 
 def bin_readings(
-    readings: Readings, series: Sequence[Series], axis: Axis, start: int, stop: int
+    readings: Readings, kinds: Sequence[Kind | None], axis: Axis, start: int, stop: int
 ) -> NDArray[np.float64]:
     """Rows `start` to `stop`, a column per series, from readings in time order. Of equal times the first counts."""
-    rules = np.array([_RULES.get(one.kind or "", _MEAN) for one in series], np.int64)
-    values = np.full((stop - start, len(series)), np.nan)
+    rules = np.array([_RULES.get(kind or "", _MEAN) for kind in kinds], np.int64)
+    values = np.full((stop - start, len(kinds)), np.nan)
     _bin(readings.index, readings.time, axis.rows(readings.time) - start, readings.value, rules, values)
     return values
 

@@ -54,7 +54,7 @@ def to_table(readings: Readings, step: int | None = None, timezone: str = "UTC")
     first, last = int(readings.time.min()), int(readings.time.max())
     check_size(first, last, step, len(series))
     start, stop = axis.row(first), axis.row(last) + 1
-    values = bin_readings(in_time_order(readings), series, axis, start, stop)
+    values = bin_readings(in_time_order(readings), [one.kind for one in series], axis, start, stop)
     held = [j for j, at in enumerate(own) if reports_on_change(readings.time[at], readings.value[at])]
     values[:, held] = hold(values[:, held], np.full(len(held), np.nan))
     time = axis.times(start, stop)
