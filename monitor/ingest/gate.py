@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from connectors.readings import Readings, recode
 from connectors.series import SWITCH, Series
@@ -12,6 +13,7 @@ from monitor.ingest.roster import Roster
 from monitor.ingest.settings import IngestSettings
 from monitor.ingest.tally import Refusals
 from monitor.store.names import used_series
+from monitor.store.rows import span
 from monitor.store.writer import Store
 
 MAX_STATES = 256
@@ -22,7 +24,8 @@ class _Route:
     """What was decided for a series as its source describes it. It holds until that changes, or until `expires`."""
 
     given: Series
-    kept: Series | None
+    name: str = ""
+    """Under which it is kept, if it is."""
     expires: float = np.inf
     reason: str = ""
     codes: list[int] | None = None
@@ -42,80 +45,63 @@ class Gate:
         self.roster = Roster({name: leases[name] for name in leases.keys() - gone}, settings)
         self.roster.changes |= dict.fromkeys(gone)
 
-    def screen(self, readings: Readings, now: int, refusals: Refusals) -> Readings:
+    def screen(self, readings: Readings, now: int, running_time: int, refusals: Refusals) -> Readings:
         """The readings to keep, listing only their own series. The others are added to `refusals`."""
-        readings = self._possible(readings, now, refusals)
         if not len(readings):
             return Readings.empty()
+        readings = _dated_within(readings, now + self._settings.max_ahead, refusals)
         used, index = used_series(readings)
-        readings = Readings(tuple(used), index, readings.time, readings.value)
-        routes = self._route(readings)
-        kept: dict[str, int] = {}
-        target = [kept.setdefault(route.kept.name, len(kept)) if route.kept else -1 for route in routes]
-        value = recode(readings.value, index, {i: route.codes for i, route in enumerate(routes) if route.codes})
-        keep = np.ones(len(readings), bool)
-        if doubtful := [i for i, route in enumerate(routes) if route.reason]:
-            partly = np.array([bool(route.reason) for route in routes])
-            keep = ~(partly[index] & ((np.array(target)[index] < 0) | (value < 0)))
-            counts = np.bincount(index[~keep], minlength=len(routes))
-            for i in doubtful:
-                refusals.add(routes[i].reason, int(counts[i]), used[i].name)
-        series = tuple(map(self._series.__getitem__, kept))
-        screened = Readings(series, np.array(target, np.int32)[index], readings.time, value)
-        return screened.take(keep) if doubtful else screened
+        routes = self._route(used, index, readings.time, running_time)
+        kept: dict[str, Series] = {}
+        plain = True
+        for route in routes:
+            if route.name:
+                kept[route.name] = self._series[route.name]
+            if route.codes or route.reason:
+                plain = False
+        screened = Readings(tuple(kept.values()), index, readings.time, readings.value)
+        return screened if plain and len(kept) == len(routes) else _rerouted(screened, routes, refusals)
 
-    def _possible(self, readings: Readings, now: int, refusals: Refusals) -> Readings:
-        unset, ahead = readings.time < EARLIEST_SET, readings.time > now + self._settings.max_ahead
-        for reason, wrong in (("clock_unset", unset), ("clock_ahead", ahead)):
-            if wrong.any():
-                name, when = readings.series[readings.index[wrong.argmax()]].name, int(readings.time[wrong.argmax()])
-                refusals.add(reason, int(wrong.sum()), f"{name} at {iso(when) if abs(when) < 6 * 10**13 else when}")
-        return readings.take(~(unset | ahead)) if unset.any() or ahead.any() else readings
-
-    def _route(self, readings: Readings) -> list[_Route]:
-        now = self._store.running_time()
-        if len(self._routes) > 2 * self._settings.max_series + 50_000:
-            self._routes.clear()
-        if len(self._series) > 2 * self._settings.max_series:
+    def _route(self, used: list[Series], index: NDArray[np.int32], time: NDArray[np.int64], now: int) -> list[_Route]:
+        most = 2 * self._settings.max_series
+        if len(self._series) > most or len(self._routes) > most + 50_000:
             self._routes.clear()
             self._series.clear()
         routes, pending = [], []
-        for i, given in enumerate(readings.series):
+        for given in used:
             route = self._routes.get(given.name)
             if route is None or route.expires <= now or (route.given is not given and route.given != given):
-                route = _Route(given, None)
-                pending.append(i)
+                route = _Route(given)
+                pending.append(len(routes))
             routes.append(route)
         if pending:
             first = np.full(len(routes), np.iinfo(np.int64).max)
             last = np.zeros(len(routes), np.int64)
-            np.minimum.at(first, readings.index, readings.time)
-            np.maximum.at(last, readings.index, readings.time)
+            np.minimum.at(first, index, time)
+            np.maximum.at(last, index, time)
             # Holders renew first, so that no newcomer takes the place of a series in the same delivery.
-            for i in sorted(
-                pending, key=lambda i: self.naming.alias(readings.series[i].name) not in self.roster.leases
-            ):
-                routes[i] = self._decide(readings.series[i], int(first[i]), int(last[i]), now)
+            for i in sorted(pending, key=lambda i: self.naming.alias(used[i].name) not in self.roster.leases):
+                routes[i] = self._decide(used[i], int(first[i]), int(last[i]), now)
                 if routes[i].reason not in ("series_cap", "bad_name"):
-                    self._routes[readings.series[i].name] = routes[i]
+                    self._routes[used[i].name] = routes[i]
         return routes
 
     def _decide(self, given: Series, first: int, last: int, now: int) -> _Route:
         if not given.name or not writable(given.name):
-            return _Route(given, None, reason="bad_name")
+            return _Route(given, reason="bad_name")
         if not self.naming.selected(name := self.naming.alias(given.name)):
-            return _Route(given, None, reason="excluded")
+            return _Route(given, reason="excluded")
         new, old = self._of_one_type(replace(given, name=name, unit=given.unit if writable(given.unit) else ""))
         if new.name not in self.roster.leases and not self.roster.admit(new.name, first, last, now):
-            return _Route(given, None, reason="series_cap")
+            return _Route(given, reason="series_cap")
         position = {state: i for i, state in enumerate(old.states)}
         for state in new.states:
             if len(position) < MAX_STATES and writable(state):
                 position.setdefault(state, len(position))
         if new.states and not position:
-            return _Route(given, None, now, "too_many_states")
+            return _Route(given, expires=now, reason="too_many_states")
         kept = self._series[new.name] = Series(new.name, new.unit or old.unit, new.kind or old.kind, tuple(position))
-        route = _Route(given, kept, self.roster.renew(new.name, now))
+        route = _Route(given, kept.name, self.roster.renew(new.name, now))
         if kept.states[: len(new.states)] != new.states:
             route.codes = [position.get(state, -1) for state in new.states]
             route.reason = "too_many_states" if -1 in route.codes else ""
@@ -136,3 +122,28 @@ class Gate:
                 return replace(new, kind="state", states=SWITCH), old
             new = replace(new, name=f"{new.name}/{'text' if new.states else 'value'}")
         return new, Series(new.name)
+
+
+def _dated_within(readings: Readings, latest: int, refusals: Refusals) -> Readings:
+    first, last = span(readings.time)
+    if first >= EARLIEST_SET and last <= latest:
+        return readings
+    unset, ahead = readings.time < EARLIEST_SET, readings.time > latest
+    for reason, wrong in (("clock_unset", unset), ("clock_ahead", ahead)):
+        name, when = readings.series[readings.index[wrong.argmax()]].name, int(readings.time[wrong.argmax()])
+        refusals.add(reason, int(wrong.sum()), f"{name} at {iso(when) if abs(when) < 6 * 10**13 else when}")
+    return readings.take(~(unset | ahead))
+
+
+def _rerouted(readings: Readings, routes: list[_Route], refusals: Refusals) -> Readings:
+    """Follow the routes, which the readings' index counts: to their series and states, or out."""
+    position = {one.name: i for i, one in enumerate(readings.series)}
+    index = np.array([position.get(route.name, -1) for route in routes], np.int32)[readings.index]
+    value = recode(readings.value, readings.index, {i: route.codes for i, route in enumerate(routes) if route.codes})
+    routed = Readings(readings.series, index, readings.time, value)
+    if not any(doubtful := [bool(route.reason) for route in routes]):
+        return routed
+    refused = np.array(doubtful)[readings.index] & ((index < 0) | (value < 0))
+    for route, count in zip(routes, np.bincount(readings.index[refused]).tolist(), strict=False):
+        refusals.add(route.reason, count, route.given.name)
+    return routed.take(~refused)

@@ -50,41 +50,45 @@ class Ingest:
         return self._handover.waiting
 
     def counts(self, source: str) -> Counts:
-        return self._tally.counts.get(source, Counts())
+        return self._tally.of(source)
 
     def cursors(self, source: str) -> Mapping[str, str]:
         return self._store.cursors(source)
 
     def commit(self, delivery: Delivery) -> bool:
         """False, within about a second, while the disk is full or the engine is too far behind."""
-        if self._clock() < _CLOCK_IS_SET or self._clock_may_be_behind(delivery.readings):
+        now, store = self._clock(), self._store
+        if now < _CLOCK_IS_SET or self._clock_may_be_behind(delivery.readings, now):
             return False
         if len(delivery.readings) and not self._handover.wait_for_room():
             return False
         with self._lock:
-            if not self._store.has_room():
+            if store.problem and not store.has_room():  # a failed append costs a new gate
                 return False
-            now, refusals = self._clock(), Refusals(delivery.rejected, delivery.samples)
-            gate, self._gate = self._gate or Gate(self._store, self._settings), None
-            readings = gate.screen(delivery.readings, now, refusals)
-            stored = self._store.append(readings, delivery.source, delivery.cursors, gate.roster.changes)
+            running_time, refusals = store.running_time(), Refusals(delivery.rejected, delivery.samples)
+            gate, self._gate = self._gate or Gate(store, self._settings), None
+            readings = gate.screen(delivery.readings, now, running_time, refusals)
+            stored = store.append(readings, delivery.source, delivery.cursors, gate.roster.changes)
             if stored is None:
                 return False
             gate.roster.changes.clear()
             self._gate = gate  # only now does all that it remembers match the store
-            refusals.add("duplicate", len(readings) - stored)
-            self._tally.add(delivery.source, stored, refusals, now, self._store.running_time())
-            online = {gate.naming.alias(name): up for name, up in delivery.online.items() if writable(name)}
-            self._handover.put(readings if stored else Readings.empty(), online)
+            refusals.add("duplicate", len(readings) - stored.readings)
+            self._tally.add(delivery.source, stored.readings, refusals, now, running_time)
+            if stored.readings:
+                self._handover.put(stored)
+            for device, up in delivery.online.items():
+                if writable(device):
+                    self._handover.set_online(gate.naming.alias(device), up)
             return True
 
     def drain(self) -> tuple[Readings, Mapping[str, bool]]:
         """What was committed since the last call, and the devices that have since said whether they are online."""
         return self._handover.take()
 
-    def _clock_may_be_behind(self, readings: Readings) -> bool:
+    def _clock_may_be_behind(self, readings: Readings, now: int) -> bool:
         """A host without a battery clock boots at the time it stopped. Until it can have been set, refuse nothing."""
         if time.monotonic() > _BOOTING_SECONDS:  # on Linux it counts from the boot
             return False
-        ahead = readings.time - self._clock()
+        ahead = readings.time - now
         return bool(((ahead > self._settings.max_ahead) & (ahead < 365 * times.DAY)).any())

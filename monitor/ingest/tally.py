@@ -1,9 +1,8 @@
 """What each source stored and had refused, and the few log lines that tell of it."""
 
 import logging
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from connectors.times import DAY, MINUTE
 
@@ -23,40 +22,47 @@ class Refusals:
     """Those of one delivery, with an example for each reason."""
 
     def __init__(self, counts: Mapping[str, int], samples: Mapping[str, str]) -> None:
-        self.counts, self.samples = +Counter(counts), dict(samples)
+        self.counts, self.samples = dict(counts), dict(samples)
 
     def add(self, reason: str, count: int, sample: str = "") -> None:
         if count:
-            self.counts[reason] += count
+            self.counts[reason] = self.counts.get(reason, 0) + count
             self.samples.setdefault(reason, sample)
 
 
-@dataclass(frozen=True, slots=True)
-class Counts:
+class Counts(NamedTuple):
     """Since the daemon started."""
 
-    stored: int = 0
-    rejected: Mapping[str, int] = field(default_factory=dict)
-    last_reading: int | None = None
+    stored: int
+    rejected: Mapping[str, int]
+    last_reading: int | None
     """When the source last delivered one that was stored."""
 
 
 class Tally:
-    """One thread at a time adds; any may read `counts`."""
+    """One thread at a time adds; any may read."""
 
     def __init__(self) -> None:
-        self.counts: dict[str, Counts] = {}
+        self._counts: dict[str, Counts] = {}
         self._quiet: dict[tuple[str, str], tuple[int, int]] = {}
 
+    def of(self, source: str) -> Counts:
+        return self._counts.get(source) or Counts(0, {}, None)
+
     def add(self, source: str, stored: int, refusals: Refusals, now: int, running_time: int) -> None:
+        total, rejected, last_reading = self.of(source)
+        for reason, count in refusals.counts.items():
+            if count:
+                rejected = {**rejected, reason: rejected.get(reason, 0) + count}
+                if reason not in _EXPECTED:
+                    self._warn(source, reason, rejected[reason], refusals.samples.get(reason, ""), running_time)
+        self._counts[source] = Counts(total + stored, rejected, now if stored else last_reading)
+
+    def _warn(self, source: str, reason: str, count: int, sample: str, running_time: int) -> None:
         """A reason is logged at once, then after pauses that grow from a minute to a day."""
-        old = self.counts.get(source, Counts())
-        rejected = dict(Counter(old.rejected) + refusals.counts) if refusals.counts else old.rejected
-        self.counts[source] = Counts(old.stored + stored, rejected, now if stored else old.last_reading)
-        for reason in refusals.counts.keys() - _EXPECTED:
-            until, pause = self._quiet.get((source, reason), (0, MINUTE))
-            if running_time >= until:
-                self._quiet[source, reason] = running_time + pause, min(4 * pause, DAY)
-                sample = f", such as {refusals.samples[reason][:200]!r}" if refusals.samples.get(reason) else ""
-                advice = f". {_ADVICE[reason]}" if reason in _ADVICE else ""
-                log.warning("%s: %d refused so far as %s%s%s", source, rejected[reason], reason, sample, advice)
+        until, pause = self._quiet.get((source, reason), (0, MINUTE))
+        if running_time >= until:
+            self._quiet[source, reason] = running_time + pause, min(4 * pause, DAY)
+            example = f", such as {sample[:200]!r}" if sample else ""
+            advice = f". {_ADVICE[reason]}" if reason in _ADVICE else ""
+            log.warning("%s: %d refused so far as %s%s%s", source, count, reason, example, advice)

@@ -16,7 +16,7 @@ from typing import Any
 
 from connectors.errors import InputError
 from connectors.times import SECOND
-from monitor.store.files import set_aside
+from monitor.store.files import cause_of, set_aside
 from monitor.store.schema import DATABASE, ENGINE, SEGMENTS, TABLES, connect_to_read, format_of, is_corruption
 
 log = logging.getLogger(__name__)
@@ -61,12 +61,16 @@ class Database:
     def fact(self, name: str) -> Any:
         return self.query("SELECT value FROM facts WHERE name = ?", name)[0][0]
 
+    def begin(self) -> sqlite3.Connection:
+        """Under the lock: `with database.begin() as sql` is all or nothing, and on the disk when it ends."""
+        self._connection.execute("BEGIN IMMEDIATE")
+        return self._connection
+
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        """All or nothing, and on the disk when it ends. Raises one of WRITE_ERRORS."""
-        with self.lock, self._connection:
-            self._connection.execute("BEGIN IMMEDIATE")
-            yield self._connection
+        """The same, taking the lock. Raises one of WRITE_ERRORS."""
+        with self.lock, self.begin() as sql:
+            yield sql
 
     def save_running_time(self) -> None:
         with self.transaction() as sql:
@@ -75,7 +79,7 @@ class Database:
     def failed(self, error: Exception) -> None:
         """Stop taking readings, and free the reserve for everything else."""
         with self.lock:
-            problem = f"cannot write to the store in {self.folder}: {getattr(error, 'strerror', None) or error}"
+            problem = f"cannot write to the store in {self.folder}: {cause_of(error)}"
             if not self.problem:
                 log.error("%s. Sources are held back until it works again", problem)
             self.problem, self._retry_at = problem, self._monotonic() + 1
@@ -93,7 +97,7 @@ class Database:
         with self.lock:
             if self.closed:
                 return False
-            if self._reserve.exists():
+            if os.access(self._reserve, os.F_OK):
                 return True
             if self._monotonic() < self._retry_at:
                 return False

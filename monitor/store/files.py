@@ -7,6 +7,11 @@ from pathlib import Path
 DAMAGED = "damaged"
 
 
+def cause_of(error: Exception) -> str:
+    """Without the number and the path that an OSError adds."""
+    return getattr(error, "strerror", None) or str(error)
+
+
 def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
     """Put `data` at `path` durably. On OSError `path` is as it was."""
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")

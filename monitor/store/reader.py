@@ -13,8 +13,9 @@ from connectors.errors import InputError
 from connectors.readings import Readings
 from connectors.series import Series
 from monitor.alerts.alert import Alert
+from monitor.store.files import cause_of
 from monitor.store.names import Names, used_series
-from monitor.store.rows import Rows, unpack
+from monitor.store.rows import Rows, read_log
 from monitor.store.schema import DATABASE, ENGINE, alert_from, connect_to_read, format_of
 from monitor.store.segments import Segment, decode, overlapping, read_checked
 
@@ -87,7 +88,7 @@ class StoreReader:
             with self._snapshot() as sql:
                 names, within = Names(sql, wanted), "WHERE last >= ? AND first < ? ORDER BY id"
                 groups = overlapping(map(Segment._make, sql.execute(f"SELECT * FROM segments {within}", (start, end))))
-                recent, broken = unpack(sql.execute(f"SELECT data, checksum FROM log {within}", (start, end)))
+                recent, broken = read_log(sql.execute(f"SELECT data, checksum FROM log {within}", (start, end)))
             if broken:
                 self._report(f"{self.folder / DATABASE}: {broken} damaged commits are left out")
             recent = recent.take(np.argsort(recent.time, kind="stable"))
@@ -142,5 +143,4 @@ class StoreReader:
         try:
             yield
         except (OSError, sqlite3.Error) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise InputError(f"{self.folder}: cannot read the store: {cause}") from None
+            raise InputError(f"{self.folder}: cannot read the store: {cause_of(error)}") from None

@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from monitor.alerts.alert import Alert
 from monitor.store.database import WRITE_ERRORS, Database
-from monitor.store.files import set_aside, write_atomically
+from monitor.store.files import cause_of, set_aside, write_atomically
 from monitor.store.schema import ENGINE, alert_row
 from monitor.store.segments import read_checked
 
@@ -42,7 +42,7 @@ class Saves:
                     raise OSError("the store takes no writes")
                 write_atomically(path, state)
             except OSError as error:
-                log.warning("the models were not saved: %s", error.strerror or error)
+                log.warning("the models were not saved: %s", cause_of(error))
                 self._commit(None)
                 return False
             saved = self._commit((path.name, zlib.crc32(state)))

@@ -12,7 +12,7 @@ import numpy as np
 
 from monitor.store.database import Database
 from monitor.store.files import set_aside, write_atomically
-from monitor.store.rows import Rows, unpack
+from monitor.store.rows import Rows, read_log, span
 from monitor.store.schema import SEGMENTS
 from monitor.store.segments import Segment, decode, encode, overlapping
 
@@ -40,7 +40,8 @@ class Upkeep:
             return
         before = np.cumsum([0] + [count for _, count in sizes[:-1]])
         newest = sizes[np.searchsorted(before, 3 * SEGMENT_READINGS) - 1][0]
-        rows, broken = unpack(self._database.query("SELECT data, checksum FROM log WHERE id <= ? ORDER BY id", newest))
+        entries = "SELECT data, checksum FROM log WHERE id <= ? ORDER BY id"
+        rows, broken = read_log(self._database.query(entries, newest))
         edges = [
             edge
             for group in overlapping(self.segments)
@@ -102,8 +103,8 @@ class Upkeep:
         try:
             for rows in (piece for part in parts for piece in _limited(part)):
                 self._last_id += 1
-                data, first, last = encode(rows), int(rows.time.min()), int(rows.time.max())
-                new.append(Segment(self._last_id, first, last, len(rows), len(data), zlib.crc32(data), stored))
+                data = encode(rows)
+                new.append(Segment(self._last_id, *span(rows.time), len(rows), len(data), zlib.crc32(data), stored))
                 write_atomically(new[-1].path(self._folder), data)
             with self._database.transaction() as sql:
                 sql.executemany("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?)", new)
@@ -125,7 +126,7 @@ def _cut(rows: Rows, edges: Sequence[int]) -> Iterator[Rows]:
     """The rows between each pair of edges, where there are any, in the order they had."""
     if not len(rows):
         return
-    first, last = int(rows.time.min()), int(rows.time.max())
+    first, last = span(rows.time)
     if not (edges := [edge for edge in edges if first < edge <= last]):
         yield rows
         return

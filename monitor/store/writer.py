@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sqlite3
 import threading
 import time
 import zlib
@@ -17,8 +18,10 @@ from connectors.series import Series
 from connectors.times import HOUR, MINUTE, iso
 from monitor.alerts.alert import Alert
 from monitor.store.database import WRITE_ERRORS, Database
+from monitor.store.files import cause_of
 from monitor.store.marks import MARKS
 from monitor.store.register import Register
+from monitor.store.rows import Commit, span
 from monitor.store.saves import Saves
 from monitor.store.schema import ENGINE
 from monitor.store.settings import StoreSettings
@@ -51,7 +54,7 @@ class Store:
             self._register, self._upkeep, self._saves = Register(database), Upkeep(database), Saves(database)
             (folder / MARKS).mkdir(exist_ok=True)
         except WRITE_ERRORS as error:
-            raise InputError(f"{folder}: cannot open the store: {getattr(error, 'strerror', None) or error}") from None
+            raise InputError(f"{folder}: cannot open the store: {cause_of(error)}") from None
         self.instance_id: str = database.fact("instance_id")
         """Made with the store and never changed."""
         self._count_log()
@@ -110,50 +113,42 @@ class Store:
         source: str = "",
         cursors: Mapping[str, str | None] | None = None,
         leases: Mapping[str, Lease | None] | None = None,
-    ) -> int | None:
-        """Commit it all durably and return the number of readings less evident repeats, or None if nothing was stored.
+    ) -> Commit | None:
+        """Commit it all durably and return what was added, which leaves out evident repeats. None if it failed.
 
-        A cursor or lease of None is deleted. A series must stay either numbers or text.
+        Every series listed is entered, and must stay either numbers or text. A cursor or lease of None is deleted.
         """
         if self._log_readings > 4 * FLUSH_READINGS:  # upkeep is behind: the source waits for it, or does it
             self._tend(self._compact)
-        database = self._database
+        database, register = self._database, self._register
         with database.lock:
-            if not self.has_room():
+            if not database.has_room():
                 return None
             try:
-                with database.transaction() as sql:
-                    rows = self._register.unseen(self._register.rows(sql, readings).tidy()) if len(readings) else None
-                    if rows:
-                        data = rows.pack()
-                        entry = int(rows.time.min()), int(rows.time.max()), len(rows), zlib.crc32(data), data
+                with database.begin() as sql:
+                    rows, series = register.rows(sql, readings)
+                    rows = register.unseen(rows)
+                    count, data = len(rows), rows.pack()
+                    if count:
+                        entry = *span(rows.time), count, zlib.crc32(data), data
                         sql.execute("INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?)", entry)
-                    for key, value in (cursors or {}).items():  # as bytes, since they hold file names
-                        if value is None:
-                            sql.execute("DELETE FROM cursors WHERE source = ? AND key = ?", (source, os.fsencode(key)))
-                        else:
-                            sql.execute(
-                                "REPLACE INTO cursors VALUES (?, ?, ?)", (source, os.fsencode(key), os.fsencode(value))
-                            )
-                    for name, lease in (leases or {}).items():
-                        if lease is None:
-                            sql.execute("DELETE FROM leases WHERE name = ?", (name,))
-                            self._register.forget([name])
-                        else:
-                            sql.execute("REPLACE INTO leases VALUES (?, ?, ?)", (name, *lease))
+                    if cursors:
+                        _write_cursors(sql, source, cursors)
+                    if leases:
+                        _write_leases(sql, leases)
+                        register.forget([name for name, lease in leases.items() if lease is None])
             except Exception as error:
-                self._register.forget()
+                register.forget()
                 if not isinstance(error, WRITE_ERRORS):
                     raise
                 database.failed(error)
                 return None
-            if not rows:
-                return 0
-            database.succeeded()
-            self._register.remember(rows)
-            self._log_entries += 1
-            self._log_readings += len(rows)
-            return len(rows)
+            if count:
+                database.succeeded()
+                register.remember(rows)
+                self._log_entries += 1
+                self._log_readings += count
+            return Commit(count, data, series)
 
     def show_as(self, alias_of: Callable[[str], str]) -> None:
         """Have readers show each stored series under `alias_of(name)`. The names it was stored under are kept."""
@@ -249,3 +244,19 @@ class Store:
             with suppress(OSError):
                 total += path.stat().st_size if path.is_file() else 0
         return total
+
+
+def _write_cursors(sql: sqlite3.Connection, source: str, cursors: Mapping[str, str | None]) -> None:
+    for key, value in cursors.items():  # as bytes, since they hold file names
+        if value is None:
+            sql.execute("DELETE FROM cursors WHERE source = ? AND key = ?", (source, os.fsencode(key)))
+        else:
+            sql.execute("REPLACE INTO cursors VALUES (?, ?, ?)", (source, os.fsencode(key), os.fsencode(value)))
+
+
+def _write_leases(sql: sqlite3.Connection, leases: Mapping[str, Lease | None]) -> None:
+    for name, lease in leases.items():
+        if lease is None:
+            sql.execute("DELETE FROM leases WHERE name = ?", (name,))
+        else:
+            sql.execute("REPLACE INTO leases VALUES (?, ?, ?)", (name, *lease))

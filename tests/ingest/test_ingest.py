@@ -94,6 +94,22 @@ def test_a_repeated_message_is_one_reading_and_no_sign_of_life(rig):
     assert triples(rig.reader.read()) == [("t", NOW, 1.0)]
 
 
+def test_a_repeat_among_fresh_readings_does_not_reach_the_engine(rig):
+    first = [("t", NOW, 1.0), ("h", NOW, 2.0), ("t", NOW + 1, 3.0)]
+    rig.send(*first)
+    rig.send(("t", NOW + 1, 3.0), ("h", NOW + 1, 4.0), ("h", NOW + 1, 5.0))
+    rig.check([*first, ("h", NOW + 1, 5.0)])
+    assert rig.rejected == {"duplicate": 2}
+
+
+def test_a_delivery_may_be_refused_whole(rig):
+    rig.start(exclude=["x"])
+    rig.send(("t", 0, 1.0))
+    rig.send(("x", NOW, 1.0))
+    rig.check([])
+    assert rig.rejected == {"clock_unset": 1, "excluded": 1} and rig.reader.series() == ()
+
+
 def test_include_and_exclude_see_the_alias_and_can_be_reloaded(rig):
     rig.start(include=["barn/*", "T [°C]"], exclude=["*/rssi"], aliases={"0xa1": "barn/north"})
     assert rig.hear("0xa1/t", "0xa1/rssi", "shed/t", "T [°C]") == {"barn/north/t", "T [°C]"}
@@ -226,7 +242,6 @@ def test_availability_follows_aliases(rig):
 
 def test_overload_pushes_back_and_every_reading_arrives_once(rig, monkeypatch):
     monkeypatch.setattr(handover, "MAX_READINGS", 2000)
-    monkeypatch.setattr(handover, "_LOOSE_PARTS", 7)
     refused, drained, sent = [], [], [walks(20, 200, NOW - (i + 1) * DAY, seed=i) for i in range(3)]
 
     def source(data):

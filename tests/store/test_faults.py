@@ -248,7 +248,7 @@ def test_a_damaged_database_is_set_aside_with_its_segments(tmp_path, harm):
     with pytest.raises(InputError):
         StoreReader(tmp_path).read()
     with Store(tmp_path) as store:
-        assert "a new one begun" in store.damage[0] and store.append(walks(1, 1)) == 1
+        assert "a new one begun" in store.damage[0] and store.append(walks(1, 1)).readings == 1
     assert len(list(tmp_path.glob("damaged/*/segments/*.parquet"))) == 1
 
 

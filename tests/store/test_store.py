@@ -30,7 +30,11 @@ VALUES = st.one_of(
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)
-@given(st.lists(st.tuples(st.integers(1, 9), st.integers(-(2**61), 2**61), VALUES), min_size=1, max_size=20))
+@given(
+    st.lists(
+        st.tuples(st.integers(1, 9) | st.just(2**16 + 1), st.integers(-(2**61), 2**61), VALUES), min_size=1, max_size=20
+    )
+)
 def test_a_segment_gives_back_exactly_what_went_in(given_rows):
     ids, times, values = zip(*given_rows, strict=True)
     rows = Rows(np.array(ids, np.int32), np.array(times, np.int64), np.array(values)).tidy()
