@@ -11,14 +11,7 @@ from connectors.tables.cells import Cells, Report, TableError, quoted, sample, s
 from connectors.tables.names import LOOSE_TIME, TIME, ZONE, key, names_time, tokens
 from connectors.tables.numeric_times import EARLIEST, LATEST, clock_text, from_number, from_parts, iso_dates
 from connectors.tables.settings import TableSettings
-from connectors.tables.stamps import (
-    ORDER_NAMES,
-    Stamps,
-    has_clock,
-    is_clock,
-    is_written_date,
-    parse_stamps,
-)
+from connectors.tables.stamps import ORDER_NAMES, Stamps, has_clock, is_clock, is_written_date, parse_stamps
 from connectors.tables.zones import offset_of
 from connectors.times import DAY
 
@@ -144,7 +137,7 @@ def _candidates(
         elif (split and name in parts.values()) or not (stamps := from_number(column, sure=bool(settings.time_column))):
             continue
         whole_days = not np.nansum(stamps.wall % DAY) if stamps else not any(map(has_clock, sample(column)))
-        of_day = _clock_columns(name, clocks, parts, settings) if whole_days else []
+        of_day = _clock_columns(name, clocks, parts) if whole_days else []
         if stamps is None or of_day:
             text = column if stamps is None else iso_dates(stamps.wall)
             if of_day and (clock := clock_text(frame, of_day)) is not None:
@@ -167,7 +160,7 @@ def _announced_order(header: str, text: pl.Series) -> str | None:
     return "mdy" if older or re.match(r"Date-Time \([ECMP][SD]T\b", header) else None
 
 
-def _clock_columns(date: str, clocks: list[str], parts: dict[str, str], settings: TableSettings) -> list[str]:
+def _clock_columns(date: str, clocks: list[str], parts: dict[str, str]) -> list[str]:
     """The columns that give the time of day to a column of bare dates."""
     named = [name for name in clocks if key(name) in TIME or key(name) in _PARTS["hour"].split()]
     own = [parts[part] for part in ("hour", "minute", "second") if part in parts and parts[part] != date]

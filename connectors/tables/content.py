@@ -1,8 +1,9 @@
 """A file's bytes: unpacked within the limit, and as UTF-8 lines where they are text."""
 
 import gzip
+import os
 import zlib
-from typing import IO
+from io import BufferedReader
 
 from connectors.tables.cells import TableError
 
@@ -19,23 +20,27 @@ _OTHERS = {
 }
 
 
-def unpack(file: IO[bytes], limit: int) -> bytes:
+def unpack(file: BufferedReader, limit: int) -> bytes:
     """All of `file`, which may be a pipe, decompressed if it is gzip."""
-    packed = file.peek(2).startswith(GZIP)  # type: ignore[attr-defined]
+    stored = os.fstat(file.fileno()).st_size
+    if stored > limit:
+        raise _too_large(limit)
+    packed = file.peek(2).startswith(GZIP)
     stream = gzip.GzipFile(fileobj=file) if packed else file
+    step = 2**25 if packed or not file.seekable() else stored + 2**16  # in one piece, nothing is joined
     parts, size = [], 0
     try:
-        while size <= limit and (part := stream.read(2**25)):
+        while size <= limit and (part := stream.read(step)):
             parts.append(part)
             size += len(part)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise TableError("unreadable", "the gzip data is damaged or incomplete") from None
     if size > limit:
-        raise too_large(limit)
+        raise _too_large(limit)
     return b"".join(parts)
 
 
-def too_large(limit: int) -> TableError:
+def _too_large(limit: int) -> TableError:
     return TableError("too_large", f"more than the limit of {limit // 2**20:,} MiB; split the file")
 
 

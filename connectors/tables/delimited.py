@@ -2,121 +2,49 @@
 
 import re
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from connectors.tables.cells import Cells, Report, TableError, quoted
+from connectors.tables.clean import parse_csv, read_clean
 from connectors.tables.heading import is_marked_row
 from connectors.tables.layout import Layout
 from connectors.tables.limits import LONG_LINE, MAX_COLUMNS, MAX_HEADER_CHANGES, MAX_LINE_BYTES, max_cells
-from connectors.tables.lines import BLANK, close_quote, split
-from connectors.tables.names import TIME, key, names_identity, unique_names
-from connectors.tables.numbers import hundreds_beside_thousands, is_missing, is_number
+from connectors.tables.lines import BLANK, COMMENT, after_lines, close_quote, count_of, split
+from connectors.tables.names import TIME, key, unique_names
+from connectors.tables.numbers import is_number
 from connectors.tables.settings import TableSettings
 from connectors.tables.stamps import is_stamp
 
-_FLOAT = {mark: re.compile(rf"[-+]?(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?", re.ASCII) for mark in ".,"}
-_COMMENT = r"^(?:(?:#+|//)(?: |$)|#(?:group|datatype|default)(?:,|$))"
-"""With the annotations between the tables of an InfluxDB export."""
 _TIME_CELL = rf"(?i)(?:^|[\s,;|\"#_])(?:{'|'.join(sorted(TIME))})(?:$|[\s,;|\"_(\[])"
 
 
 def read_rows(
-    body: bytes, layout: Layout, settings: TableSettings, report: Report, *, null_words: bool = True
+    data: bytes, layout: Layout, settings: TableSettings, report: Report, *, null_words: bool = True
 ) -> list[tuple[Layout, Cells]]:
-    """The lines under a heading, a part for each header among them. `null_words` lets polars blank `NA` and such."""
-    if not body.endswith(b"\n"):
-        body += b"\n"
-    count = _count(body, "\n")
-    _check_size(count, layout, body)
+    """The lines from `layout.start` on, a part for each header among them. `null_words` lets polars blank `NA`."""
+    if not data.endswith(b"\n"):
+        data += b"\n"
+    start = after_lines(data, layout.start)
+    count, size = count_of("\n", data, start), len(data) - start
+    _check_size(count, layout, size)
     line = np.arange(count) + layout.start + 1
-    if cells := _read_clean(body, line, layout, settings, null_words):
+    if cells := read_clean(data, line, layout, settings, null_words):
         return [(layout, cells)]
-    lines = _mend(pl.Series([body.decode(errors="replace")]).str.split("\n")[0].head(count), line, layout, report)
+    lines = pl.Series([data.decode(errors="replace")]).str.split("\n")[0].slice(layout.start, count)
+    lines = _mend(lines, line, layout, report)
     parts = []
     for own, rows in _sections(lines, layout):
-        _check_size(count, own, body)
+        _check_size(count, own, size)
         parts.append((own, _read_mended(lines.gather(rows), line[rows], own, report)))
     return parts
 
 
-def _check_size(rows: int, layout: Layout, body: bytes) -> None:
-    if len(layout.names) > MAX_COLUMNS or rows * len(layout.names) > max_cells(len(body)):
+def _check_size(rows: int, layout: Layout, text_bytes: int) -> None:
+    if len(layout.names) > MAX_COLUMNS or rows * len(layout.names) > max_cells(text_bytes):
         raise TableError("too_many_columns", "the header has far more columns than the rows have cells")
-
-
-def _parse(body: bytes, separator: str, types: list[type[pl.DataType]], **options: Any) -> pl.DataFrame:
-    schema = {str(at): kind for at, kind in enumerate(types)}
-    header = separator.join(schema).encode() + b"\n"
-    return pl.read_csv(header + body, separator=separator, schema=schema, **options)
-
-
-def _read_clean(
-    body: bytes, line: NDArray[np.int64], layout: Layout, settings: TableSettings, nulls: bool
-) -> Cells | None:
-    """Numbers parsed by polars where the first rows have nothing else, or None if any line turns out to be odd."""
-    half = MAX_LINE_BYTES // 2
-    long_line = any(body.find(b"\n", at, at + half) < 0 for at in range(0, len(body), half))
-    if layout.separator == " " or long_line or b"\0" in body:
-        return None
-    sample = body[: body.find(b"\n", min(8192, len(body) - 1))].decode(errors="replace")
-    comma = settings.decimal == "comma" or (
-        not settings.decimal and layout.separator != "," and _proves(",", sample, layout)
-    )
-    if (comma and layout.separator == ",") or (
-        layout.separator == ";" and not comma and "." in sample and not _proves(".", sample, layout)
-    ):
-        return None
-    rows = [
-        row
-        for row in (split(text, layout.separator) for text in sample.split("\n")[:30])
-        if len(row) == len(layout.names)
-    ]
-    types: list[type[pl.DataType]] = []
-    words: set[str] = set()
-    proven = [comma and _proves(",", " ".join(["", *cells]), layout) for cells in zip(*rows, strict=True)]
-    for name, cells in zip(layout.names, map(set, zip(*rows, strict=True)), strict=False):
-        odd = {cell for cell in cells if cell and not _FLOAT["," if comma else "."].fullmatch(cell)}
-        if any(("." if comma else ",") in cell and is_number(cell) for cell in odd):
-            return None
-        numeric = len(odd) < len(cells - {""}) and all(nulls and is_missing(cell, settings.missing) for cell in odd)
-        types.append(
-            pl.Float64 if numeric and not names_identity(name) and name not in settings.id_column else pl.String
-        )
-        words |= odd if numeric else set()
-    if pl.Float64 not in types:
-        return None
-    try:
-        frame = _parse(body, layout.separator, types, null_values=list(words) or None, decimal_comma=comma)
-    except pl.exceptions.PolarsError:
-        return None
-    if comma:  # polars would take the point in a late 1.234 for a decimal mark as well
-        texts = (column for column in frame if column.dtype == pl.String)
-        if _count(body, ".") != sum(int(column.str.count_matches(".", literal=True).sum()) for column in texts):
-            return None
-        floats = (column for column in frame if column.dtype == pl.Float64 and not proven[int(column.name)])
-        if any(hundreds_beside_thousands(column.to_numpy()) for column in floats):
-            return None
-    frame.columns = layout.names
-    first = frame.to_series()
-    if frame.height != len(line) or (first.dtype == pl.String and first.str.contains(_COMMENT).any()):
-        return None
-    return Cells(frame, line, layout.units, layout.preamble, layout.separator, "comma" if comma else "point")
-
-
-def _proves(mark: str, sample: str, layout: Layout) -> bool:
-    """Whether some cell has `mark` where it cannot be grouping thousands."""
-    edge = rf'[\n\r" {layout.separator}]'
-    return bool(re.search(rf"{edge}-?(?:0[{mark}]\d+|\d{{1,20}}[{mark}](?:\d\d?|\d{{4,20}})){edge}", sample + "\n"))
-
-
-def _count(body: bytes, character: str) -> int:
-    """Several times faster than `bytes.count`."""
-    codes = np.frombuffer(body, np.uint8)
-    return sum(int(np.count_nonzero(codes[at : at + 2**18] == ord(character))) for at in range(0, len(codes), 2**18))
 
 
 def _mend(lines: pl.Series, line: NDArray[np.int64], layout: Layout, report: Report) -> pl.Series:
@@ -124,14 +52,14 @@ def _mend(lines: pl.Series, line: NDArray[np.int64], layout: Layout, report: Rep
     long = lines.str.len_bytes() > MAX_LINE_BYTES
     report.refuse("line_too_long", line[long.to_numpy()], LONG_LINE)
     lines = lines.set(long, "").str.replace_many(["\0", "\r", "\ufeff", "\x1a"], [""] * 4)
-    comments = lines.str.contains(_COMMENT).to_numpy(writable=True)
+    comments = lines.str.contains(COMMENT).to_numpy(writable=True)
     for at in np.flatnonzero(comments):
         comments[at] = not is_marked_row(lines[int(at)], layout.separator, len(layout.names))
     passed = (pl.Series(comments) & ~lines.str.contains(_TIME_CELL)) | lines.str.contains(BLANK)
     if comments.any():
         report.inferred.append(f"comments among the rows are left out, such as {quoted(lines[int(comments.argmax())])}")
     lines = lines.set(passed, "")
-    mark = re.escape(layout.separator) if layout.separator == "|" else layout.separator
+    mark = pl.escape_regex(layout.separator)
     cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}]*)'
     well_quoted = rf"^{cell}(?:{mark}{cell})*$"
     has_quote = lines.str.contains('"', literal=True)
@@ -179,7 +107,7 @@ def _sections(lines: pl.Series, layout: Layout) -> list[tuple[Layout, NDArray[np
                 raise TableError("malformed", f"the header changes more than {MAX_HEADER_CHANGES} times")
             layouts.append(replace(layout, names=names, start=layout.start + at + 1, has_header=True))
             data[at] = False
-        elif re.match(_COMMENT, lines[at]) or (lines[at].startswith("#") and len(cells) != len(known)):
+        elif re.match(COMMENT, lines[at]) or (lines[at].startswith("#") and len(cells) != len(known)):
             data[at] = False
     rows = np.flatnonzero(data)
     starts = np.searchsorted(rows, [one.start - layout.start for one in layouts[1:]])
@@ -203,8 +131,7 @@ def _read_mended(lines: pl.Series, line: NDArray[np.int64], layout: Layout, repo
     wrong = cells != width if layout.separator == " " else cells > width
     report.refuse("malformed", line[wrong], lines.filter(wrong), f"does not have the header's {width} cells")
     body = (lines.filter(~wrong) + "\n").str.join("").cast(pl.Binary)[0]
-    frame = _parse(body, separator, [pl.String] * width)
+    frame = parse_csv(body, 0, separator, dict.fromkeys(layout.names, pl.String))
     if frame.height != (~wrong).sum():
         raise TableError("malformed", "the quotes do not pair up")
-    frame.columns = layout.names
     return Cells(frame, line[~wrong], layout.units, layout.preamble, layout.separator)

@@ -6,7 +6,7 @@ from connectors.tables.cells import Cells, Report
 from connectors.tables.content import PARQUET, refuse_other_formats, utf8_lines
 from connectors.tables.delimited import read_rows
 from connectors.tables.layout import SEPARATORS, Layout, find_layout
-from connectors.tables.lines import split
+from connectors.tables.lines import after_lines, split
 from connectors.tables.records import is_json_array, is_json_lines, read_records
 from connectors.tables.settings import TableSettings
 from connectors.tables.typed import read_parquet
@@ -24,8 +24,8 @@ def read_cells(data: bytes, settings: TableSettings, report: Report, *, null_wor
         return [read_records(data, report)]
     layout = find_layout(data)
     report.inferred.append(describe(layout))
-    body = _without_cut_row(data[after_lines(data, layout.start) :], layout, report)
-    return [cells for _, cells in read_rows(body, layout, settings, report, null_words=null_words)]
+    data = _without_cut_row(data, layout, report)
+    return [cells for _, cells in read_rows(data, layout, settings, report, null_words=null_words)]
 
 
 def describe(layout: Layout) -> str:
@@ -33,20 +33,13 @@ def describe(layout: Layout) -> str:
     return f"separated by {SEPARATORS[layout.separator]}; {header}"
 
 
-def after_lines(data: bytes, count: int) -> int:
-    """The position after so many lines."""
-    at = 0
-    for _ in range(count):
-        at = data.find(b"\n", at) + 1 or len(data)
-    return at
-
-
-def _without_cut_row(body: bytes, layout: Layout, report: Report) -> bytes:
+def _without_cut_row(data: bytes, layout: Layout, report: Report) -> bytes:
     """A file copied while its logger wrote can end in half a row, whose last number would be wrong."""
-    if body.endswith(b"\n"):
-        return body
-    *before, last = (split(line.decode(errors="replace"), layout.separator) for line in body[-65536:].split(b"\n")[-6:])
+    if data.endswith(b"\n"):
+        return data
+    tail = data[max(after_lines(data, layout.start), len(data) - 65536) :]
+    *before, last = (split(line.decode(errors="replace"), layout.separator) for line in tail.split(b"\n")[-6:])
     if len(before) < 2 or not any(last) or len(last) >= min(len(layout.names), *map(len, before[1:])):
-        return body
-    report.refuse("partial", np.array([layout.start + body.count(b"\n") + 1]), "a last row that is cut short")
-    return body[: body.rfind(b"\n") + 1]
+        return data
+    report.refuse("partial", np.array([data.count(b"\n") + 1]), "a last row that is cut short")
+    return data[: data.rfind(b"\n") + 1]

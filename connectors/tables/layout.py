@@ -106,7 +106,7 @@ def _uncommented(row: Row, width: int) -> Row:
 def _fit(lines: list[str], separator: str) -> float:
     """How well a separator does: it gives rows of one width, cells that are values, and a header to match."""
     last = lines[-_SAMPLE_ROWS:]
-    rows = [split(line, separator) for line in last if any(separator in one for one in last)]
+    rows = [split(line, separator) for line in last] if any(separator in line for line in last) else []
     width, share = usual_width(rows) if rows else (1, 1)
     if width < 2:
         return 0 if separator == "," else -1

@@ -1,12 +1,30 @@
-"""Single lines of a text table: their cells, their comments, and quotes that run over a line end."""
+"""The lines of a text table: their cells, their comments, and quotes that run over a line end."""
 
 import csv
 import re
 
+import numpy as np
+
 Row = list[str]
 BLANK = r'^[\s,;|"]*$|^```\w*\s*$'
 """Nothing but separators, or the fence around text that was copied from a page."""
+COMMENT = r"^(?:(?:#+|//)(?: |$)|#(?:group|datatype|default)(?:,|$))"
+"""Among the rows, where the annotations between the tables of an InfluxDB export count too."""
 _QUOTED_LINES = 50
+
+
+def after_lines(data: bytes, count: int) -> int:
+    """The position after so many lines."""
+    at = 0
+    for _ in range(count):
+        at = data.find(b"\n", at) + 1 or len(data)
+    return at
+
+
+def count_of(character: str, data: bytes, start: int) -> int:
+    """Several times faster than `bytes.count`."""
+    codes, part = np.frombuffer(data, np.uint8), 2**18
+    return sum(int(np.count_nonzero(codes[at : at + part] == ord(character))) for at in range(start, len(data), part))
 
 
 def split(line: str, separator: str) -> Row:
@@ -25,7 +43,7 @@ def is_blank(line: str) -> bool:
 
 
 def is_comment(line: str) -> bool:
-    """Not a column called `#`, a spreadsheet's error, a colour or a number."""
+    """In a heading. Not a column called `#`, a spreadsheet's error, a colour or a number."""
     return line.startswith(("#", "//")) and not re.match(
         r"#(?:#*[,;\t|]|N/A|NV\b|[A-Z/0]{3,12}[!?]|[0-9A-Fa-f]{6}\b|\d)", line
     )

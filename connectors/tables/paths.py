@@ -7,9 +7,9 @@ import os
 import re
 from pathlib import Path
 
-from connectors.tables.stations import ROTATED
+from connectors.tables.stations import TABLE_SUFFIX
 
-_TABLE = re.compile(rf"(?i).*\.(?:csv|tsv|txt|dat|log|rdb|jsonl?|ndjson|parquet|pq){ROTATED}")
+_TABLE = re.compile(rf"(?i).*{TABLE_SUFFIX}")
 # What editors, downloads and copies call a file that is not finished, and what is never a table.
 _UNFINISHED = re.compile(r"(?i)[.~].*|.*(?:~|\.(?:tmp|temp|part|partial|filepart|crdownload|swp|lock))|readme.*")
 

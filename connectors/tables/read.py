@@ -14,7 +14,7 @@ from connectors.errors import InputError
 from connectors.readings import Readings
 from connectors.tables.attributes import attributes
 from connectors.tables.cells import Report, TableError, some
-from connectors.tables.content import too_large, unpack
+from connectors.tables.content import unpack
 from connectors.tables.formats import read_cells
 from connectors.tables.limits import MAX_FILE_BYTES
 from connectors.tables.melt import melt
@@ -101,8 +101,6 @@ def _expand(path: Path) -> list[Path]:
 def _content(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-                raise too_large(MAX_FILE_BYTES)
             return unpack(file, MAX_FILE_BYTES)
     except OSError as error:
         raise TableError.of(error) from None

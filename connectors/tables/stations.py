@@ -11,7 +11,8 @@ from connectors.readings import Readings
 
 ROTATED = r"(?:[-_.](?:\d{1,3}|\d{4}-?\d\d-?\d\d[-_T\d]*|\d{10}|old|bak|backup))*(?:\.gz)?"
 """What rotation adds to a file's name."""
-_SUFFIX = re.compile(rf"(?i)\.(?:csv|tsv|txt|dat|log|rdb|jsonl?|ndjson|parquet|pq){ROTATED}$|\.gz$")
+TABLE_SUFFIX = rf"\.(?:csv|tsv|txt|dat|log|rdb|jsonl?|ndjson|parquet|pq){ROTATED}"
+_SUFFIX = re.compile(rf"(?i){TABLE_SUFFIX}$|\.gz$")
 _MONTHS = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember)?|oct(ober)?|nov(ember)?|dec(ember)?"
 )
@@ -56,6 +57,8 @@ def station_prefixes(paths: Sequence[PurePath], parts: Sequence[Readings]) -> li
         for one in part.series:
             holders[one.name].append(at)
     shared = {tuple(files) for files in holders.values() if len(files) > 1}
+    if not shared:
+        return [""] * len(paths)
     spans = [(int(part.time.min()), int(part.time.max())) if len(part) else (0, 0) for part in parts]
 
     def clashes(labels: Sequence[str]) -> Iterator[tuple[int, ...]]:
