@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.jit import kernel
 
@@ -20,6 +21,13 @@ def mean_of(family: int, predictor: float) -> float:
     if family == BINOMIAL:
         return 1 / (1 + _exp(-min(max(predictor, -25.0), 25.0)))
     return _exp(min(max(predictor, -100.0), 100.0))
+
+
+@kernel
+def means_of(family: int, predictors: NDArray[np.float64], out: NDArray[np.float64]) -> None:
+    """A loop of its own, so that it vectorises."""
+    for t in range(len(out)):
+        out[t] = mean_of(family, predictors[t])
 
 
 @kernel

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from monitor.jit import kernel
 from monitor.models.channels import COSINE, LOG, SHARE, STATE, WET
-from monitor.models.families import FURTHEST, mean_of, normal_score, slopes, upper_quantile, upper_tail
+from monitor.models.families import FURTHEST, mean_of, means_of, normal_score, slopes, upper_quantile, upper_tail
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,18 +45,14 @@ def predict(
             source, back, weight = column[c, k], lag[c, k], beta[c, 2 + k]
             if source < 0:
                 break
-            carried = 1.5 * (1 - persistence[source] ** 2)
+            carried = min(1.5 * (1 - persistence[source] ** 2), 1.0)
             for t in range(min(back, n)):
                 doubt[c, t] += weight**2
-            for t in range(back, n):
-                value = inputs[source, t - back]
-                if not np.isnan(rest[source, t - back]):
-                    predictor[c, t] += weight * value
-                elif np.isnan(value):
-                    doubt[c, t] += weight**2
-                else:
-                    predictor[c, t] += weight * value
-                    doubt[c, t] += weight**2 * min(carried, 1.0)
+            own, own_doubt = predictor[c, back:], doubt[c, back:]
+            for t in range(len(own)):
+                value, read = inputs[source, t], not np.isnan(rest[source, t])
+                own[t] += 0.0 if np.isnan(value) else weight * value
+                own_doubt[t] += weight**2 * (0.0 if read else 1.0 if np.isnan(value) else carried)
     return predictor, doubt
 
 
@@ -76,19 +72,19 @@ def compare(
     """Means, normal scores, gradients and information, each with a row per step and a column per series."""
     n = response.shape[1]
     out = np.empty((4, n, len(first) - 1))
-    chances = np.empty(len(transform) + 1)
-    for t in range(n):
-        for i in range(len(first) - 1):
-            c, last = first[i], first[i + 1] - 1
-            y = response[c, t]
+    means, chances = np.empty(n), np.empty(len(transform) + 1)
+    for i in range(len(first) - 1):
+        c, last = first[i], first[i + 1] - 1
+        means_of(family[c], predictor[c], means)
+        for t in range(n):
+            y, mean = response[c, t], means[t]
             if np.isnan(y + predictor[c, t]):
                 for part in range(4):
                     out[part, t, i] = np.nan
                 continue
-            mean = mean_of(family[c], predictor[c, t])
             gradient, information = slopes(family[c], shape[c], y, mean)
             widened = dispersion[c] + information * doubt[c, t]
-            shrink = np.sqrt(dispersion[c] / widened)
+            shrink = np.sqrt(dispersion[c] / widened) if doubt[c, t] else 1.0
             if transform[c] == WET:
                 size = mean if np.isnan(predictor[last, t]) else mean_of(family[last], predictor[last, t])
                 if y:

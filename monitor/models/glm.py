@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.jit import kernel, vector_kernel
-from monitor.models.families import BINOMIAL, COUNT, GAMMA, GAUSSIAN, link, mean_of, slopes
-from monitor.models.loops import combine, dot, project
+from monitor.models.families import BINOMIAL, COUNT, GAMMA, GAUSSIAN, link, means_of, slopes
+from monitor.models.loops import combine, dot, project, weighted_gram
 from monitor.models.search import inverse_from_factor
 
 FIXED = 2
@@ -124,7 +124,7 @@ def fit_glm(
     covariance, discrete = hessian, family in (COUNT, BINOMIAL)
     dispersion, last, damping, converged = 1.0, np.inf, 1.0, False
     for iteration in range(steps + 1):
-        _means(family, predictor, mean)
+        means_of(family, predictor, mean)
         if free_shape and (iteration or not fresh):
             shape = _overdispersion(y, mean, shape)
         pearson = _slopes(family, shape, y, mean, gradient, weight)
@@ -135,12 +135,8 @@ def fit_glm(
         for i in range(1, k):
             score[i] -= ridge * beta[i]
         if not iteration or family not in (GAUSSIAN, GAMMA):  # their weights never change
+            hessian = weighted_gram(x, weight)
             for i in range(k):
-                for t in range(n):
-                    move[t] = weight[t] * x[i, t]
-                project(x[: i + 1], move, hessian[i])
-                for j in range(i):
-                    hessian[j, i] = hessian[i, j]
                 hessian[i, i] += ridge if i else 1e-100
             covariance = inverse_from_factor(cholesky(hessian))
         project(covariance, score, step)
@@ -173,12 +169,6 @@ def fit_glm(
 
 
 @vector_kernel
-def _means(family: int, predictor: NDArray[np.float64], mean: NDArray[np.float64]) -> None:
-    for t in range(len(mean)):
-        mean[t] = mean_of(family, predictor[t])
-
-
-@vector_kernel
 def _slopes(
     family: int,
     shape: float,
@@ -204,13 +194,14 @@ def _inflation(
 
     Real errors are larger in storms, when the inputs are large too, and then evidence is weaker than it looks.
     """
-    inflation, influence = np.ones(len(x)), np.empty(len(gradient))
+    inflation, column, squares = np.ones(len(x)), np.empty(len(x)), np.empty(len(gradient))
+    for t in range(len(gradient)):
+        squares[t] = gradient[t] ** 2
+    filling = weighted_gram(x, squares)
     for i in range(FIXED, len(x)):
-        combine(x, covariance[i], influence)
-        total = 0.0
-        for t in range(len(gradient)):
-            total += (influence[t] * gradient[t]) ** 2
-        inflation[i] = max(total / (covariance[i, i] * dispersion) / (1 + 5 / np.sqrt(len(gradient))), 1.0)
+        project(filling, covariance[i], column)
+        sandwich = dot(covariance[i], column)
+        inflation[i] = max(sandwich / (covariance[i, i] * dispersion) / (1 + 5 / np.sqrt(len(gradient))), 1.0)
     return inflation
 
 

@@ -29,14 +29,15 @@ class Gram(NamedTuple):
     def of(blocks: NDArray[np.float64], overhang: NDArray[np.float64]) -> "Gram":
         q, lags = blocks.shape[1], len(blocks) - 1
         variance = np.tile(blocks[0].diagonal(), lags + 1) - (overhang**2).sum(axis=0)
-        adjacent = np.tile(blocks[min(lags, 1)].diagonal(), lags) - (overhang[:, : lags * q] * overhang[:, q:]).sum(
-            axis=0
-        )
+        beyond = (overhang[:, : lags * q] * overhang[:, q:]).sum(axis=0)
+        adjacent = np.tile(blocks[min(lags, 1)].diagonal(), lags) - beyond
         return Gram(blocks, overhang, variance, adjacent)
 
     @staticmethod
     def plain(matrix: NDArray[np.floating]) -> "Gram":
-        return Gram.of(np.ascontiguousarray(matrix[None], np.float64), np.empty((0, len(matrix))))
+        """Without lags."""
+        blocks = np.ascontiguousarray(matrix[None], np.float64)
+        return Gram(blocks, np.empty((0, len(matrix))), blocks[0].diagonal().copy(), np.empty(0))
 
     def dense(self) -> NDArray[np.float64]:
         lags = range(len(self.blocks))

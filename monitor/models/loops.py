@@ -41,3 +41,23 @@ def combine(x: NDArray[np.float64], weights: NDArray[np.float64], out: NDArray[n
         a = weights[i]
         for t in range(len(out)):
             out[t] += a * x[i, t]
+
+
+@vector_kernel
+def weighted_gram(x: NDArray[np.float64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """`(x * weights) @ x.T`, three rows by three to a pass."""
+    last, out = len(x) - 1, np.empty((len(x), len(x)))
+    for i in range(0, len(x), 3):
+        rows = i, min(i + 1, last), min(i + 2, last)
+        for j in range(0, i + 1, 3):
+            columns = j, min(j + 1, last), min(j + 2, last)
+            au = av = aw = bu = bv = bw = cu = cv = cw = 0.0
+            for t in range(len(weights)):
+                a, b, c = weights[t] * x[rows[0], t], weights[t] * x[rows[1], t], weights[t] * x[rows[2], t]
+                u, v, w = x[columns[0], t], x[columns[1], t], x[columns[2], t]
+                au, av, aw = au + a * u, av + a * v, aw + a * w
+                bu, bv, bw = bu + b * u, bv + b * v, bw + b * w
+                cu, cv, cw = cu + c * u, cv + c * v, cw + c * w
+            for cell, total in enumerate((au, av, aw, bu, bv, bw, cu, cv, cw)):
+                out[rows[cell // 3], columns[cell % 3]] = out[columns[cell % 3], rows[cell // 3]] = total
+    return out

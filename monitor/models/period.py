@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.times import DAY
+from monitor.models.cleaning import HUGE
 
 _SERIES = 24  # a sample is enough to find what many share; but it takes every step to fix the period
 _FINE = 4  # frequencies between those that the window resolves
@@ -17,7 +18,7 @@ def implied_clock(values: NDArray[np.floating]) -> NDArray[np.int64] | None:
     n = sample.shape[1]
     if n < 100 or not len(sample):
         return None
-    sample[~(np.abs(sample) < 1e37)] = np.nan
+    sample[~(np.abs(sample) < HUGE)] = np.nan
     known = ~np.isnan(sample)
     ordered, count = np.sort(sample), known.sum(axis=1, keepdims=True)
     low, middle, high = (np.take_along_axis(ordered, count * share // 50, axis=1) for share in (1, 25, 49))

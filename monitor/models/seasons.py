@@ -36,7 +36,9 @@ class Seasons:
     def at(self, clock: NDArray[np.int64]) -> NDArray[np.float64]:
         """A row per time and a column per series. A row does not depend on the other times asked for."""
         clock = np.array(clock, np.int64)
-        usual = _combine(_basis(clock, self.turns, self.start, self.end), self.coefficients)
+        in_use = np.flatnonzero(self.coefficients[_SLOW:].any(axis=1)).max(initial=-1) // 2 + 1
+        curves = _basis(clock, self.turns[:in_use], self.start, self.end)
+        usual = _combine(curves, self.coefficients[: curves.shape[1]])
         if len(self.scheduled):
             usual[:, self.scheduled] += self.schedules[slot_of(clock, len(self.schedules))]
         return usual

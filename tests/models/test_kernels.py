@@ -10,6 +10,7 @@ from monitor.models import families
 from monitor.models.cleaning import bridge, carry
 from monitor.models.glm import design, fit_glm, usable_rows
 from monitor.models.gram import lagged_gram, ragged_gram
+from monitor.models.loops import weighted_gram
 from monitor.models.penalty import descend
 from monitor.models.search import FORCED, search, select_columns
 from tests.models.networks import autoregression, later
@@ -65,6 +66,13 @@ def test_overdispersion_is_estimated_and_not_invented():
     for y, shape in ((rng.poisson(rng.gamma(4, 2, 4000)), 0.25), (rng.poisson(8, 4000), 0.0)):
         fit = fit_glm(x, y.astype(float), families.COUNT, 0.0, True, np.full(2, np.nan), 40)
         assert fit.shape == pytest.approx(shape, rel=0.1)
+
+
+@pytest.mark.parametrize("k", range(1, 8))
+def test_weighted_gram(k):
+    rng = np.random.default_rng(k)
+    x, weights = rng.normal(size=(k, 101)), rng.random(101)
+    assert weighted_gram(x, weights) == pytest.approx((x * weights) @ x.T)
 
 
 def test_inflation_is_the_sandwich_estimate():
