@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from connectors.readings import Readings
 from connectors.series import Kind, Series
 from connectors.times import format_duration
+from monitor.batch.aligning import aligned
 from monitor.grid.cadence import by_series, cadence, step_for
 from monitor.models.cleaning import HUGE, plausible_range, spikes
 from monitor.models.kinds import infer_kind
-
-_NO_TRUE_ZERO = ("°", "deg", "db", "ph")
+from monitor.proximity.zeros import has_true_zero
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,8 +76,7 @@ def _attribute(series: Series, kind: Kind, values: NDArray[np.float64]) -> str:
     if kind == "binary":
         return "asymmetric binary" if len(values) >= 20 and values.mean() < 0.2 else "binary"
     if kind == "gauge":
-        relative = series.unit.lower().startswith(_NO_TRUE_ZERO) or "temp" in series.name.rpartition("/")[2].lower()
-        return "interval" if relative or (values < 0).any() else "ratio"
+        return "ratio" if has_true_zero(series, values) else "interval"
     return {"state": "nominal", "angle": "cyclical"}.get(kind, "ratio")
 
 
@@ -100,5 +99,4 @@ def listing(found: Sequence[Profile], excluded: Iterable[str] = ()) -> list[str]
         quality = one.quality if one.readings else "retained only"
         quality += "; excluded as a diagnostic" * (one.name in left_out)
         rows.append((one.name, one.kind, one.attribute, one.unit or "-", every, str(one.readings), quality))
-    widths = [min(max(map(len, column)), 80) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return aligned(rows, widest=80)

@@ -3,9 +3,8 @@
 import json
 from collections.abc import Sequence
 
-from rich.cells import cell_len
-
 from connectors.times import format_duration
+from monitor.batch.aligning import aligned
 from monitor.models.graph import Edge, Graph, Node
 from monitor.web.formats import printable
 
@@ -98,13 +97,7 @@ def _note(node: Node) -> str:
 
 
 def _columns(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    cells = [[printable(cell) for cell in row] for row in (heads, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    return "\n".join(
-        "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in cells
-    )
+    return "\n".join(aligned([heads, *rows], ruled=True))
 
 
 def _quoted(*lines: str) -> str:

@@ -11,6 +11,7 @@ from monitor.proximity import distances
 from monitor.proximity.distances import Floats
 from monitor.proximity.information import cross_table, levels, maximal_information, mutual_information
 from monitor.proximity.names import DISTANCES, Measure
+from monitor.proximity.zeros import has_true_zero
 
 LEAST_OVERLAP = 5
 _STRETCHES = 32
@@ -21,14 +22,12 @@ _PLAIN = {
     "matching": distances.simple_matching,
     "jaccard": distances.jaccard,
 }
-_NO_TRUE_ZERO = {"°c", "°f", "c", "f", "degc", "degf", "deg c", "deg f", "db", "dbm", "ph"}
 
 
 def attribute_type(series: Series, values: Floats) -> str:
     if series.kind in ("state", "angle", "binary"):
         return {"state": "nominal", "angle": "cyclical", "binary": "binary"}[series.kind]
-    arbitrary_zero = series.unit.lower() in _NO_TRUE_ZERO or (values < 0).any()
-    return "interval" if arbitrary_zero else "ratio"
+    return "ratio" if has_true_zero(series, values) else "interval"
 
 
 def why_meaningless(measure: Measure, type: str, kind: str | None) -> str | None:

@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from connectors.series import Series
 from monitor.proximity import distances, information
+from monitor.proximity.zeros import has_true_zero
 
 
 def vector(digits):
@@ -37,6 +39,15 @@ def test_matching_and_jaccard():
 
 def test_cosine():
     assert distances.cosine(vector("3205000200"), vector("1000000102")) == pytest.approx(0.3150, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "true"),
+    [("a/Temp", "", False), ("air", "C", False), ("noise", "dB(A)", False), ("light", "photons", True),
+     ("attempts", "", True), ("temple/flow", "l/s", True)],
+)  # fmt: skip
+def test_a_true_zero_is_known_by_unit_or_name(name, unit, true):
+    assert has_true_zero(Series(name, unit), vector("123")) == true
 
 
 def test_correlation_misses_a_parabola_that_mic_sees():
