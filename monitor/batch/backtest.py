@@ -39,7 +39,8 @@ def backtest(
     files = [Path(one) for one in given if isinstance(one, str | PathLike)]
     if out:
         prepare_folder(Path(out), files)
-    readings, notes = read_readings(files, TableSettings(timezone=timezone)) if files else (frame_readings(data), [])
+    table = TableSettings(timezone=timezone)
+    readings, notes = read_readings(files, table) if files else (frame_readings(data, table), [])
     result = run_backtest(readings, settings, train=train, scheduler=scheduler)
     if out:
         write_outputs(result, Path(out), files, settings, notes)

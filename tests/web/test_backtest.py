@@ -83,6 +83,12 @@ def test_paths_frames_and_arrays_give_the_commands_alerts(trial, tmp_path):
     assert len(alerts_in(tmp_path)) == len(result.alerts)
 
 
+def test_a_frames_stamps_are_read_in_the_given_zone_as_a_files_are(tmp_path):
+    frame = stations().head(30).with_columns(pl.col("time").dt.replace_time_zone(None))
+    frame.write_csv(file := tmp_path / "local.csv")
+    assert [monitor.backtest(data, timezone="Europe/Berlin").time[0] for data in (file, frame)] == [START - HOUR] * 2
+
+
 def test_step_and_budget_reach_the_engine():
     strict, lax = (monitor.backtest(stations(faults=()), step="2m", budget=budget) for budget in (0.01, 5000))
     assert set(np.diff(strict.time)) == {2 * MINUTE}
