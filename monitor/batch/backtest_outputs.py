@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
-from connectors.errors import InputError
 from connectors.tables.write import iso_column, write_csv
+from monitor.batch.folders import check_folder, writing_to
 from monitor.engine.settings import EngineSettings
 from monitor.engine.views import Backtest
 from monitor.web.backtest_report import backtest_report
@@ -18,16 +18,7 @@ OUTPUTS = ("scores.csv", "series-scores.csv", "alerts.jsonl", "report.html")
 
 
 def prepare_folder(folder: Path, inputs: Sequence[Path]) -> None:
-    """Fail now, not after a long run, if the outputs cannot go to `folder`."""
-    targets = {(folder / name).resolve() for name in OUTPUTS}
-    for file in inputs:
-        if file.resolve() in targets:
-            raise InputError(f"{file}: the backtest would overwrite this input; choose another folder for the results")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        TemporaryDirectory(dir=folder).cleanup()
-    except OSError as error:
-        raise _unwritable(folder, error) from None
+    check_folder(folder, OUTPUTS, inputs)
 
 
 def write_outputs(
@@ -38,16 +29,13 @@ def write_outputs(
     scores = pl.DataFrame({"time": time, "score": result.score.round(6), "alarm": result.alarm.astype(np.int8)})
     alerts = "".join(json.dumps(alert.as_json()) + "\n" for alert in result.alerts)
     report = backtest_report(result, _title(inputs), settings.alerts.budget, notes)
-    try:
-        with TemporaryDirectory(prefix=".backtest-", dir=folder) as scratch:
-            write_csv(scores, Path(scratch, "scores.csv"))
-            write_csv(_series_scores(result, time), Path(scratch, "series-scores.csv"))
-            Path(scratch, "alerts.jsonl").write_text(alerts, "utf-8")
-            Path(scratch, "report.html").write_text(report, "utf-8", "replace")
-            for name in OUTPUTS:
-                Path(scratch, name).replace(folder / name)
-    except OSError as error:
-        raise _unwritable(folder, error) from None
+    with writing_to(folder), TemporaryDirectory(prefix=".backtest-", dir=folder) as scratch:
+        write_csv(scores, Path(scratch, "scores.csv"))
+        write_csv(_series_scores(result, time), Path(scratch, "series-scores.csv"))
+        Path(scratch, "alerts.jsonl").write_text(alerts, "utf-8")
+        Path(scratch, "report.html").write_text(report, "utf-8", "replace")
+        for name in OUTPUTS:
+            Path(scratch, name).replace(folder / name)
 
 
 def _series_scores(result: Backtest, time: pl.Series) -> pl.DataFrame:
@@ -65,7 +53,3 @@ def _title(inputs: Sequence[Path]) -> str:
     if len(inputs) > 2:
         return f"{inputs[0].name} and {len(inputs) - 1} other files"
     return " and ".join(file.name for file in inputs) or "the readings"
-
-
-def _unwritable(folder: Path, error: OSError) -> InputError:
-    return InputError(f"{folder}: cannot write the results there: {error.strerror or error}")

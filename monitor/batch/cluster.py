@@ -1,6 +1,6 @@
 """The clustering job, for the command, the daemon and the Python API."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from os import PathLike
 from pathlib import Path
@@ -13,7 +13,8 @@ from connectors.tables.cells import TableError
 from connectors.tables.names import names_identity
 from connectors.tables.read import read_frame
 from connectors.tables.typed import typed_cells
-from monitor.batch.cluster_files import make_folder, read_hierarchies, read_previous, write_results
+from monitor.batch.cluster_files import OUTPUTS, read_hierarchies, read_previous, write_results
+from monitor.batch.folders import check_folder
 from monitor.clustering.analysis import analyse
 from monitor.clustering.hierarchy import parse_hierarchies
 from monitor.clustering.records import Records
@@ -71,10 +72,11 @@ def cluster_into(
     truth: str | None = None,
     scheduler: str | None = None,
     progress: Callable[[float], None] = lambda fraction: None,
+    inputs: Sequence[Path] = (),
 ) -> dict[str, Any]:
     """Replace the results in `folder`, keeping their cluster ids. Returns what clusters.json then holds."""
     hierarchies = read_hierarchies(settings.hierarchy) if settings.hierarchy else {}
-    make_folder(folder)
+    check_folder(folder, OUTPUTS, filter(None, [*inputs, settings.metadata]))
     with make_executor(scheduler) as executor:
         result = analyse(records, settings, hierarchies, truth, read_previous(folder, records), executor.map, progress)
     return write_results(folder, result, records)

@@ -11,6 +11,7 @@ import polars as pl
 from connectors.errors import InputError
 from connectors.tables.write import as_text, write_csv
 from connectors.times import iso, now
+from monitor.batch.folders import writing_to
 from monitor.clustering.hierarchy import Hierarchy, parse_hierarchies
 from monitor.clustering.identity import Previous
 from monitor.clustering.records import Records
@@ -19,6 +20,7 @@ from monitor.store.files import write_atomically
 from monitor.web.cluster_report import cluster_report
 
 MAX_HIERARCHY_BYTES = 10_000_000
+OUTPUTS = ("report.html", "labels.csv", "clusters.json")
 
 
 def read_hierarchies(path: Path) -> dict[str, Hierarchy]:
@@ -38,13 +40,6 @@ def read_hierarchies(path: Path) -> dict[str, Hierarchy]:
         raise InputError(f"{path}: nested too deeply") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
-
-
-def make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot write the results there: {error.strerror}") from None
 
 
 def read_previous(folder: Path, records: Records) -> Previous | None:
@@ -77,14 +72,9 @@ def write_results(folder: Path, result: Clustering, records: Records) -> dict[st
         "bits": result.bits.round(1),
     }
     write_csv(pl.DataFrame(labels), table := io.BytesIO())
-    contents = {
-        "report.html": cluster_report(result, records, time).encode(),
-        "labels.csv": table.getvalue(),
-        "clusters.json": json.dumps(summary, indent=1, ensure_ascii=False).encode() + b"\n",
-    }
-    try:
-        for name, content in contents.items():
+    report = cluster_report(result, records, time).encode()
+    text = json.dumps(summary, indent=1, ensure_ascii=False) + "\n"
+    with writing_to(folder):
+        for name, content in zip(OUTPUTS, (report, table.getvalue(), text.encode()), strict=True):
             write_atomically(folder / name, content)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot write the results there: {error.strerror}") from None
     return summary

@@ -8,6 +8,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from connectors.errors import InputError
+from monitor.batch.cluster import cluster_into
+from monitor.clustering.records import Records
+from monitor.clustering.settings import ClusterSettings
 from tests.clustering.tables import colours, mixed, nmi
 
 
@@ -33,6 +37,14 @@ def test_a_table_with_a_hierarchy_and_known_classes(grangerd, tmp_path):
     for words in ("3 clusters among 900 records", "color green (100%)", "Rand index", "Pairwise F", "Category utility"):
         assert words in out
     assert "y against x" in (tmp_path / "report.html").read_text()
+
+
+def test_results_never_replace_an_input(tmp_path):
+    frame, _ = mixed()
+    frame.write_csv(table := tmp_path / "labels.csv")
+    with pytest.raises(InputError, match="would overwrite this input"):
+        cluster_into(tmp_path, Records(frame), ClusterSettings(), inputs=[table])
+    assert pl.read_csv(table).columns == frame.columns
 
 
 def test_ids_stay_when_sizes_change_and_movers_are_listed(grangerd, tmp_path):

@@ -1,0 +1,27 @@
+"""The folder that a job's results go to."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from connectors.errors import InputError
+
+
+def check_folder(folder: Path, outputs: Iterable[str], inputs: Iterable[Path]) -> None:
+    """Make `folder`. Fail now, not after a long run, if the files named `outputs` cannot go there."""
+    targets = {(folder / name).resolve() for name in outputs}
+    for file in inputs:
+        if file.resolve() in targets:
+            raise InputError(f"{file}: the results would overwrite this input; choose another folder for them")
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryDirectory(dir=folder).cleanup()
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{folder}: cannot write the results there: {error.strerror or error}") from None
