@@ -106,11 +106,8 @@ def _of_numbers(
             amplitude, peak = features.harmonic(cut, order * turns)
             yield f"{format_duration(stretches.cycle // order)} cycle", amplitude, None
             if order == 1:
-                yield (
-                    "peak hour",
-                    np.where(amplitude > 0, peak * (stretches.cycle / HOUR), np.nan),
-                    stretches.cycle / HOUR,
-                )
+                hours = stretches.cycle / HOUR
+                yield "peak hour", np.where(amplitude > 0, peak * hours, np.nan), hours
     if "wavelet" in wanted:
         for level, size in list(enumerate(features.haar_details(cut, 7)))[::2]:
             yield f"{format_duration(table.step * 2**level)} detail", size, None

@@ -73,8 +73,6 @@ def _from_readings(readings: Readings, engine: EngineSettings, settings: Cluster
 
 def _described(records: Records, settings: ClusterSettings, notes: Sequence[str]) -> Records:
     records = replace(records, notes=tuple(notes))
-    return (
-        with_metadata(records, read_frame(settings.metadata)[0], str(settings.metadata))
-        if settings.metadata
-        else records
-    )
+    if settings.metadata is None:
+        return records
+    return with_metadata(records, read_frame(settings.metadata)[0], str(settings.metadata))

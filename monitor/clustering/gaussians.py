@@ -70,9 +70,8 @@ class Gaussians:
         """The slope and the curvature of the cost along the blank numbers of `rows`."""
         root, shift = self._whitening
         slope = table.x[rows] @ self._precision - shift[:, None] @ root
-        return np.take_along_axis(slope, columns[None], axis=2), self._precision[
-            :, columns[:, :, None], columns[:, None, :]
-        ]
+        curvature = self._precision[:, columns[:, :, None], columns[:, None, :]]
+        return np.take_along_axis(slope, columns[None], axis=2), curvature
 
 
 def _times(matrices: NDArray[np.floating], vectors: Floats) -> Floats:

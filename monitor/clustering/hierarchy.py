@@ -51,17 +51,15 @@ def _spelling(value: str | float) -> str:
 
 def nested_columns(frame: pl.DataFrame) -> tuple[dict[str, Hierarchy], list[str]]:
     """The hierarchies of text columns that lie within others, as sites do in regions, and the columns so absorbed."""
-    names = sorted(frame.select(pl.col(pl.String)).columns, key=lambda name: (-frame[name].n_unique(), name))
-    names = [name for name in names if 1 < frame[name].n_unique() < len(frame) and not frame[name].has_nulls()]
+    count = {column.name: column.n_unique() for column in frame.select(pl.col(pl.String)) if not column.has_nulls()}
+    names = sorted((name for name in count if 1 < count[name] < len(frame)), key=lambda name: (-count[name], name))
     hierarchies: dict[str, Hierarchy] = {}
     absorbed: list[str] = []
     for name in names:
         chain = [name]
         for broader in names:
-            count = frame[chain[-1]].n_unique()
-            if {name, broader}.isdisjoint(absorbed) and frame[broader].n_unique() < count == frame.n_unique(
-                [chain[-1], broader]
-            ):
+            free = {name, broader}.isdisjoint(absorbed)
+            if free and count[broader] < count[chain[-1]] == frame.n_unique([chain[-1], broader]):
                 chain.append(broader)
         if len(chain) > 1:
             hierarchies[name] = {row[0]: row[:0:-1] for row in frame.select(chain).rows()}

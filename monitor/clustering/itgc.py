@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from monitor.clustering.clicot import MAX_CLUSTERS, merge, tidy
 from monitor.clustering.coding import Coding
 from monitor.clustering.scales import Floats
-from monitor.clustering.table import Labels, Table
+from monitor.clustering.table import NOISE, Labels, Table
 
 _MAX_AXES = 3
 _MAX_CELLS = 400
@@ -25,7 +25,7 @@ def itgc(table: Table, coding: Coding) -> Labels:
             break
         labels = merged
     largest = np.argsort(-np.bincount(labels), kind="stable")[:MAX_CLUSTERS]
-    return tidy(table, coding, np.where(np.isin(labels, largest), labels, -1)).labels
+    return tidy(table, coding, np.where(np.isin(labels, largest), labels, NOISE)).labels
 
 
 def _axes(table: Table) -> Floats:

@@ -59,7 +59,8 @@ def fuse(table: Table, coding: Coding, parts: Labels, within: Labels | None = No
     apart = clusters.category_length[a] + clusters.category_length[b]
     alike = coding.union_lengths(sums, a, b)[1] - apart < 0.05 * (clusters.size[a] + clusters.size[b])
     complete = table.seen.all(axis=1) & (table.x.shape[1] > 0)
-    members = [numbers_only(table).take(complete & (parts == part)) for part in range(len(mean))]
+    numbers = numbers_only(table)
+    members = [numbers.take(complete & (parts == part)) for part in range(len(mean))]
     price = np.log(len(table)) / (2 if within is None else 1)  # against a dip, MDBSCAN's finding no gap counts too
     group = np.arange(len(mean))
     for i, j in zip(a[alike], b[alike], strict=True):

@@ -84,8 +84,6 @@ class Routes:
                 raise Refused(404, "there is no such page")
             page, status = _PAGES[path](self._view, query), 200
         except Refused as refused:
-            page, status = (
-                render("refused.html", message=str(refused), root="../" * (path.count("/") - 1)),
-                refused.status,
-            )
+            root = "../" * (path.count("/") - 1)
+            page, status = render("refused.html", message=str(refused), root=root), refused.status
         return Reply(page.encode(errors="replace"), "text/html; charset=utf-8", status)
