@@ -87,13 +87,11 @@ def weigh(reference: Reference, rows: Rows, rules: Rules, firing: NDArray[np.boo
     # While a value repeats, wait to see whether it is stuck: that is the more useful thing to be told.
     score = np.maximum(np.where((stuck > 0) & ~firing, np.minimum(score, 0.99), score), stuck)
     score[np.isnan(values) | (reference.have < NEED)] = np.nan
-    unrest, oddness = memory.unrest.follow(
-        errors.observed, errors.observed - errors.estimate[0], errors.observed - errors.usual
-    )
     # Whatever is close to an alert is unusual too, however it looks at this one step.
-    nearness = np.nan_to_num(np.minimum(score, 1)) ** 2
-    oddness = np.maximum(np.fmax.reduceat(oddness, features.first, axis=1), 4 * nearness)
-    return Evidence(errors, channels, stuck, score, band, unrest + 2 * nearness.sum(axis=1), oddness)
+    nearness = np.fmax(np.minimum(score, 1), 0)
+    unrest, oddness = memory.unrest.follow(errors.observed, errors.streams[STEP], nearness)
+    oddness = np.maximum(np.fmax.reduceat(oddness, features.first, axis=1), 4 * nearness**2)
+    return Evidence(errors, channels, stuck, score, band, unrest, oddness)
 
 
 def band_of(reference: Reference, rows: Rows, errors: Errors, from_others: NDArray[np.bool_]) -> NDArray[np.float64]:

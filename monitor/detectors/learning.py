@@ -15,6 +15,7 @@ from monitor.detectors.links import Links, fit_links
 from monitor.detectors.reference import NEED, Reference, Rows, depth_of, streams_of
 from monitor.detectors.stuck import fit_habits
 from monitor.detectors.tails import quantiles
+from monitor.detectors.unrest import Unrest
 from monitor.detectors.virtual import VirtualSensors, fit_virtual_sensors
 from monitor.models.network import NetworkFit, fit_network
 from monitor.models.settings import FamilyName, ModelSettings
@@ -75,10 +76,11 @@ def learn(lesson: Lesson) -> Reference:
     floor = np.where(judged, _floor(observed, virtual.size), -np.inf)
     can_stick = np.isin(features.kinds, ("gauge", "angle", "count")) & ~lesson.on_change & (have >= NEED)
     habits = fit_habits(lesson.values, can_stick, lesson.rate)
+    unrest = Unrest.learn(observed[rows.context :])
     return kept.restore(
         Reference(
             features, virtual.seasons, virtual.panels, virtual.bias, virtual.spreads, network, links, habits, limits,
-            floor, virtual.scatter, virtual.error_size, virtual.unrest, witnessed, by_family, have, aside,
+            floor, virtual.scatter, virtual.error_size, unrest, witnessed, by_family, have, aside,
         )
     )  # fmt: skip
 

@@ -14,7 +14,6 @@ from monitor.detectors.reference import Rows
 from monitor.detectors.spread import Spread, fit_spread
 from monitor.detectors.stuck import grain_of
 from monitor.detectors.tails import quantiles
-from monitor.detectors.unrest import Unrest
 from monitor.detectors.witnesses import DEPTH, choose, fit_panel
 from monitor.models.seasons import Seasons, fit_seasons
 
@@ -31,7 +30,6 @@ class VirtualSensors:
     spreads: tuple[Spread, Spread]
     scatter: NDArray[np.float64]
     error_size: NDArray[np.float64]
-    unrest: Unrest
     errors: NDArray[np.float64]
     """`[panel, row, column]`, standardised."""
     rows: NDArray[np.int64]
@@ -77,10 +75,9 @@ def fit_virtual_sensors(
     spreads = fit_spread(errors[0], *causes, bounds, least), fit_spread(errors[1], *causes, bounds, least)
     error_scatter, scatter = np.fmax(quantiles(np.abs([errors[0].T, own.T]), [0.95])[0] / 2, least)
     error_size = np.nansum(np.minimum(np.abs(errors[0]), 4 * error_scatter), axis=0) / np.where(counts, counts, np.nan)
-    unrest = Unrest.learn(observed[now], own - estimate, own, 1e-3 * size + 1e-4 * height + 1e-6)
     errors /= [spread.at(*causes) for spread in spreads]
     return VirtualSensors(
-        seasons, (level, step), bias, spreads, scatter, error_size, unrest, errors, counts, size,
+        seasons, (level, step), bias, spreads, scatter, error_size, errors, counts, size,
         bounds[1] - bounds[0] < 15 * grain, error_scatter / scatter, wandering(own.T), absent,
     )  # fmt: skip
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-_FORMAT = 1
+_FORMAT = 2
 
 
 def dump(state: object) -> bytes:
