@@ -67,7 +67,8 @@ class Gate:
         if len(self._series) > most or len(self._routes) > most + 50_000:
             self._routes.clear()
             self._series.clear()
-        routes, pending = [], []
+        routes: list[_Route] = []
+        pending = []
         for given in used:
             route = self._routes.get(given.name)
             if route is None or route.expires <= now or (route.given is not given and route.given != given):

@@ -35,7 +35,8 @@ class Register:
 
     def rows(self, sql: sqlite3.Connection, readings: Readings) -> tuple[Rows, dict[int, Series]]:
         """The readings and their series by id. Series that are new or changed are written in the open transaction."""
-        by_id, recoded = {}, {}
+        by_id: dict[int, Series] = {}
+        recoded = {}
         for series in readings.series:
             entry = self._known.get(series.name)
             if entry is None or (entry[1] is not series and entry[1] != series):
