@@ -31,6 +31,7 @@ class Announcer:
             since = times.now() - RECENT
             pager.page(one for one in self._reader.alerts(firing=False, limit=1000) if (one.resolved or 0) > since)
             pager.page(self.firing)
+            pager.take_over(self.pager)
             pager.start()
             self.pager = pager
 

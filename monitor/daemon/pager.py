@@ -24,6 +24,12 @@ class Pager:
         self._unwell_since: float | None = None
         self._deaf: Notice | None = None
 
+    def take_over(self, earlier: "Pager") -> None:
+        """Carry on its alert about the daemon's own problems, which nothing else would resolve."""
+        self._unwell_since, self._deaf = earlier._unwell_since, earlier._deaf
+        if self._deaf:
+            self._push([self._deaf])
+
     def start(self) -> None:
         for pusher in self.pushers:
             pusher.start()

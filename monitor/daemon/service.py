@@ -88,8 +88,7 @@ class Daemon:
             if new.state_dir != old.state_dir:
                 raise InputError("state_dir changes only with a restart")
             feeds = self._feeds.plan(new)
-            same_pager = (new.alertmanager, new.web.public_url) == (old.alertmanager, old.web.public_url)
-            pager = None if same_pager else Pager(new)
+            pager = Pager(new) if _needs_new_pager(old, new) else None
             if new.web != old.web or new.web.cert_file or new.web.has_password:  # their files may be new
                 self._replace_web(new.web)
         except Exception as error:
@@ -151,3 +150,9 @@ class Daemon:
         self._problems = problems
         self._announcer.pager.page_problems(self.view.unannounced_problems())
         systemd.tell(f"STATUS={printable('; '.join(problems)) or f'{len(self._announcer.firing)} alerts firing'}")
+
+
+def _needs_new_pager(old: Config, new: Config) -> bool:
+    """A pager loads its certificates once, and their files may be new."""
+    certificates = new.alertmanager and (new.alertmanager.ca_file or new.alertmanager.cert_file)
+    return bool(certificates) or (new.alertmanager, new.web.public_url) != (old.alertmanager, old.web.public_url)

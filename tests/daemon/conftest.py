@@ -1,4 +1,5 @@
 import json
+import ssl
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
@@ -10,9 +11,13 @@ class Receiver(ThreadingHTTPServer):
 
     daemon_threads = True
 
-    def __init__(self):
+    def __init__(self, certificate):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*certificate)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
         self.posts = []
         self.answer = lambda body: 200
 
@@ -38,8 +43,8 @@ def receivers():
     """Makes servers that stand for a webhook, or for an Alertmanager that misbehaves."""
     made = []
 
-    def make():
-        made.append(server := Receiver())
+    def make(certificate=None):
+        made.append(server := Receiver(certificate))
         Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         return server
 

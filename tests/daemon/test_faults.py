@@ -10,10 +10,10 @@ from threading import Event
 
 import pytest
 
-from connectors.times import DAY, HOUR, SECOND, now
+from connectors.times import DAY, HOUR, SECOND, iso, now
 from monitor.alerts.alert import Alert
 from monitor.config import Config, load_config
-from monitor.daemon import compiling, view
+from monitor.daemon import compiling, pager, view
 from monitor.daemon.announcer import Announcer
 from monitor.daemon.logs import LineFormatter
 from monitor.daemon.pager import Pager
@@ -24,7 +24,8 @@ from monitor.engine.refit import Refit
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
 from tests.daemon.rig import FILE, Plant, Site, mqtt_table
-from tests.support.programs import mosquitto, wait_for
+from tests.support.certificates import self_signed
+from tests.support.programs import free_port, mosquitto, wait_for
 
 
 @contextmanager
@@ -159,6 +160,26 @@ def test_a_dead_broker_is_one_alert(tmp_path, receivers):
             wait_for(lambda: target.posts and "broker is down" in site.health())
             assert daemon.view.unannounced_problems() == ()
     assert len({tuple(one["labels"].items()) for post in target.posts for one in post}) == 1
+
+
+def test_a_reload_takes_a_renewed_certificate_and_keeps_the_alert_on_the_daemon(
+    tmp_path, plant, receivers, monkeypatch
+):
+    monkeypatch.setattr(pager, "DEAF_SECONDS", 0)
+    (tmp_path / "renewed").mkdir()
+    (trusted, _), renewed = self_signed(tmp_path), self_signed(tmp_path / "renewed")
+    target = receivers(renewed)
+    alerting = f'[alertmanager]\nurls = ["{target.url}"]\nca_file = "{trusted.name}"\n'
+    site = Site(tmp_path, FILE + mqtt_table(free_port()) + alerting)
+    with started(site) as daemon:
+        wait_for(lambda: "no Alertmanager takes the alerts" in site.health())
+        trusted.write_bytes(renewed[0].read_bytes())
+        daemon.reload(lambda: load_config(site.config))
+        wait_for(lambda: target.posts)
+        site.configure(FILE + alerting)
+        daemon.reload(lambda: load_config(site.config))
+        wait_for(lambda: target.posts[-1][0]["endsAt"] < iso(now()))
+    assert {one["labels"]["alertname"] for post in target.posts for one in post} == {"GrangerdDeaf"}
 
 
 def test_what_the_engine_repeats_after_a_crash_pages_nobody(tmp_path):
