@@ -14,8 +14,8 @@ def accept(
     """
     from connectors.times import now
     from monitor.alerts.alert import Mark
+    from monitor.cli.marks import list_marks, place_mark, undo_mark
     from monitor.config import load_config
-    from monitor.daemon.marking import list_marks, place_mark, undo_mark
 
     at_most_one({"--list": listing, "--undo": undo})
     folder = load_config(config).state_dir

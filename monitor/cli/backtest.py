@@ -9,6 +9,7 @@ import typer
 from connectors.errors import InputError
 from connectors.tables.settings import TableSettings
 from monitor.cli.options import Files, From, Scheduler, StoredConfig, To, progress, show_notes, table_options
+from monitor.web.formats import number, plural
 
 if TYPE_CHECKING:
     from monitor.engine.views import Backtest
@@ -71,7 +72,6 @@ def backtest(
 
 def _summarise(result: "Backtest", out: Path) -> None:
     from monitor.web.backtest_report import alerts_per_week, unwatched
-    from monitor.web.formats import number, plural
 
     weekly = alerts_per_week(result)
     rate = f" ({number(weekly, 2)} a week)" if weekly else ""

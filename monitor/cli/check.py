@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli.daemon_options import ConfigFile
+from monitor.cli.daemon_options import ConfigFile, show_outcomes
+from monitor.web.formats import plural
 
 
 def check(
@@ -16,15 +17,10 @@ def check(
     Example: grangerd check --connect --config /etc/grangerd/grangerd.toml
     """
     from monitor.config import load_config
-    from monitor.web.formats import plural, printable
 
     settings = load_config(config, to_run=True)
     print(f"{config}: ok. {plural(len(settings.sources), 'source')}, state in {settings.state_dir}")
     if connect:
         from monitor.daemon.probes import probe_all
 
-        results = probe_all(settings)
-        for name, health in results:
-            print(printable(f"{'ok' if health.up else 'FAILED':7}{name}{': ' * bool(health.detail)}{health.detail}"))
-        if not all(health.up for _, health in results):
-            raise typer.Exit(1)
+        show_outcomes(probe_all(settings), "ok")

@@ -8,8 +8,9 @@ from typer import Option
 
 from connectors.errors import InputError
 from connectors.tables.settings import TableSettings
-from monitor.cli.options import Files, From, Scheduler, StoredConfig, To, progress, show_notes, table_options
+from monitor.cli.options import Files, From, Scheduler, StoredConfig, To, pairs, progress, show_notes, table_options
 from monitor.clustering.settings import Binning, ClusterSettings, Method, RecordKind, with_options
+from monitor.web.formats import plural, printable
 
 if TYPE_CHECKING:
     from monitor.clustering.records import Records
@@ -57,9 +58,7 @@ def cluster(
     """
     given = {name: value for name, value in locals().items() if name in ClusterSettings.model_fields}
     options = {name: value for name, value in given.items() if value is not None and value is not False}
-    if untyped := [text for text in type or () if "=" not in text]:
-        raise InputError(f"--type {untyped[0]}: write COLUMN=TYPE, where TYPE is {_TYPES}")
-    types = {name: text for name, _, text in (one.rpartition("=") for one in type or ())}
+    types = pairs("--type", type, f"COLUMN=TYPE, where TYPE is {_TYPES}")
     if not files and not config:
         raise InputError("name the table to cluster, or give --config to cluster what the daemon has stored")
     if files and not out:
@@ -110,8 +109,6 @@ def _from_files(
 
 
 def _show(summary: dict[str, Any], out: Path) -> None:
-    from monitor.web.formats import plural, printable
-
     count, noise = plural(len(summary["clusters"]), "cluster"), summary["noise"]
     lines = [
         f"{count} among {plural(summary['records'], 'record')}, by {summary['method']}",

@@ -1,11 +1,16 @@
-"""The options that the commands around the daemon share."""
+"""The options and the output that the commands around the daemon share."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from connectors.errors import InputError
+from monitor.web.formats import printable
+
+if TYPE_CHECKING:
+    from connectors.source import Health
 
 ConfigFile = Annotated[Path, typer.Option("--config", metavar="FILE", help="The daemon's settings.")]
 Marked = Annotated[str | None, typer.Argument(metavar="SERIES", help="A name, or a quoted pattern with * and ?.")]
@@ -23,3 +28,12 @@ def required(series: str | None) -> str:
 def at_most_one(given: dict[str, object]) -> None:
     if len(chosen := [option for option, value in given.items() if value]) > 1:
         raise InputError(f"{' and '.join(chosen)} cannot be combined")
+
+
+def show_outcomes(outcomes: Sequence[tuple[str, "Health"]], success: str) -> None:
+    """A line for each server tried. Exits 1 if any failed."""
+    for name, health in outcomes:
+        detail = f": {health.detail}" if health.detail else ""
+        print(printable(f"{success if health.up else 'FAILED':7}{name}{detail}"))
+    if not all(health.up for _, health in outcomes):
+        raise typer.Exit(1)

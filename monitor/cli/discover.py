@@ -10,8 +10,8 @@ import typer
 
 from connectors.errors import InputError
 from connectors.tables.settings import TableSettings
-from connectors.times import SECOND, format_duration, parse_duration
-from monitor.cli.options import progress, show_notes, table_options
+from connectors.times import SECOND, format_duration
+from monitor.cli.options import duration, progress, show_notes, table_options
 from monitor.validation import checked
 from monitor.web.formats import printable
 
@@ -57,7 +57,8 @@ def discover(
             raise InputError("give one broker, or files; topics go after --topic")
         files = {"password_file": password_file, "ca_file": ca_file, "cert_file": cert_file, "key_file": key_file}
         settings = _broker(sources[0], topic or [], username=username, timezone=table.timezone, **files)
-        text, password = _discover_broker(settings, _seconds(listen_for), password_target)
+        length = duration("--for", listen_for + "s" * listen_for.replace(".", "").isdecimal())
+        text, password = _discover_broker(settings, length, password_target)
     else:
         text = _discover_files([Path(source) for source in sources], table)
     if keep:
@@ -72,13 +73,6 @@ def discover(
     show_notes([f"wrote {target}; next: grangerd run --config {shlex.quote(str(target))}"])
 
 
-def _seconds(duration: str) -> float:
-    try:
-        return parse_duration(duration + "s" * duration.replace(".", "").isdecimal()) / SECOND
-    except ValueError as error:
-        raise InputError(f"--for: {error}") from None
-
-
 def _broker(url: str, topics: list[str], **given: Any) -> "MqttSettings":
     from connectors.mqtt.settings import MqttSettings
 
@@ -87,15 +81,15 @@ def _broker(url: str, topics: list[str], **given: Any) -> "MqttSettings":
     return checked(MqttSettings, {"url": url, "topics": tuple(topics or ["#"]), **given})
 
 
-def _discover_broker(settings: "MqttSettings", seconds: float, password_file: Path) -> tuple[str, str]:
+def _discover_broker(settings: "MqttSettings", length: int, password_file: Path) -> tuple[str, str]:
     """The config, and the password if it came in the URL."""
     from monitor.batch.discover import listing
     from monitor.batch.discover_config import diagnostics, for_broker
     from monitor.batch.discover_mqtt import record, survey
 
-    show_notes([f"listening to {settings.label} for {format_duration(round(seconds * SECOND))}"])
+    show_notes([f"listening to {settings.label} for {format_duration(length)}"])
     with progress("Listening") as update:
-        heard = record(settings, seconds, update)
+        heard = record(settings, length / SECOND, update)
     result = survey(settings, heard)
     excluded = diagnostics(one.name for one in result.found)
     if result.found:

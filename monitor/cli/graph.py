@@ -1,6 +1,5 @@
 """`grangerd graph`"""
 
-import os
 import sys
 from typing import Annotated, Literal
 
@@ -8,7 +7,7 @@ import typer
 
 from connectors.errors import InputError
 from connectors.tables.settings import TableSettings
-from monitor.cli.options import Files, From, StoredConfig, To, progress, show_notes, table_options
+from monitor.cli.options import Files, From, StoredConfig, To, pairs, progress, show_notes, table_options
 from monitor.models.settings import MAX_LAGS, Method, PenaltyName
 from monitor.validation import overlaid
 
@@ -44,9 +43,9 @@ def graph(
     from monitor.batch.graph import graph_of
     from monitor.batch.graph_formats import FORMATS
     from monitor.batch.inputs import load
+    from monitor.executors import cores
 
-    if any("=" not in one for one in family or ()):
-        raise InputError("--family takes SERIES=FAMILY, such as rain=hurdle")
+    families = pairs("--family", family, "SERIES=FAMILY, such as rain=hurdle")
     inputs = load(files, config, start, end, table, untimed=True)
     show_notes(inputs.notes)
     model = overlaid(inputs.settings.model, {"method": method, "lags": lags, "penalty": penalty, "fdr": fdr})
@@ -54,7 +53,6 @@ def graph(
         if given and model.method != owner:
             raise InputError(f"{option} needs --method {owner}")
     settings = overlaid(inputs.settings, {"model": model, "step": step})
-    families = {name: chosen for name, _, chosen in (one.rpartition("=") for one in family or ())}
     with progress("Learning the graph") as update:
-        learned = graph_of(inputs.readings, settings, families, threads or os.cpu_count() or 1, update)
+        learned = graph_of(inputs.readings, settings, families, threads or cores(), update)
     sys.stdout.buffer.write(FORMATS[form](*learned).encode())

@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from connectors.errors import InputError
-from connectors.times import iso, now, parse_duration
+from connectors.times import iso, now
 from monitor.cli.daemon_options import ConfigFile, Listing, Marked, Note, Undo, at_most_one, required
+from monitor.cli.options import duration
 
 DEFAULT_LENGTH = "2h"
 
@@ -33,10 +34,11 @@ def ignore(
     Example: grangerd ignore 'ridge/*' --for 4h --note "new mast" --config /etc/grangerd/grangerd.toml
     """
     from monitor.alerts.alert import Mark
+    from monitor.cli.marks import end_maintenance, list_marks, place_mark, undo_mark
     from monitor.config import load_config
-    from monitor.daemon.marking import end_maintenance, list_marks, place_mark, undo_mark
 
     at_most_one({"--for": length, "--to": until, "--end": end, "--list": listing, "--undo": undo})
+    at_most_one({"--from": start, "--end": end, "--list": listing, "--undo": undo})
     settings = load_config(config)
     folder = settings.state_dir
     if listing:
@@ -54,10 +56,7 @@ def _period(start: str | None, until: str | None, length: str | None, zone: str)
     from monitor.batch.inputs import parse_moment
 
     first = parse_moment(start, zone, "--from") if start else now()
-    try:
-        last = first + parse_duration(length or DEFAULT_LENGTH)
-    except ValueError as error:
-        raise InputError(f"--for: {error}") from None
+    last = first + duration("--for", length or DEFAULT_LENGTH)
     if until and (last := parse_moment(until, zone, "--to")) <= first:
         raise InputError(f"--to {until} is not after the start, {iso(first)}; for a length, use --for")
     try:

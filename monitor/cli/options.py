@@ -10,7 +10,9 @@ from typing import Annotated, Any
 
 import typer
 
+from connectors.errors import InputError
 from connectors.tables.settings import DateOrder, Decimal, TableSettings
+from connectors.times import parse_duration
 from monitor.validation import checked
 from monitor.web.formats import printable
 
@@ -61,6 +63,24 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
     run.__annotations__ = {one.name: one.annotation for one in own}
     return run
+
+
+def duration(option: str, text: str) -> int:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise InputError(f"{option}: {error}") from None
+
+
+def pairs(option: str, given: Iterable[str] | None, form: str) -> dict[str, str]:
+    """The values of a repeated NAME=VALUE option, by name. Only a name may hold `=`."""
+    found = {}
+    for text in given or ():
+        name, equals, value = text.rpartition("=")
+        if not equals:
+            raise InputError(f"{option} {text}: write {form}")
+        found[name] = value
+    return found
 
 
 def show_notes(notes: Iterable[str]) -> None:

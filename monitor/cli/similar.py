@@ -10,9 +10,9 @@ from typer import Option
 
 from connectors.errors import InputError
 from connectors.tables.settings import TableSettings
-from connectors.times import parse_duration
-from monitor.cli.options import From, StoredConfig, To, progress, show_notes, table_options
+from monitor.cli.options import From, StoredConfig, To, duration, progress, show_notes, table_options
 from monitor.proximity.names import Measure
+from monitor.web.formats import number, printable
 
 if TYPE_CHECKING:
     from monitor.batch.similar import Ranking
@@ -43,10 +43,7 @@ def similar(
     asked = [name.lower() for name in measure or ()]
     if unknown := [name for name in asked if name not in (*get_args(Measure), "all")]:
         raise InputError(f"--measure: {unknown[0]!r} is none of {_MEASURES}")
-    try:
-        halving = parse_duration(half_life) if half_life else None
-    except ValueError as error:
-        raise InputError(f"--half-life: {error}") from None
+    halving = duration("--half-life", half_life) if half_life else None
     *files, name = arguments
     if not files and not config:
         raise InputError("name the files and then the series, or give --config and the series")
@@ -73,8 +70,6 @@ def similar(
 
 
 def _as_table(ranking: "Ranking") -> str:
-    from monitor.web.formats import number, printable
-
     rows = [["series", *ranking.measures, "steps"]]
     for one in ranking.matches:
         name = printable(one.series)

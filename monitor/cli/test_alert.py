@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from connectors.errors import InputError
-from monitor.cli.daemon_options import ConfigFile
+from monitor.cli.daemon_options import ConfigFile, show_outcomes
 
 
 def test_alert(
@@ -18,14 +18,9 @@ def test_alert(
     """
     from monitor.config import load_config
     from monitor.notify.trial import send_trial
-    from monitor.web.formats import printable
 
     settings = load_config(config)
     if not settings.alertmanager:
         raise InputError(f'{config}: nowhere to send it: add [alertmanager] with urls = ["http://127.0.0.1:9093"]')
-    results = send_trial(settings.alertmanager, series, settings.web.public_url)
-    for name, outcome in results:
-        print(printable(f"{'sent' if outcome.up else 'FAILED':7}{name}: {outcome.detail}"))
-    if not all(outcome.up for _, outcome in results):
-        raise typer.Exit(1)
+    show_outcomes(send_trial(settings.alertmanager, series, settings.web.public_url), "sent")
     print("The notification follows after the route's group_wait, 30 s by default.")

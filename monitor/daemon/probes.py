@@ -6,39 +6,40 @@ from functools import partial
 
 from connectors.errors import InputError
 from connectors.secrets import redact
-from connectors.source import Health, Source
+from connectors.source import Health
 from monitor.config import Config
-from monitor.config.schema import source_title
+from monitor.config.schema import SourceSettings, source_title
 from monitor.daemon.sources import make_source
 from monitor.executors import make_executor
+from monitor.notify.settings import AlertmanagerSettings
 from monitor.notify.target import Target
-
-Maker = Callable[[], "Source | Target | _Scheduler"]
-
-
-class _Scheduler:
-    def __init__(self, address: str) -> None:
-        self._address = address
-
-    def probe(self) -> Health:
-        with make_executor(self._address):
-            return Health(True)
 
 
 def probe_all(config: Config) -> list[tuple[str, Health]]:
-    ends: list[tuple[str, Maker]] = [
-        (source_title(settings), partial(make_source, settings, config, "check")) for settings in config.sources
-    ]
+    probes = [(source_title(source), partial(_source, source, config)) for source in config.sources]
     if alertmanager := config.alertmanager:
-        ends += [(redact(url), partial(Target, url, alertmanager)) for url in alertmanager.urls]
+        probes += [(redact(url), partial(_alertmanager, url, alertmanager)) for url in alertmanager.urls]
     if config.scheduler:
-        ends.append((redact(config.scheduler), partial(_Scheduler, config.scheduler)))
+        probes.append((redact(config.scheduler), partial(_scheduler, config.scheduler)))
     with ThreadPoolExecutor(16) as pool:
-        return list(pool.map(lambda end: (end[0], _probe(end[1])), ends))
+        return list(pool.map(lambda named: (named[0], _outcome(named[1])), probes))
 
 
-def _probe(make: Maker) -> Health:
+def _outcome(probe: Callable[[], Health]) -> Health:
     try:
-        return make().probe()
+        return probe()
     except InputError as error:  # such as a systemd credential, outside the unit
         return Health(False, str(error))
+
+
+def _source(settings: SourceSettings, config: Config) -> Health:
+    return make_source(settings, config, "check").probe()
+
+
+def _alertmanager(url: str, settings: AlertmanagerSettings) -> Health:
+    return Target(url, settings).probe()
+
+
+def _scheduler(address: str) -> Health:
+    with make_executor(address):
+        return Health(True)

@@ -1,7 +1,6 @@
 """Running refits on the executor, none for longer than the time-out."""
 
 import logging
-import os
 import time
 from collections.abc import Iterable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
@@ -11,12 +10,11 @@ from typing import Any, Protocol
 from connectors import times
 from connectors.times import SECOND, format_duration
 from monitor.daemon import compiling
-from monitor.executors import make_executor
+from monitor.executors import cores, make_executor
 
 log = logging.getLogger(__name__)
 
-
-THREADS = 2 if (os.cpu_count() or 1) > 2 else 1
+THREADS = 2 if cores() > 2 else 1
 """A core is left to ingestion and scrapes, and each refit under way adds to the daemon's peak memory."""
 REST = 4
 """A group is not scored while it waits for a refit. After one fails, it goes without for this many times the wait."""

@@ -7,11 +7,15 @@ from importlib.util import find_spec
 from connectors.errors import InputError
 
 
+def cores() -> int:
+    """Those that this process may use, which in a container can be few of the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def make_executor(scheduler: str | None = None, threads: int | None = None) -> Executor:
     """An executor on the Dask scheduler at that address, or else on `threads` threads, by default one a core."""
     if scheduler is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return _Threads(threads or cores)
+        return _Threads(threads or cores())
     if find_spec("distributed") is None:
         raise InputError("a scheduler needs the dask extra: install grangerd[dask] in place of grangerd")
     from monitor.executors.remote import DaskExecutor
@@ -22,7 +26,7 @@ def make_executor(scheduler: str | None = None, threads: int | None = None) -> E
 class _Threads(ThreadPoolExecutor):
     """Keeps native pools at one thread while it lives: the jobs are the parallel work, and sums keep their order."""
 
-    def __init__(self, threads: int | None) -> None:
+    def __init__(self, threads: int) -> None:
         from threadpoolctl import threadpool_limits
 
         # OpenMP keeps its limit per thread; BLAS, per process.

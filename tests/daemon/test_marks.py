@@ -40,6 +40,7 @@ def test_marks_are_added_listed_ended_and_undone(stopped):
         (["ignore", "ridge/wind", "--for", "soon"], "--for: 'soon' is not a duration"),
         (["ignore", "ridge/wind", "--to", iso(0)], "not after the start"),
         (["ignore", "ridge/wind", "--for", "1h", "--undo"], "cannot be combined"),
+        (["ignore", "ridge/wind", "--from", "1h", "--end"], "cannot be combined"),
         (["ignore"], "name a series"),
     ],
 )
