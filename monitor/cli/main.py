@@ -8,6 +8,7 @@ from importlib import import_module
 import typer
 
 from connectors.errors import InputError
+from monitor.web.formats import printable
 
 # Each is a function of that name in a module of that name, which imports heavy libraries only when it runs.
 COMMANDS = (
@@ -41,5 +42,5 @@ def main() -> None:
     try:
         _app(sys.argv[1:])(prog_name="grangerd")
     except InputError as error:
-        print(f"grangerd: {error}", file=sys.stderr)
+        print(printable(f"grangerd: {error}"), file=sys.stderr)
         sys.exit(2)

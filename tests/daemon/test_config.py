@@ -146,6 +146,11 @@ def test_check_refuses_with_one_line(write):
     assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (2, "", 1)
 
 
+def test_a_refusal_spells_out_control_characters(tmp_path):
+    result = grangerd("check", "--config", tmp_path / "a\x1b[2J\nb")
+    assert result.returncode == 2 and "a\\x1b[2J\\nb: cannot read" in result.stderr
+
+
 @pytest.mark.parametrize("words", [["--help"], ["check", "--config", ROOT / "configs/home-automation.toml"]])
 def test_quick_commands_load_no_heavy_library(words):
     result = subprocess.run([sys.executable, "-X", "importtime", "-m", "monitor", *words], capture_output=True)
