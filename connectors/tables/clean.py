@@ -16,6 +16,8 @@ from connectors.tables.numbers import hundreds_beside_thousands, is_missing, is_
 from connectors.tables.settings import TableSettings
 
 _FLOAT = {mark: re.compile(rf"[-+]?(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?", re.ASCII) for mark in ".,"}
+_CODE = re.compile(r"0\d+|\d{16,}")
+"""Digits that a float would not give back as written. They may turn out to name a station."""
 _SAMPLE_BYTES = 8192
 _SAMPLE_ROWS = 30
 
@@ -33,7 +35,8 @@ def read_clean(
         return None
     rows = (split(text, layout.separator) for text in sample.split("\n")[:_SAMPLE_ROWS])
     whole_rows = [row for row in rows if len(row) == len(layout.names)]
-    labels = _label_columns(layout.names, settings)
+    given = {name.strip().casefold() for name in settings.id_column}
+    labels = {name for name in layout.names if names_identity(name) or name.casefold() in given}
     floats: dict[str, tuple[str, ...]] = {}
     blanks: set[str] = set()
     for name, cells in zip(layout.names, zip(*whole_rows, strict=True), strict=False):
@@ -41,7 +44,9 @@ def read_clean(
         odd = {cell for cell in filled if not _FLOAT[mark].fullmatch(cell)}
         if any(("," if mark == "." else ".") in cell and is_number(cell) for cell in odd):
             return None
-        if odd < filled and name not in labels and all(null_words and is_missing(one, settings.missing) for one in odd):
+        if name in labels or any(map(_CODE.fullmatch, filled)):
+            continue
+        if odd < filled and all(null_words and is_missing(one, settings.missing) for one in odd):
             floats[name] = cells
             blanks |= odd
     if not floats:
@@ -53,6 +58,8 @@ def read_clean(
         return None
     first = frame.to_series()
     if frame.height != len(line) or (first.dtype == pl.String and first.str.contains(COMMENT).any()):
+        return None
+    if blanks and any(frame[name].has_nulls() for name in labels):  # a station may be called NA
         return None
     if mark == "," and _may_group_thousands(frame, floats, count_of(".", data, start), layout.separator):
         return None
@@ -83,10 +90,6 @@ def parse_csv(
         decimal_comma=comma,
         raise_if_empty=False,
     )
-
-
-def _label_columns(names: list[str], settings: TableSettings) -> set[str]:
-    return {name for name in names if names_identity(name) or name in settings.id_column}
 
 
 def _decimal_mark(sample: str, layout: Layout, settings: TableSettings) -> str | None:

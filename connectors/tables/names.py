@@ -102,6 +102,8 @@ def unique_names(names: Iterable[str]) -> list[str]:
     uses: Counter[str] = Counter()
     for place, given in enumerate(names, 1):
         name = base = tidy(given) or f"column {place}"
+        if name.startswith("^") and name.endswith("$"):  # polars would take it for a pattern of names
+            name = base = f"{name} (column {place})"
         while name in taken:
             uses[base] += 1
             name = f"{base} ({uses[base] + 1})"

@@ -95,6 +95,28 @@ def test_identities(read, header, rows, names):
     assert all(len(rows) == 5 for rows in table.rows.values())
 
 
+@pytest.mark.parametrize("end", ["", "# a line that needs mending\n"])
+@pytest.mark.parametrize(
+    ("header", "stations", "settings"),
+    [
+        ("station", ["NA", "ZA"], {}),
+        ("mote", ["01", "02"], {}),
+        ("sim", ["89490200001234567891", "89490200001234567892"], {}),
+        ("mote", ["1.1", "1.10"], {"id_column": "MOTE"}),
+    ],
+)
+def test_stations_are_named_as_written(read, header, stations, settings, end):
+    rows = "".join(f"2026-03-10 12:0{at},{one},{at or 'NA'}\n" for at in range(5) for one in stations)
+    table = read(f"time,{header},t\n{rows}{end}", **settings)
+    assert table.values == {f"{one}/t": [1, 2, 3, 4] for one in stations}
+
+
+@pytest.mark.parametrize("end", ["", "# a line that needs mending\n"])
+def test_headers_that_mean_something_to_polars(read, end):
+    table = read(f"x^2,time,^a$,*\n1,2026-03-10 12:00,eco,3\n{end}")
+    assert table.values == {"x^2": [1], "^a$ (column 3)": ["eco"], "*": [3]}
+
+
 def test_rows_that_share_a_time_are_reported(read):
     table = read("time,t\n" + "".join(f"2026-03-10 12:0{at // 3},{at}.5\n" for at in range(9)))
     assert "6 rows repeat the time of an earlier one" in table.notes
