@@ -67,13 +67,8 @@ class Follower:
         self.matched = sum(stamps[path] is not None for path in matched[-MAX_FILES:])
         self.problems = {path: one for path, one in self.problems.items() if stamps.get(path) or one.retry_at > now}
         if len(matched) > MAX_FILES:
-            self._fail(
-                str(self._settings.path),
-                None,
-                TableError(
-                    "too_many_files", f"more than the limit of {MAX_FILES:,} files; only the last by name are read"
-                ),
-            )
+            cause = f"more than the limit of {MAX_FILES:,} files; only the last by name are read"
+            self._fail(str(self._settings.path), None, TableError("too_many_files", cause))
         wanted = set(matched)
         changed = [path for path, cursor in self._cursors.items() if stamps[path] != cursor.stamp]
         self._relocate([path for path in changed if self._seen[path] is not before.get(path)], stamps, wanted)

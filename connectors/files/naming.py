@@ -109,7 +109,7 @@ def _names_in(path: Path, settings: FileSettings) -> list[str]:
         with suppress(TableError):
             if names := _names(next_piece(file, Cursor(""), settings, HEAD)):
                 return names
-        lines = as_utf8(file.read(0, HEAD), settings.encoding).decode(errors="replace").split("\n")[:4]
+        lines = as_utf8(file.read(0, HEAD), file.encoding).decode(errors="replace").split("\n")[:4]
         return [
             cell
             for line in lines

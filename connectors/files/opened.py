@@ -35,6 +35,8 @@ class Opened:
 
     stamp: Stamp
     descriptor: int
+    encoding: str | None
+    """Of what `read` gives, if it is known."""
     held: bytes | None = None
     """The content, where it had to be converted as a whole."""
     packed: bool = False
@@ -62,12 +64,12 @@ def opened(path: str, encoding: str | None) -> Iterator[Opened]:
         packed = head.startswith(GZIP)
         wide = head.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in "\n".encode(encoding or "ascii")
         if not (packed or wide or ends_lines_with_cr(head) or _is_one_piece(head)):
-            yield Opened(stamp, file.fileno())
+            yield Opened(stamp, file.fileno(), encoding)
             return
         held = unpack(file, MAX_WHOLE_BYTES)
         if not held.startswith(PARQUET):
             held = utf8_lines(held[: len(held) - len(held) % 2] if wide else held, encoding)
-        yield Opened(stamp, file.fileno(), held, packed, not _is_one_piece(held))
+        yield Opened(stamp, file.fileno(), "utf-8", held, packed, not _is_one_piece(held))
 
 
 def _is_one_piece(head: bytes) -> bool:

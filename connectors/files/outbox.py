@@ -45,12 +45,8 @@ class Outbox:
 
     def flush(self) -> None:
         if self._parts or self.cursors or self._rejected:
-            self._commit(
-                Delivery(self._source, Readings.join(self._parts), self._rejected, self._samples, self.cursors)
-            )
+            delivery = Delivery(self._source, Readings.join(self._parts), self._rejected, self._samples, self.cursors)
+            while not self._sink.commit(delivery):
+                if self._stop.wait(0.2):
+                    raise Stopped
             self._clear()
-
-    def _commit(self, delivery: Delivery) -> None:
-        while not self._sink.commit(delivery):
-            if self._stop.wait(0.2):
-                raise Stopped

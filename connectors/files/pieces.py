@@ -35,7 +35,7 @@ def next_piece(file: Opened, cursor: Cursor, settings: TableSettings, size: int 
     """Whole lines only. Raises TableError if the file cannot be read on as it is; the cursor then stays."""
     if not file.has_lines:
         report = Report()
-        cells = read_cells(file.read(0, file.size), settings, report)
+        cells = read_cells(file.read(0, file.size), settings.model_copy(update={"encoding": file.encoding}), report)
         readings = Readings.join([melt(part, settings, report) for part in cells if not cursor.offset])
         return Piece(readings, _moved(cursor, file, file.size, file.size), report)
     while True:
@@ -128,7 +128,6 @@ def _refused(cursor: Cursor, reason: str, cause: str, lines: int = 1) -> Piece:
 
 def _parse(file: Opened, cursor: Cursor, data: bytes, settings: TableSettings) -> Piece:
     """The rows before `data` are read again with it: one new row says little about what a column holds."""
-    encoding = settings.encoding if file.held is None else None
     report = Report()
     if cursor.started:
         context = file.read(max(cursor.body, cursor.offset - TAIL), cursor.offset)
@@ -136,10 +135,10 @@ def _parse(file: Opened, cursor: Cursor, data: bytes, settings: TableSettings) -
         report.first_line += context.count(b"\n") + (context.endswith(b"}") and data.startswith((b"\r", b"\n")))
         start, data = cursor.offset - len(context), context + data
     else:
-        cursor, lines = _heading(cursor, as_utf8(data, encoding), report)
+        cursor, lines = _heading(cursor, as_utf8(data, file.encoding), report)
         start = cursor.offset + after_lines(data, lines)
         cursor, data = replace(cursor, body=start, started=True), data[start - cursor.offset :]
-    text, first = as_utf8(data, encoding), cursor.layout
+    text, first = as_utf8(data, file.encoding), cursor.layout
     sections = (
         read_rows(text, replace(first, start=0), settings, report) if first else [(None, read_records(text, report))]
     )

@@ -32,13 +32,14 @@ class FileSource:
         stored = sink.cursors(self.name)
         follower = Follower(self._settings, self._others, stored, Outbox(self.name, sink, stop))
         had_files = bool(stored)
-        self._health = self._judge(len(table_files(self._settings.path)), [], had_files)  # the first pass can be long
+        # The first pass can be long.
+        self._health = Health(*self._judge(len(table_files(self._settings.path)), [], had_files))
         with suppress(Stopped):
             while not stop.is_set():
                 follower.poll()
                 had_files |= follower.matched > 0
                 problems = [problem.message for problem in follower.problems.values()]
-                self._health = self._judge(follower.matched, problems, had_files, dict(follower.events))
+                self._health = Health(*self._judge(follower.matched, problems, had_files), dict(follower.events))
                 stop.wait(max(self._settings.poll / SECOND, follower.matched / 5000))
 
     def health(self) -> Health:
@@ -54,19 +55,17 @@ class FileSource:
                 problems.append(TableError.of(error).for_config(path))
             except TableError as error:
                 problems.append(error.for_config(path))
-        health = self._judge(len(files), problems, had_files=False)
-        return Health(health.up and not problems, health.detail)
+        up, detail = self._judge(len(files), problems, had_files=False)
+        return Health(up and not problems, detail)
 
-    def _judge(self, files: int, problems: list[str], had_files: bool, events: dict[str, int] | None = None) -> Health:
-        """Up while some file can be read. A drop folder may be empty."""
+    def _judge(self, files: int, problems: list[str], had_files: bool) -> tuple[bool, str]:
+        """Whether it is up, as it is while some file can be read, and what is wrong. A drop folder may be empty."""
         path, root = self._settings.path, root_of(self._settings.path)
         if problems:
             more = f" (and {len(problems) - 1} more files)" if problems[1:] else ""
-            return Health(files > len(problems), problems[0] + more, events or {})
-        if files:
-            return Health(True, "", events or {})
-        if not os.access(root, os.R_OK | os.X_OK):
-            return Health(False, f"{root}: the folder is missing or may not be read", events or {})
-        if path == root or (had_files and is_pattern(path)):
-            return Health(True, "", events or {})
-        return Health(False, f"{path}: no such file", events or {})
+            return files > len(problems), problems[0] + more
+        if not files and not os.access(root, os.R_OK | os.X_OK):
+            return False, f"{root}: the folder is missing or may not be read"
+        if files or path == root or (had_files and is_pattern(path)):
+            return True, ""
+        return False, f"{path}: no such file"

@@ -183,6 +183,12 @@ def test_a_drop_folder(follow, tmp_path):
     assert not following.rejected
 
 
+@pytest.mark.parametrize("encoding", ["cp1250", "utf-16"])
+def test_a_json_document_in_a_given_encoding(follow, tmp_path, encoding):
+    (tmp_path / "drop.json").write_bytes('[{"ts": 1773144000, "Łódź": 1.5}]'.encode(encoding))
+    assert follow(tmp_path, encoding=encoding).poll() == {"Łódź": [1.5]}
+
+
 def test_stations_with_the_same_headers_stay_apart(follow, tmp_path):
     following = follow(tmp_path / "*.csv")
     (tmp_path / "north_2026-03-10.csv").write_text(HEADER + rows(0, 2))
