@@ -89,10 +89,8 @@ class Connection:
             return early, []
         if self._ended:
             raise self._ended
-        data = self._drain()
-        if not data and not self._ended and self._selector.select(wait):
-            data = self._drain()
-        if data:
+        self._selector.select(wait)
+        if data := self._drain():
             self._heard = time.monotonic()
         elif time.monotonic() - self._heard > self._patience:
             raise TimeoutError("the broker does not answer")

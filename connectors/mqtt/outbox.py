@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter, deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from connectors.mqtt.connection import Connection
 from connectors.mqtt.pacing import Pacer
@@ -52,6 +52,7 @@ class Outbox:
         self._sealed: deque[Sealed] = deque()
         self._changes: dict[str, str | None] = {}
         self._size = 0
+        self._sealed_size = 0
         self._fresh = False
         self._retry_at = 0.0
         self._acknowledged = 0
@@ -61,7 +62,7 @@ class Outbox:
 
     @property
     def full(self) -> bool:
-        return self._size + sum(one.size for one in self._sealed) >= MAX_HELD
+        return self._size + self._sealed_size >= MAX_HELD
 
     def use(self, connection: Connection | None) -> None:
         self._seal()
@@ -110,6 +111,7 @@ class Outbox:
                 self._retry_at = time.monotonic() + RETRY
                 break
             done = self._sealed.popleft()
+            self._sealed_size -= done.size
             if done.receipts and done.connection and done.connection is self._connection:
                 done.connection.send(acknowledgements(done.receipts))
                 self._acknowledged = done.number if done.fresh else self._acknowledged
@@ -129,9 +131,9 @@ class Outbox:
         if not self._size and not self._changes:
             return
         number, receipts = self._receipts.number, self._receipts.open
-        delivery = self._parser.take(self._name)
-        delivery = replace(delivery, cursors={**delivery.cursors, **self._changes, **self._receipts.seal()})
+        delivery = self._parser.take(self._name, self._changes | self._receipts.seal())
         self._sealed.append(Sealed(delivery, number, receipts, self._connection, self._fresh, self._size))
+        self._sealed_size += self._size
         self._changes, self._size, self._fresh = {}, 0, False
         while self._parser.notes:
             note = self._parser.notes.pop()

@@ -5,10 +5,9 @@ reading, so each batch's receipts are stored in its transaction, and forgotten o
 the acknowledgements.
 """
 
+import struct
 from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
-
-import numpy as np
 
 _KEY = "unacknowledged/"
 
@@ -16,7 +15,7 @@ _KEY = "unacknowledged/"
 class Receipts:
     def __init__(self, cursors: Mapping[str, str]) -> None:
         self._batches: dict[int, Sequence[int]] = {
-            int(key.removeprefix(_KEY)): np.frombuffer(b64decode(text), "<u8").tolist()
+            int(key.removeprefix(_KEY)): [receipt for (receipt,) in struct.iter_unpack("<Q", b64decode(text))]
             for key, text in cursors.items()
             if key.startswith(_KEY)
         }
@@ -36,7 +35,7 @@ class Receipts:
     def seal(self) -> dict[str, str | None]:
         """Close the open batch. Returns the cursors to store with it."""
         if self.open:
-            self._changes[f"{_KEY}{self.number}"] = b64encode(np.array(self.open, "<u8").tobytes()).decode()
+            self._changes[f"{_KEY}{self.number}"] = b64encode(struct.pack(f"<{len(self.open)}Q", *self.open)).decode()
             self._batches[self.number] = self.open
         changes, self._changes, self.open = self._changes, {}, []
         self.number += 1

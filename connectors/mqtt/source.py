@@ -12,18 +12,16 @@ from connectors.errors import InputError
 from connectors.mqtt.connection import Broker, Connection, Refused, explain
 from connectors.mqtt.listen import listen
 from connectors.mqtt.outbox import Outbox
-from connectors.mqtt.pacing import PAUSE
 from connectors.mqtt.settings import MqttSettings
 from connectors.mqtt.subscription import Subscription
 from connectors.source import Health, Sink
 
 log = logging.getLogger(__name__)
 
-EVENTS = ("reconnect", "session_lost", "takeover", "subscription_refused", "redelivered", "clock_skew")
+EVENTS = ("reconnect", "session_lost", "takeover", "subscription_refused", "redelivered", "clock_skew", "commit_error")
 
 _FIRST_RETRY, _LAST_RETRY = 0.25, 10.0
 _SETTLED = 60.0
-_BIG_READ = 500
 
 
 class MqttSource:
@@ -105,8 +103,8 @@ class MqttSource:
             outbox.remember("topics", json.dumps(self._subscription.filters))
             self._subscribed(connection)
         outbox.flush()
-        if 0 < len(messages) < _BIG_READ and not outbox.pacer.throttled(time.monotonic()):
-            time.sleep(min(PAUSE, outbox.wait()))
+        if rest := outbox.pacer.rest(time.monotonic(), len(messages)):
+            time.sleep(rest)
 
     def _connected(self, connection: Connection, had_session: bool, hung_up: bool) -> None:
         self._events["reconnect"] += self._connected_before

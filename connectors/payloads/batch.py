@@ -12,7 +12,7 @@ import numpy as np
 
 from connectors.payloads.values import COMPASS, MISSING_WORDS, SWITCH_WORDS, Refusal, quantity
 from connectors.readings import Readings
-from connectors.series import Kind, Series
+from connectors.series import SWITCH, Kind, Series
 from connectors.times import SECOND
 
 MAX_STATES = 64
@@ -49,7 +49,9 @@ class Batch:
         self._slots: list[Slot] = []
         self._series: tuple[Series, ...] | None = ()
         self._times: list[int] = []
-        self._ends: list[int] = []
+        self._counts: list[int] = []
+        """How many readings have each of the times."""
+        self._sealed = 0
         self._superseded: dict[int, int] = {}
         """From a series' position to the end of its readings that were text, before its first number."""
 
@@ -89,8 +91,7 @@ class Batch:
 
     def drop_echoes(self, topic: str, arrival: int) -> None:
         """Of the unsealed readings, drop those that have just come on another topic."""
-        start = self._ends[-1] if self._ends else 0
-        unsealed = list(zip(self.index[start:], self.value[start:], strict=True))
+        unsealed = list(zip(self.index[self._sealed :], self.value[self._sealed :], strict=True))
         self.discard()
         for at, value in unsealed:
             slot = self._slots[at]
@@ -102,32 +103,25 @@ class Batch:
 
     def seal(self, time: int) -> None:
         self._times.append(time)
-        self._ends.append(len(self.index))
+        self._counts.append(len(self.index) - self._sealed)
+        self._sealed = len(self.index)
 
     def discard(self) -> None:
         """Drop the unsealed readings."""
-        start = self._ends[-1] if self._ends else 0
-        del self.index[start:], self.value[start:]
+        del self.index[self._sealed :], self.value[self._sealed :]
 
     def take(self) -> tuple[Readings, dict[str, int], dict[str, str]]:
         """The readings, the refusals and their samples; the batch starts anew."""
         if self._series is None:
             self._series = tuple(slot.series for slot in self._slots)
-        time = np.repeat(np.array(self._times, np.int64), np.diff(np.array([0, *self._ends])))
-        readings = Readings(self._series, np.array(self.index, np.int32), time, np.array(self.value, np.float64))
-        keep = np.isfinite(readings.value)
-        if not keep.all():
-            self.reject("not_finite", self._series[readings.index[keep.argmin()]].name, int((~keep).sum()))
-        if self._superseded:
-            ends = np.zeros(len(self._series), np.intp)
-            ends[list(self._superseded)] = list(self._superseded.values())
-            if (text := np.arange(len(readings)) < ends[readings.index]).any():
-                self.reject("not_a_number", self._series[readings.index[text.argmax()]].name, int(text.sum()))
-            keep &= ~text
-        taken = readings if keep.all() else readings.take(keep), dict(self.rejected), self.samples
-        self._times, self._ends, self._superseded, self.samples = [], [], {}, {}
+        time = np.array(self._times, np.int64).repeat(self._counts)
+        readings = Readings(self._series, np.frombuffer(self.index, np.int32), time, np.frombuffer(self.value))
+        if self._superseded or not np.isfinite(readings.value).all():
+            readings = self._valid(readings)
+        taken = readings, dict(self.rejected), self.samples
+        self.index, self.value, self._sealed = array("i"), array("d"), 0
+        self._times, self._counts, self._superseded, self.samples = [], [], {}, {}
         self.rejected.clear()
-        self.discard()
         return taken
 
     def keep_only(self, slots: Iterable[Slot]) -> None:
@@ -136,6 +130,18 @@ class Batch:
         self._slots, self._series = list(self._by_name.values()), None
         for at, slot in enumerate(self._slots):
             slot.at = at
+
+    def _valid(self, readings: Readings) -> Readings:
+        keep = np.isfinite(readings.value)
+        if not keep.all():
+            self.reject("not_finite", readings.series[readings.index[keep.argmin()]].name, int((~keep).sum()))
+        if self._superseded:
+            ends = np.zeros(len(readings.series), np.intp)
+            ends[list(self._superseded)] = list(self._superseded.values())
+            if (text := np.arange(len(readings)) < ends[readings.index]).any():
+                self.reject("not_a_number", readings.series[readings.index[text.argmax()]].name, int(text.sum()))
+            keep &= ~text
+        return readings.take(keep)
 
     def _describe(self, slot: Slot, **changes: Any) -> None:
         if (series := replace(slot.series, **changes)) != slot.series:
@@ -190,7 +196,7 @@ class Batch:
             if len(slot.codes) >= MAX_STATES:
                 raise Refusal("too_many_states", f"more than {MAX_STATES} different texts")
             if slot.switch:  # a third position: the first two keep their numbers
-                slot.switch, slot.codes = False, {"off": 0, "on": 1}
+                slot.switch, slot.codes = False, {word: code for code, word in enumerate(SWITCH)}
             slot.codes[text] = len(slot.codes)
             self._describe(slot, kind="state", states=tuple(slot.codes))
         return slot.codes[text]

@@ -72,9 +72,8 @@ class DeviceClock:
         lead = self.issued + 1 - arrival
         if MAX_LEAD < lead <= MAX_LEAD + SECOND:
             raise Refusal("too_fast", "more than 1,000 untimed messages a second from one device")
-        self.issued = (
-            arrival + lead if 0 < lead <= MAX_LEAD else arrival
-        )  # further ahead: the host's clock was set back
+        # Further ahead than MAX_LEAD, the host's clock was set back.
+        self.issued = arrival + lead if 0 < lead <= MAX_LEAD else arrival
         return self.issued
 
     def zoned(self, stamp: int, arrival: int, prompt: bool) -> int:

@@ -72,11 +72,11 @@ class Parser:
         self._batch.discard()
         self._batch.reject(reason, sample)
 
-    def take(self, source: str) -> Delivery:
-        """All that was fed since the last call."""
+    def take(self, source: str, cursors: Mapping[str, str | None] = {}) -> Delivery:
+        """All that was fed since the last call, with the transport's own `cursors`."""
         readings, rejected, samples = self._batch.take()
         self._streams.sweep(self._arrival)
-        delivery = Delivery(source, readings, rejected, samples, self._streams.to_remember, self._online)
+        delivery = Delivery(source, readings, rejected, samples, {**self._streams.to_remember, **cursors}, self._online)
         self._streams.to_remember, self._online = {}, {}
         return delivery
 

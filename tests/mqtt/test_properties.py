@@ -112,3 +112,32 @@ def test_a_steady_flow_is_committed_twice_a_second():
             pacer.close(now)
             commits += 1
     assert commits <= 10 / INTERVAL
+
+
+def read_and_commit(arrivals):
+    """The reads, and the time of the last commit, behind a broker with a window of 20 and a round trip of 0.2 ms."""
+    pacer, now, reads, taken, committed = Pacer(), 0.0, 0, 0, 0
+    while committed < len(arrivals):
+        now += 0.0002
+        sendable = min(committed + 20, len(arrivals))
+        now = max(now, min(now + pacer.wait(now), arrivals[taken] if taken < sendable else np.inf))
+        # A broker sends the first message of a window ahead of the others.
+        count = min(np.searchsorted(arrivals, now, "right"), sendable if taken > committed else taken + 1) - taken
+        if count:
+            pacer.add(now, count, count)
+            reads, taken = reads + 1, taken + count
+        if not pacer.wait(now):
+            pacer.close(now)
+            committed = taken
+        now += pacer.rest(now, count)
+    return reads, now
+
+
+def test_a_window_that_fills_slowly_takes_few_reads():
+    reads, end = read_and_commit(np.arange(10_000) / 1000)
+    assert reads < 10_000 / 4 and end < 10 + 2 * INTERVAL
+
+
+def test_resting_does_not_slow_a_flood_after_a_trickle():
+    _, end = read_and_commit(np.concatenate([np.arange(1500) / 1000, np.full(20_000, 1.5)]))
+    assert end - 1.5 < 1000 * 2 * 0.0002 + 10 * PAUSE
