@@ -1,8 +1,9 @@
 """Prometheus's query API, a page at a time."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from connectors.prometheus.settings import PrometheusSettings
 from connectors.readings import Readings
 from connectors.series import Series
 from connectors.times import SECOND
+
+T = TypeVar("T")
 
 MAX_STEPS = 10_000
 """Prometheus refuses more than 11,000 in one query."""
@@ -51,35 +54,30 @@ class Query:
         while True:
             steps = min(self._steps, (end - 1 - first) // step + 1)
             try:
-                result = self._range(first, first + (steps - 1) * step)
-                break
+                return self._range(first, steps)
             except HttpError as error:
                 self._steps = max(1, steps // 8)  # whatever the cause, the next try asks for less
                 if steps == 1 or not isinstance(error, TooLargeError):
                     raise
-        self._steps = max(1, min(8 * self._steps, MAX_STEPS, PAGE_READINGS // max(len(result), 1)))
-        try:
-            return self._read(result, first + steps * step)
-        except (LookupError, TypeError, ValueError, AttributeError):
-            raise HttpError(
-                f"{self._client.name}: the answer to {self.expression!r} is not a range of samples"
-            ) from None
 
     def matches(self) -> int:
         """How many series it yields now."""
-        return sum(int(one["value"][1]) for one in ask(self._client, "query", f"count({self.expression}\n)"))
+        count = f"count({self.expression}\n)"
+        return _ask(self._client, "query", count, lambda result: sum(int(one["value"][1]) for one in result))
 
-    def _range(self, first: int, last: int) -> Any:
+    def _range(self, first: int, steps: int) -> Page:
         step, expression = self._settings.step, self.expression
         if _SELECTOR.fullmatch(expression):
             # A bare selector would repeat its last sample for five minutes, hiding gaps and faking stuck values.
             expression = f"last_over_time({expression}[{step}ms])"
         # Prometheus 2 counts a sample on the edge of two ranges in both. A millisecond later, round times are safe.
-        span = {"start": (first + 1) / SECOND, "end": (last + 1) / SECOND, "step": f"{step}ms"}
-        return ask(self._client, "query_range", expression, **span)
+        end = first + steps * step
+        span = {"start": (first + 1) / SECOND, "end": (end - step + 1) / SECOND, "step": f"{step}ms"}
+        return _ask(self._client, "query_range", expression, lambda result: self._read(result, end), **span)
 
     def _read(self, result: Any, end: int) -> Page:
         step = self._settings.step
+        self._steps = max(1, min(8 * self._steps, MAX_STEPS, PAGE_READINGS // max(len(result), 1)))
         series: dict[str, tuple[int, Series]] = {}
         positions, lengths, times, values = [], [], list[float](), list[str]()
         for one in result:
@@ -113,17 +111,18 @@ def queries(client: HttpClient, settings: PrometheusSettings) -> list[Query]:
 
 
 def server_time(client: HttpClient) -> int:
-    return round(float(ask(client, "query", "time()")[0]) * SECOND)
+    return _ask(client, "query", "time()", lambda result: round(float(result[0]) * SECOND))
 
 
-def ask(client: HttpClient, endpoint: str, query: str, **parameters: object) -> Any:
+def _ask(client: HttpClient, endpoint: str, query: str, read: Callable[[Any], T], **parameters: object) -> T:
+    """What `read` makes of the result. Raises HttpError, also if that has another shape than it expects."""
     response = client.request("POST", f"/api/v1/{endpoint}", form={"query": query, **parameters})
     try:
         answer = response.json()
         if response.ok:
-            return answer["data"]["result"]
+            return read(answer["data"]["result"])
         cause = " ".join(answer["error"][:300].split())
-    except (LookupError, TypeError, ValueError):
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
         raise HttpError(f"{client.name}: not an answer from Prometheus's API: {response.excerpt()}") from None
     kind = TooLargeError if "too many samples" in cause else HttpError
     raise kind(f"{client.name}: the query {query!r} failed: {cause}")

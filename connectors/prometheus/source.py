@@ -81,9 +81,8 @@ class PrometheusSource:
         """False if the sink cannot take the page now. The server keeps it, so it is simply asked for again."""
         key, earliest = query.key, present - max(self._settings.backfill, 2 * self._settings.step)
         start = self._positions.get(key, earliest)
-        if (
-            not earliest <= start <= present + self._settings.step + times.HOUR
-        ):  # a long pause, or a clock that was wrong
+        latest = present + self._settings.step + times.HOUR
+        if not earliest <= start <= latest:  # a long pause, or a clock that was wrong
             self._events["gap"] += start < earliest
             start = earliest
         page = query.page(start, max(start, present))

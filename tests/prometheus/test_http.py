@@ -11,7 +11,9 @@ import pytest
 from connectors import http
 from connectors.errors import InputError
 from connectors.http import HttpClient, HttpError, HttpSettings, TooLargeError
+from connectors.prometheus.history import read_history
 from connectors.prometheus.settings import PrometheusSettings
+from connectors.prometheus.source import PrometheusSource
 from connectors.secrets import read_secret, redact
 from tests.support.programs import free_port, program
 
@@ -32,6 +34,10 @@ class Handler(BaseHTTPRequestHandler):
                     "/junk": b"hello\r\n",
                 }.get(self.path, f"HTTP/1.0 200 OK\r\n\r\n{self.path} {self.headers['Authorization']}".encode())
             )
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.wfile.write(b'HTTP/1.0 200 OK\r\n\r\n{"data": {"result": [{"rows": 3}]}}')
 
 
 @contextmanager
@@ -113,3 +119,11 @@ def test_missing_secrets_are_named(tmp_path, monkeypatch):
         read_secret(None, "mqtt")
     with pytest.raises(InputError, match="absent: cannot read"):
         read_secret(tmp_path / "absent")
+
+
+def test_a_result_of_another_shape_gets_a_message():
+    with serving() as address:
+        settings = PrometheusSettings(url=f"http://{address}", queries=["up"])
+        assert "not an answer from Prometheus's API" in PrometheusSource(settings).probe().detail
+        with pytest.raises(InputError, match="not an answer from Prometheus's API"):
+            read_history(settings, 0)
