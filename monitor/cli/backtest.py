@@ -43,7 +43,9 @@ def backtest(
     from monitor.batch.backtest import adjusted, run_backtest
     from monitor.batch.backtest_outputs import prepare_folder, write_outputs
     from monitor.batch.inputs import load
+    from monitor.daemon.memory import keep_freed
 
+    keep_freed()
     inputs = load(files, config, start, end, table)
     readings, notes, settings = inputs.readings, inputs.notes, adjusted(inputs.settings, step=step, budget=budget)
     prepare_folder(out, files or ())

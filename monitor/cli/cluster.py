@@ -79,7 +79,7 @@ def cluster(
             settings, scheduler = with_options(daemon.cluster, options, types), scheduler or daemon.scheduler
             found, out = stored_records(daemon, settings, start, end), out or daemon.state_dir / "clusters"
         assert out
-        summary = cluster_into(out, found, settings, truth, scheduler, update)
+        summary = cluster_into(out, found, settings, truth, scheduler, update, files or ())
     show_notes([f"set aside {name}: {why}" for name, why in summary["set_aside"].items() if why != "ignored"])
     show_notes(summary["notes"])
     _show(summary, out)

@@ -1,5 +1,6 @@
 """The `grangerd` command."""
 
+import atexit
 import gc
 import os
 import sys
@@ -39,6 +40,7 @@ def main() -> None:
         os.environ.setdefault(pool, "1")
     # Loading the libraries makes many objects and no garbage, so the usual frequent collections only waste time.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # and so does the last one
     try:
         _app(sys.argv[1:])(prog_name="grangerd")
     except InputError as error:
