@@ -9,6 +9,8 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 WEEK = 7 * DAY
+MONDAY = 4 * DAY
+"""The first one after the epoch."""
 EARLIEST_SET = 347_155_200_000
 """1981. Clocks that were never set count from 1970 or 1980, and seconds read as milliseconds land in 1970."""
 

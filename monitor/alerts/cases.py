@@ -1,6 +1,7 @@
 """The life of a group's alerts: a finding opens or joins a case, and calm closes it."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -23,6 +24,8 @@ RELEASE = 0.7
 
 _CALM = 6
 _CALM_IF_ERRATIC = 20  # such faults look right now and then
+_RELAPSE = 32  # rows after an alert, within which the next one is likely to come and go too
+_OFTEN = 3  # ended faults in one window
 _SHORTEST = MINUTE  # an alert lasts at least this long, so that a scrape sees it
 _LATEST = 100  # of a series' faults, these are searched for a timetable
 _DOUBT = 64  # rows
@@ -36,8 +39,10 @@ class Fault:
     series: int
     start: int
     stop: int = OPEN
+    side: int = 0
+    """1 if it went high and -1 if low, with no witness to gainsay it."""
     habit: bool = False
-    """It keeps a timetable, so it is learned after all."""
+    """It turned out to be what its series does, so it is learned after all."""
 
 
 @dataclass(slots=True)
@@ -48,6 +53,8 @@ class Case:
     """The series that are still out of line."""
     witnesses: list[int]
     shape: str = ""
+    patience: int = _CALM
+    """The calm rows in a row that clear a suspect."""
 
 
 @dataclass(slots=True)
@@ -72,14 +79,18 @@ class Cases:
     def forget_before(self, row: int, axis: Axis) -> None:
         self.faults = [fault for fault in self.faults if fault.stop > row - 2 * WEEK // axis.step]
 
-    def find_habits(self, axis: Axis) -> None:
-        """Faults that ended, and that began at the same time on three days or in two weeks, are a timetable."""
+    def find_habits(self, axis: Axis, start: int) -> None:
+        """Faults that ended, and that began at the same time on three days or in two weeks, are a timetable.
+
+        And those since row `start` that keep coming and going on one `side` are weather, like fog or snow.
+        """
         ended: dict[int, list[Fault]] = {}
         for fault in self.faults:
             if fault.stop != OPEN:
                 ended.setdefault(fault.series, []).append(fault)
         slack = min(max(2 * axis.step, 30 * MINUTE), DAY // 24)
         for own in (faults[-_LATEST:] for faults in ended.values()):
+            sides = Counter(fault.side for fault in own if fault.side and fault.stop > start)
             apart = np.subtract.outer(*[np.array([fault.start * axis.step for fault in own])] * 2)
             days = np.rint(apart / DAY)
             same_time = (days != 0) & (np.abs(apart - days * DAY) <= slack)
@@ -87,7 +98,7 @@ class Cases:
                 axis=1
             )
             for fault, habit in zip(own, recurring & (axis.step < DAY // 4), strict=True):
-                fault.habit |= bool(habit)
+                fault.habit |= bool(habit) or sides[fault.side] >= _OFTEN
 
     def quiet_rows(self, score: NDArray[np.float64], start: int, axis: Axis) -> int:
         """How many of these rows, from row `start`, pass up to and including the first that changes an alert."""
@@ -117,14 +128,13 @@ class Cases:
 
     @staticmethod
     def _over(case: Case, calm: NDArray[np.int64], start: int, axis: Axis) -> NDArray[np.bool_]:
-        needed = _CALM_IF_ERRATIC if case.shape in ("noise", "astray", "link", "negative") else _CALM
-        return (calm >= needed) & (axis.times(start, start + len(calm)) >= case.alert.fired + _SHORTEST)
+        return (calm >= case.patience) & (axis.times(start, start + len(calm)) >= case.alert.fired + _SHORTEST)
 
     def accuse(self, finding: Finding, series: Sequence[Series], row: int, axis: Axis) -> list[Alert]:
         """The alert that this finding raises: none if it belongs to an event that has one."""
         j, start = finding.series, row - finding.rows + 1
-        name = series[j].name
-        self._suspect(j, start)
+        name, patience = series[j].name, self._patience(finding, row)
+        self._suspect(j, start, finding.side)
         for case in self.open:
             if name in (case.alert.series, *case.alert.members) or self._same_event(case, finding, name, start):
                 members = tuple(dict.fromkeys((case.alert.series, *case.alert.members, name)))
@@ -140,8 +150,14 @@ class Cases:
             name, finding.kind, axis.time(row), since, None, finding.observed, expected, series[j].unit, witnesses,
             links, (), describe(finding, series, since),
         )  # fmt: skip
-        self.open.append(Case(alert, start, [j], list(finding.witnesses), finding.shape))
+        self.open.append(Case(alert, start, [j], list(finding.witnesses), finding.shape, patience))
         return [alert]
+
+    def _patience(self, finding: Finding, row: int) -> int:
+        """A series that relapses must stay calm for longer than it did, so that it does not page again and again."""
+        usual = _CALM_IF_ERRATIC if finding.shape in ("noise", "astray", "link", "negative") else _CALM
+        gaps = [row - fault.stop for fault in self.faults if fault.series == finding.series and fault.stop <= row]
+        return max(usual, _CALM + 2 * min(gaps)) if gaps and min(gaps) < _RELAPSE else usual
 
     @staticmethod
     def _same_event(case: Case, finding: Finding, name: str, start: int) -> bool:
@@ -166,9 +182,9 @@ class Cases:
         self.open.append(Case(alert, start, list(suspects), []))
         return ended
 
-    def _suspect(self, j: int, start: int) -> None:
+    def _suspect(self, j: int, start: int, side: int = 0) -> None:
         self.calm[j] = 0
-        self.faults.append(Fault(j, start))
+        self.faults.append(Fault(j, start, side=side))
 
     def clear(self, j: int, row: int, time: int) -> list[Alert]:
         """Believe series `j` again from `row`. Returns its alert, resolved at `time`, if no other suspect is left."""

@@ -22,3 +22,9 @@ class Finding:
     @property
     def kind(self) -> AlertKind:
         return "stuck" if self.shape == "stuck" else "dependency" if self.witnesses else "univariate"
+
+    @property
+    def side(self) -> int:
+        """Which way it left its own history; 0 for any other kind of finding."""
+        alone = not self.witnesses and self.shape in ("spike", "jump", "level")
+        return (self.observed > self.expected) - (self.observed < self.expected) if alone else 0

@@ -8,13 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from connectors.errors import InputError
-from connectors.times import DAY, HOUR, WEEK, format_duration
+from connectors.times import DAY, HOUR, MONDAY, WEEK, format_duration
 from monitor.clustering.settings import Feature, RecordKind
 from monitor.grid.table import Table
 from monitor.preprocess import features
 from monitor.preprocess.features import Floats
-
-_MONDAY = 4 * DAY
 
 Column = tuple[str, pl.Series, float | None]
 """A feature's name, its value for each stretch, and its period if it is cyclical."""
@@ -39,7 +37,7 @@ class Stretches:
             if period < 2 * table.step:
                 step = format_duration(table.step)
                 raise InputError(f"a period of {format_duration(period)} must hold at least two steps of {step}")
-            number = np.maximum.accumulate((table.clock - _MONDAY * (period % WEEK == 0)) // period)
+            number = np.maximum.accumulate((table.clock - MONDAY * (period % WEEK == 0)) // period)
             first = np.unique(number, return_index=True)[1]
         length = np.diff(first, append=n)
         # The periods that the window cuts short would stand out for that reason alone.

@@ -56,7 +56,7 @@ def blame(reference: Reference, rows: Rows, evidence: Evidence, open_: NDArray[n
         return float(np.nansum(softened(trials[j].errors.streams[[LEVEL, STEP], -count:][:, :, others]) ** 2))
 
     suspect = min(findings, key=unexplained)
-    memory.means[1:] += (trials[suspect].means - plain.means)[1:]
+    memory.means[:] += trials[suspect].means - plain.means
     relief = np.minimum(trials[suspect].score / np.maximum(plain.score, 1e-9), 1)
     relief[suspect] = 1
     evidence.score[-1] = np.maximum(evidence.score[-1] * relief, evidence.stuck[-1])

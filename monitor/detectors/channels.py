@@ -15,7 +15,6 @@ STREAMS = PARENT + PARENTS
 
 MEAN, ENERGY, NORM = range(3)
 _SOFT = 4.0
-_AFTERMATH = 256  # rows
 _MEAN_SIZE = 0.75  # of a standard normal error, so softened
 
 
@@ -50,11 +49,6 @@ _TABLE = np.array([channel[1:] for channel in CHANNELS], np.int64)
 def fresh_state(columns: int) -> NDArray[np.float64]:
     """`[channel, PARENTS, column]`: the running means."""
     return np.zeros((len(CHANNELS), PARENTS, columns))
-
-
-def pardon(state: NDArray[np.float64], columns: NDArray[np.bool_]) -> None:
-    """Give these columns, whose alert has ended, a fresh start."""
-    state[1:, :, columns], state[0, 1, columns] = 0, _AFTERMATH
 
 
 def statistics(streams: NDArray[np.float64], state: NDArray[np.float64]) -> NDArray[np.float32]:
@@ -117,17 +111,13 @@ def _smooth(
                 continue
             if span == 1:
                 for j in range(q):
-                    # Soon after an alert, a jump back to the witnesses is the end of that fault, not a new one.
-                    level, before = abs(streams[LEVEL, t, j]), fast[j]
-                    result[j] = source[j] * (0 if slow[j] > 0 and level < before / 2 else 1)
-                    fast[j] = level if level == level else before
-                    slow[j] = max(slow[j] - 1, 0)
+                    result[j] = source[j]
                 continue
             for j in range(q):
                 z = abs(source[j]) - _MEAN_SIZE if mode == ENERGY else source[j]
                 mean, base = fast[j] + rate * (z - fast[j]), slow[j] + slow_rate * (z - slow[j])
                 result[j] = mean - base
-                # While an alert is open the baseline stands still: it must not follow the fault.
-                base = base if above[j] == np.inf and below[j] == np.inf else slow[j]
+                # While an alert is open the baseline must not follow the fault, so it fades instead.
+                base = base if above[j] == np.inf and below[j] == np.inf else slow[j] * (1 - slow_rate)
                 fast[j] = base + min(max(mean - base, -below[j]), above[j]) if z == z else fast[j]
                 slow[j] = base if z == z else slow[j]

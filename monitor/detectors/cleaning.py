@@ -9,6 +9,7 @@ from monitor.jit import kernel
 from monitor.models.gram import ragged_gram
 
 _SHORT_GAP = 3
+_MOST = 0.7
 
 
 def without_wild(columns: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -34,8 +35,17 @@ def filled(columns: NDArray[np.float64]) -> NDArray[np.float64]:
     count = np.maximum(seen.sum(axis=0), 1)
     mean = np.nansum(columns, axis=0) / count
     size = np.sqrt(np.nansum((columns - mean) ** 2, axis=0) / count) + 1e-150
+    correlation = ragged_gram(columns)[0]
+    for j in np.flatnonzero(count < _MOST * count.max()):
+        # It has seen only part of the range. The fuller column that it follows best says how much.
+        k = np.where(_MOST * count > count[j], np.abs(correlation[j]), -1).argmax()
+        shared = (columns[seen[:, j] & seen[:, k], k] - mean[k]) / size[k]
+        if abs(correlation[j, k]) > 0.5 and shared.std() > 0:
+            slope = correlation[j, k] / shared.std()
+            mean[j] -= size[j] * slope * shared.mean()
+            size[j] *= np.sqrt(1 - correlation[j, k] ** 2 + slope**2)
     scaled = (columns - mean) / size
-    _fill(scaled, np.linalg.inv(ragged_gram(scaled)[0] + 0.003 * np.eye(len(mean))).astype(np.float64))
+    _fill(scaled, np.linalg.inv(correlation + 0.003 * np.eye(len(mean))).astype(np.float64))
     return np.where(seen, columns, mean + size * scaled)
 
 

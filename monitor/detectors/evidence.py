@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.detectors.channels import CHANNELS, LEVEL, SLOWEST, SPIKE, STEP, fresh_state, ratios
+from monitor.detectors.channels import CHANNELS, LEVEL, SPIKE, STEP, fresh_state, ratios
+from monitor.detectors.recovery import fresh_recovery, temper
 from monitor.detectors.reference import NEED, Errors, Reference, Rows
 from monitor.detectors.rules import Rules
 from monitor.detectors.stuck import fresh_runs
@@ -21,25 +22,31 @@ class Memory:
     """All that the detectors carry from one row to the next."""
 
     means: NDArray[np.float64]
+    recovery: NDArray[np.float64]
     runs: NDArray[np.float64]
     unrest: Unrest
 
     @staticmethod
     def fresh(reference: Reference) -> "Memory":
         columns = len(reference.features.series)
-        return Memory(fresh_state(columns), fresh_runs(len(reference.have)), reference.unrest.copy())
+        runs = fresh_runs(len(reference.have))
+        return Memory(fresh_state(columns), fresh_recovery(columns), runs, reference.unrest.copy())
 
     def copy(self) -> "Memory":
-        return Memory(self.means.copy(), self.runs.copy(), self.unrest.copy())
+        return Memory(self.means.copy(), self.recovery.copy(), self.runs.copy(), self.unrest.copy())
 
     def moved(self, old: Reference, new: Reference) -> "Memory":
-        """This memory, laid out for a new reference. What it knew of links that are gone is dropped."""
+        """This memory, laid out for a new reference. It drops what it knew of links that are gone, and of columns that
+        were not judged, whose errors had no scale.
+        """
         source, count = new.features.positions_in(old.features), len(old.have)
-        means, runs = self.means[..., source] * (source >= 0), fresh_runs(len(new.have))
+        judged = (source >= 0) & np.isfinite(old.limits[1, SPIKE, source])
+        means, recovery = (np.where(judged, one[..., source], 0).copy(order="C") for one in (self.means, self.recovery))
+        runs = fresh_runs(len(new.have))
         runs[:, :count] = self.runs
         rewired = np.flatnonzero((np.sort(new.links.parent[:count]) != np.sort(old.links.parent)).any(axis=1))
         means *= ~np.outer(_LINKS, np.isin(new.features.series, rewired))[:, None]
-        return Memory(np.ascontiguousarray(means), runs, new.unrest.continuing(self.unrest, source))
+        return Memory(means, recovery, runs, new.unrest.continuing(self.unrest, source))
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,15 +72,12 @@ def weigh(reference: Reference, rows: Rows, rules: Rules, firing: NDArray[np.boo
     features, values = reference.features, rows.values[rows.context :]
     errors = reference.errors(rows)
     channels = ratios(reference.guarded(errors), memory.means, reference.limits, firing[features.series])
+    temper(channels, errors.streams[LEVEL], reference.limits, firing[features.series], memory.recovery)
     # The own past follows a faulty sensor, so it is shown only for a healthy series that has no witnesses.
     from_others = reference.witnessed | firing[features.series]
     band = band_of(reference, rows, errors, from_others)
     negative = (errors.observed < reference.floor) & (errors.estimate[0] > reference.floor / 2)
     channels[:, SPIKE] = np.where(negative, np.maximum(channels[:, SPIKE], 1), channels[:, SPIKE])
-    if firing.any():
-        # A suspect that is still far off is not calm, though the slower channels may not have caught up yet.
-        far = np.abs(errors.streams[LEVEL]) > np.maximum(3, 0.3 * reference.limits[:, SLOWEST].min(axis=0))
-        channels[:, SLOWEST] = np.maximum(channels[:, SLOWEST], 0.9 * (far & firing[features.series]))
     allowed = channels
     if rules.restrictive:
         by_level = band_of(reference, rows, errors, np.ones_like(from_others))[0]

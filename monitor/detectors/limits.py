@@ -60,18 +60,22 @@ def fit_limits(statistics: NDArray[np.float32], rate: float, traits: Traits) -> 
     for c, channel in enumerate(CHANNELS):
         chance = min(rate * max(1, channel.span / 4) / (2 * len(CHANNELS)), 1e-3)
         limit = _ideal(channel, chance, rows)
+        drift = 1 + 4 * roaming**2 if channel.stream == LEVEL or channel.shape == "link" else 1
         if channel.shape == "link":
             # Too slow to show a tail in one window, but close to theory as far as the fastest of them is.
             if c == _FAST_LINK:
                 excess = np.fmax(_reach(statistics, c, traits.lumpy)[2].max(axis=0) * np.sqrt(channel.span) / 2.9, 1)
             # No real link is exact: it must move by a good part of its strength.
             limit = np.maximum(limit * excess**1.5, _MOVED * traits.pull) * margin**1.3
-            limit = np.where(traits.pull > 0, limit, np.inf)
+            limit = np.where(traits.pull > 0, limit * drift, np.inf)
         else:
             middle, usual, rare, most = _reach(statistics, c, traits.lumpy)
             seen = np.maximum(tail_limit(usual, rare, chance, share), 3 * most * traits.lumpy)
-            limit = margin * np.maximum(seen + np.outer([-1, 1], middle).clip(0), limit)
-        limits[:, c] = limit * (1 + 4 * roaming**2) if channel.stream == LEVEL or channel.shape == "link" else limit
+            limit = margin * drift * np.maximum(seen + np.outer([-1, 1], middle).clip(0), limit)
+            if channel.mode == MEAN and c != SPIKE:
+                # Large errors count by their root here, and so must the margins, or no fault could reach the limit.
+                limit = np.minimum(limit, np.sqrt(limit * np.maximum(3, 1.5 * (most + np.abs(middle)))))
+        limits[:, c] = limit
         if channel.mode != MEAN:
             limits[0, c] = np.inf
         if channel.shape == "astray":

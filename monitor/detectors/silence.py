@@ -67,7 +67,9 @@ def _hear(
     for at in range(start, len(index)):
         i, t = index[at], float(time[at])
         if np.isnan(now) and t > soonest:
-            soonest = table[DUE].min()
+            soonest = np.inf
+            for due in table[DUE]:
+                soonest = min(soonest, due)
             if t > soonest:
                 return at
         if t <= table[SEEN, i]:

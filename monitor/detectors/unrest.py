@@ -14,6 +14,7 @@ from monitor.jit import kernel
 
 _MEMORY = 10_000  # rows over which the usual level and sizes are learned
 _LARGEST = 30.0  # times the usual size: no single value teaches more
+_ORDINARY = 0.2  # the evidence against a healthy series, at which the sums start
 _SHORT, _LONG = 5, 48  # the spans over which the group's sums are smoothed
 
 # The views of a value: against its last 4 rows, against its last 30, and against its usual level, now and over 8 rows.
@@ -39,7 +40,8 @@ class Unrest:
         rows = np.isfinite(observed).sum(axis=0)
         views = _learn(observed, 1 / np.maximum(rows, 1))
         least = 1e-3 * np.sqrt(views[_SQUARE, _AWAY]) + 1e-4 * np.abs(views[_MEAN, _AWAY]) + 1e-6
-        return Unrest(views, 1 / (1 + 20 * wandering(observed.T) ** 2) ** 2, least, rows, np.zeros(2))
+        total = np.array([0, _suspicion(np.full((1, len(rows)), _ORDINARY))[0]])
+        return Unrest(views, 1 / (1 + 20 * wandering(observed.T) ** 2) ** 2, least, rows, total)
 
     def copy(self) -> "Unrest":
         return Unrest(self.views.copy(), self.steadiness.copy(), self.least, self.rows.copy(), self.total.copy())
@@ -59,8 +61,11 @@ class Unrest:
 
         `surprise` is each value's standardised forecast error, and `evidence` how near each series is to an alert.
         """
-        suspicion = 3 * evidence.sum(axis=1) / np.sqrt(evidence.shape[1])
-        return _follow(observed, surprise, suspicion, self.views, self.steadiness, self.least, self.total)
+        return _follow(observed, surprise, _suspicion(evidence), self.views, self.steadiness, self.least, self.total)
+
+
+def _suspicion(evidence: NDArray[np.float64]) -> NDArray[np.float64]:
+    return 3 * evidence.sum(axis=1) / np.sqrt(evidence.shape[1])
 
 
 @register_jitable

@@ -63,7 +63,7 @@ def fit_virtual_sensors(
     (level, by_level), (step, by_step) = (
         _cross_validate(kept.terms(which, terms[which]), own, clean, whole, grain) for which in (0, 1)
     )
-    left = clean[now] - by_level[0, now]
+    left = (clean[now] - by_level[0, now]) / by_level[1, now] ** 2  # rows that lack witnesses say little
     left[~np.logical_or.accumulate(left == left)] = 0  # a newcomer's few hours are no cycle
     bias = fit_seasons(left, clock)
     estimate, own = by_level[0, now] + bias.at(clock), own[now]

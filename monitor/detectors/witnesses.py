@@ -109,23 +109,27 @@ def _moments(
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
     """Each panel's means, and its sums of products and row counts by fold. Inputs have a row per column.
 
-    Rows with every term present are used alone where they are the majority; filled values stand in otherwise.
+    Rows with every term present are used alone where they are most of the scarcest term's, as with a newcomer. Where
+    the gaps are scattered instead, filled values stand in.
     """
     q, n = clean.shape
     folds = len(edges) - 1
     centre, moments, counts = np.zeros((q, TERMS)), np.zeros((folds, q, TERMS, TERMS)), np.zeros((folds, q))
     x, present, complete = np.zeros((TERMS, n)), np.zeros(n), np.zeros(n)
     for j in range(q):
-        size = 0
+        size, fewest, own, whole_rows = 0, n, 0, 0.0
         for t in range(DEPTH, n):
             present[t] = complete[t] = clean[j, t] == clean[j, t]
         while size < TERMS and column[j, size] >= 0:
             source, into = clean[column[j, size], DEPTH - lag[j, size] :], complete[DEPTH:]
+            seen, whole_rows = 0, 0.0
             for t in range(n - DEPTH):
                 into[t] *= source[t] == source[t]
-            size += 1
-        used = (complete if complete.sum() >= 0.7 * present.sum() else present)[DEPTH:]
-        total = max(used.sum(), 1.0)
+                seen += source[t] == source[t]
+                whole_rows += into[t]
+            size, fewest, own = size + 1, min(fewest, seen), own if size else seen
+        alone = whole_rows >= 0.7 * fewest
+        used, total = (complete if alone else present)[DEPTH:], max(whole_rows if alone else own, 1.0)
         for k in range(size):
             source, into, mean = whole[column[j, k], DEPTH - lag[j, k] :], x[k], 0.0
             for t in range(n - DEPTH):
@@ -135,7 +139,8 @@ def _moments(
                 into[t] = used[t] * (source[t] - mean)
         for f in range(folds):
             start, stop = edges[f] - DEPTH, edges[f + 1] - DEPTH
-            counts[f, j] = used[start:stop].sum()
+            for t in range(start, stop):
+                counts[f, j] += used[t]
             for a in range(size):
                 for b in range(a + 1):
                     left, right, product = x[a, start:stop], x[b, start:stop], 0.0

@@ -1,11 +1,11 @@
 """The engine's state in the words and numbers that operators see."""
 
 from collections.abc import Sequence
-from math import nan
+from math import ceil, nan
 
 import numpy as np
 
-from connectors.times import format_duration, iso
+from connectors.times import SECOND, format_duration, iso
 from monitor.alerts.alert import Alert
 from monitor.detectors.reference import NEED, Reference
 from monitor.detectors.silence import CADENCE, SEEN
@@ -63,7 +63,8 @@ class Describer:
             )
         if have >= NEED:
             return "has enough rows, and is waiting for its first fit"
-        wait = f", about {format_duration(round((NEED - have) * max(cadence, step)))} to go" if cadence else ""
+        left = ceil((NEED - have) * max(cadence, step) / SECOND) * SECOND
+        wait = f", about {format_duration(left)} to go" if cadence else ""
         return f"has {have} of {NEED} rows{wait}"
 
     def _view(

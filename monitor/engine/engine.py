@@ -1,7 +1,7 @@
 """The engine that the daemon and the backtest both drive."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from monitor.engine.describe import Describer
 from monitor.engine.group import Group, GroupState
 from monitor.engine.judge import Judged
 from monitor.engine.nursery import Nursery
+from monitor.engine.orphans import Orphans
 from monitor.engine.placing import place
 from monitor.engine.presence import Presence, PresenceState
 from monitor.engine.refit import Refit
@@ -71,6 +72,7 @@ class Engine:
         self._now: int | None = None
         self._refits = self._failed = self._swept = 0
         self._describer = Describer(self.roster, self.presence, self.groups, self._state.nursery)
+        self._orphans = Orphans(self._state.orphans, self.roster, self.presence, self._home_of)
         known = {alert.key for alert in self.open_alerts}
         self._state.orphans += [alert for alert in open_alerts if alert.key not in known]
         names = {name: Series(name) for alert in self._state.orphans for name in alert.members or [alert.series]}
@@ -149,10 +151,11 @@ class Engine:
     def advance(self, now: int | None) -> list[Alert]:
         """Judge the rows that are complete at `now` (None: all), and return the alerts that fired or resolved."""
         self._now, self.busy = now, False
-        self._adopt_orphans()
+        self._changes += self._orphans.hand_over(now)
         if now is not None:
             self.presence.check(now, self._changes)
-            self._dismiss_orphans(now)
+            if self._state.orphans and self._state.nursery.next_time() is None:
+                self._changes += self._orphans.dismiss(now)
             if abs(now - self._swept) > HOUR / 4 and not self._state.orphans:
                 self._forget_passers_by(now)
         if now is None or now >= min(self._burst[1], self._burst[0] + _LONGEST_HOLD):
@@ -166,13 +169,13 @@ class Engine:
         for group in self.groups:
             until = 2**61 if complete is None else complete[group.state.members].min() - _slack(group.axis.step)
             # No group passes the moment at which new series may join it, or the onset of an alert that it must adopt.
-            onsets = [alert.since for alert in self._state.orphans if self._home_of(alert) is group]
+            onsets = self._orphans.onsets(group)
             group.limit = group.axis.row(min(until, 2**61 if ready is None else ready, *onsets))
             while work < _WORK and (done := group.advance(self._changes, self.record)):
                 work += done
             if now is not None and not group.waiting and not group.backlog():
                 work += _WORK * group.follow_marks(now, self._changes)
-        self.busy = work >= _WORK or any(map(self._adoptable, self._state.orphans))
+        self.busy = work >= _WORK or bool(self._orphans.adoptable())
         settled = not any(group.waiting or group.backlog() for group in self.groups)
         if ready is not None and settled and (now is None or now > ready + _LULL):
             self._admit(ready)
@@ -206,37 +209,6 @@ class Engine:
     def _home_of(self, alert: Alert) -> Group | None:
         at = self.roster.catalogue.position.get(alert.series)
         return None if at is None or alert.kind == "silent" or self._home[at] < 0 else self.groups[self._home[at]]
-
-    def _adoptable(self, alert: Alert) -> bool:
-        """Before its onset, the series was healthy and must be learned like any other."""
-        group = self._home_of(alert)
-        return alert.kind == "silent" or bool(
-            group and not group.backlog() and group.limit >= group.axis.row(alert.since)
-        )
-
-    def _adopt_orphans(self) -> None:
-        for alert in list(filter(self._adoptable, self._state.orphans)):
-            members = [self.roster.catalogue.position[name] for name in alert.members or [alert.series]]
-            if group := self._home_of(alert):
-                places = [int(self._place[i]) for i in members if self._home[i] == self._home[members[0]]]
-                self._changes += group.state.verdicts.cases.adopt(alert, places, group.axis)
-            else:
-                self.presence.adopt(alert, members)
-                self._changes += self.presence.state.outages.end(self.presence.rhythms, self._now or alert.fired)
-            self._state.orphans.remove(alert)
-
-    def _dismiss_orphans(self, now: int) -> None:
-        """Carry out the marks on alerts whose series has too few readings for any group to take them on."""
-        for alert in list(self._state.orphans):
-            if self._home_of(alert) or self._state.nursery.next_time() is not None:
-                continue
-            at = self.roster.catalogue.position[alert.series]
-            accepts = (
-                mark for mark in self.roster.marks if mark.action == "accept" and alert.since <= mark.start <= now
-            )
-            if self.roster.ignored_until(now)[at] > now or any(self.roster.marked(mark)[at] for mark in accepts):
-                self._state.orphans.remove(alert)
-                self._changes.append(replace(alert, resolved=max(now, alert.fired)))
 
     def requests(self) -> list[Refit]:
         """The refits that groups are waiting for and that have not been handed out yet."""

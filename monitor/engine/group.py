@@ -157,7 +157,7 @@ class Group:
     def _can_learn(self) -> bool:
         """Whether a refit has enough to go on. Either way, the one after it is planned."""
         state = self.state
-        state.verdicts.cases.find_habits(self.axis)
+        state.verdicts.cases.find_habits(self.axis, state.position - self.window)
         seen = np.isfinite(self.judge.healthy(*self.span()))
         wait = rows_until_refit(self._roster.settings.model, self.axis.step, self.window, seen, state.strain < 0)
         state.due = state.position + max(round(wait * (1 - state.stagger)), 1)

@@ -11,7 +11,6 @@ from monitor.alerts.alert import Alert
 from monitor.alerts.cases import Cases
 from monitor.alerts.finding import Finding
 from monitor.detectors.blame import LOOK_BACK, blame
-from monitor.detectors.channels import pardon
 from monitor.detectors.evidence import Evidence, Memory, weigh
 from monitor.detectors.online import RiverWatch
 from monitor.detectors.reference import Reference, Rows
@@ -97,17 +96,18 @@ class Judge:
                 changes += cases.accuse(finding, self.described(), row, self.axis)
         return judged
 
-    def _rows(self, reference: Reference, start: int, stop: int) -> Rows:
-        first, count = start - reference.depth, len(reference.have)
-        values = self.values(first, stop)
-        values[self._rules.impossible(values)] = np.nan
+    def _rows(self, reference: Reference, values: NDArray[np.float64], stop: int) -> Rows:
+        """The `values` up to row `stop`, of which the first are context, as far as `reference` knows their series."""
+        first, count = stop - len(values), len(reference.have)
+        possible = np.where(self._rules.impossible(values), np.nan, values)
         trusted = ~self.verdicts.cases.faulty(first, stop, values.shape[1])
         clock = local_clock(self.axis.times(first, stop), self._roster.settings.timezone)
-        return Rows(values[:, :count], trusted[:, :count], clock, reference.depth)
+        return Rows(possible[:, :count], trusted[:, :count], clock, reference.depth)
 
     def _weigh(self, start: int, stop: int) -> tuple[Judged, Evidence | None]:
         reference, memory = self.verdicts.reference, self.verdicts.memory
-        watched = self.values(start, stop)
+        values = self.values(start - (reference.depth if reference else 0), stop)
+        watched = values[start - stop :]
         band, score = np.full((3, *watched.shape), np.nan), np.full(watched.shape, np.nan)
         oddness = score.copy()
         unrest, misfit, evidence = np.zeros(len(watched)), np.full(len(watched), np.nan), None
@@ -115,7 +115,7 @@ class Judge:
         if reference and memory:
             count = len(reference.have)
             rules = self._rules if count == len(self._members) else self._roster.rules(self._members[:count])
-            evidence = weigh(reference, self._rows(reference, start, stop), rules, firing[:count], memory)
+            evidence = weigh(reference, self._rows(reference, values, stop), rules, firing[:count], memory)
             band[:, :, :count], score[:, :count], unrest = evidence.band, evidence.score, evidence.unrest
             oddness[:, :count] = evidence.oddness
             sizes = np.abs(evidence.errors.observed - evidence.errors.estimate[0]) / evidence.errors.widening
@@ -151,7 +151,7 @@ class Judge:
         impossible = over[self._rules.impossible(observed)[over]]
         weighed = evidence is not None and bool((evidence.score[-1, over[over < evidence.score.shape[1]]] >= 1).any())
         if weighed and evidence and reference and memory and not len(impossible):
-            rows = self._rows(reference, row + 1 - LOOK_BACK, row + 1)
+            rows = self._rows(reference, self.values(row + 1 - LOOK_BACK - reference.depth, row + 1), row + 1)
             finding = blame(reference, rows, evidence, firing[: len(reference.have)], memory)
             judged.score[-1, : len(reference.have)] = evidence.score[-1]
             return finding
@@ -161,7 +161,7 @@ class Judge:
     def _clear(self, j: int, row: int, time: int) -> list[Alert]:
         reference, memory = self.verdicts.reference, self.verdicts.memory
         if reference and memory:
-            pardon(memory.means, reference.features.series == j)
+            memory.means[..., reference.features.series == j] = 0
         return self.verdicts.cases.clear(j, row, time)
 
     def follow_marks(self, time: int, row: int, changes: list[Alert]) -> bool:

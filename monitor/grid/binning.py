@@ -29,7 +29,7 @@ def merged(parts: Sequence[Readings]) -> Readings:
 def bin_readings(
     readings: Readings, kinds: Sequence[Kind | None], axis: Axis, start: int, stop: int
 ) -> NDArray[np.float64]:
-    """Rows `start` to `stop`, a column per series, from readings in time order. Of equal times the first counts."""
+    """Rows `start` to `stop`, a column per series, from readings in time order. Of equal times the last counts."""
     rules = np.array([_RULES.get(kind or "", _MEAN) for kind in kinds], np.int64)
     values = np.full((stop - start, len(kinds)), np.nan)
     _bin(readings.index, readings.time, axis.rows(readings.time) - start, readings.value, rules, values)
@@ -45,9 +45,9 @@ def _bin(
     rules: NDArray[np.int64],
     out: NDArray[np.float64],
 ) -> None:
-    seen = np.full(len(rules), np.iinfo(np.int64).min)
+    seen = np.full(len(rules), 2**62)
     count, east, north = np.zeros(len(rules)), np.zeros(len(rules)), np.zeros(len(rules))
-    for i in range(len(row)):
+    for i in range(len(row) - 1, -1, -1):
         r, j, x = row[i], column[i], value[i]
         if r < 0 or r >= len(out) or time[i] == seen[j]:
             continue
@@ -58,11 +58,11 @@ def _bin(
         if rules[j] == _DIRECTION:
             east[j] += np.sin(np.radians(x))
             north[j] += np.cos(np.radians(x))
-        if count[j] == 1 or rules[j] == _LAST:
+        if count[j] == 1:
             out[r, j] = x
         elif rules[j] == _MEAN:
             out[r, j] += (x - out[r, j]) / count[j]
-        else:
+        elif rules[j] == _DIRECTION:
             out[r, j] = (np.degrees(np.arctan2(east[j], north[j])) + 360.0) % 360.0
 
 

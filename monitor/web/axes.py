@@ -8,12 +8,10 @@ from math import ceil, floor, log10
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from connectors.times import DAY, HOUR, MINUTE, SECOND, WEEK
+from connectors.times import DAY, HOUR, MINUTE, MONDAY, SECOND, WEEK
 from monitor.web.formats import number
 
 SIZE = 1000
-MONDAY = 4 * DAY
-"""The first Monday of the epoch."""
 
 _TIME_STEPS = (
     *(count * unit for unit in (SECOND, MINUTE) for count in (1, 2, 5, 10, 15, 30)),

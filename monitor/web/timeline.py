@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from connectors.times import DAY, HOUR, MINUTE, WEEK
+from connectors.times import DAY, HOUR, MINUTE, MONDAY, WEEK
 from monitor.alerts.alert import Alert, AlertKind
-from monitor.web.axes import MONDAY, Axis, value_axis
+from monitor.web.axes import Axis, value_axis
 
 MAX_LANES = 40
 _PERIODS = ((52 * WEEK, "year", 8), (WEEK, "week", 4), (DAY, "day", 3), (HOUR, "hour", 3), (MINUTE, "minute", 0))

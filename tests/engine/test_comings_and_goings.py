@@ -43,6 +43,13 @@ def test_a_lone_series_takes_a_newcomer_as_its_witness():
     assert [one[:3] for one in told(backtest(columns))] == [("weir1/level", "dependency", 2700)]
 
 
+@pytest.mark.parametrize(("joins", "seed"), [(2000, 2), (2000, 4), (2000, 10), (4200, 2), (4200, 4)])
+def test_a_newcomer_that_has_seen_little_of_the_range_raises_no_alert(joins, seed):
+    columns = gauges(joins + 1500, 2, seed)
+    columns["weir0/level"][:joins] = np.nan
+    assert not backtest(columns).alerts
+
+
 def test_ignoring_a_late_logger_resolves_its_alert_once():
     columns = gauges(700)
     columns["weir0/level"][600:] += 0.5

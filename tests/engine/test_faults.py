@@ -56,6 +56,33 @@ def test_two_faults_at_different_times_are_two_alerts():
     assert [one[0] for one in told(backtest(columns))] == ["weir1/level", "weir4/level"]
 
 
+def test_a_fault_that_comes_and_goes_does_not_page_each_time():
+    columns = gauges(1600)
+    for start in range(1000, 1400, 50):
+        columns["weir1/level"][start : start + 15] += 0.5
+    first, second = told(backtest(columns))
+    assert (first[:3], second[:3]) == (("weir1/level", "dependency", 1000), ("weir1/level", "dependency", 1050))
+    assert 1365 < second[3] < 1450
+
+
+@pytest.mark.parametrize("witnessed", [False, True])
+def test_what_keeps_happening_to_a_lone_series_is_its_weather(witnessed):
+    columns = gauges(4000) if witnessed else {"weir0/level": np.random.default_rng(0).normal(2, 0.02, 4000).round(3)}
+    starts = [1000, 1410, 1790, 2260, 2630, 3120, 3555]
+    for start in starts:
+        columns["weir0/level"][start : start + 20] -= 0.5
+    assert [one[2] for one in told(backtest(columns))] == (starts if witnessed else starts[:3])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_first_showers_after_a_dry_start_are_no_alert(seed):
+    rng, rain = np.random.default_rng(seed), np.zeros(1500)
+    for start in range(400, 1400, 170):
+        rain[start : start + 12] = rng.gamma(2, 0.5, 12).round(1)
+    result = backtest({**gauges(), "roof/rain": rain})
+    assert not result.alerts and view(result, "roof/rain").state == "watched"
+
+
 def test_a_fault_outlasts_any_number_of_windows():
     columns = gauges(3000)
     columns["weir2/level"][600:] += np.minimum(np.arange(2400) * 0.004, 0.5).round(3)

@@ -115,7 +115,7 @@ def test_binning_matches_a_dictionary(seed):
     readings = in_time_order(Readings(series, index, time, rng.normal(size=150)))
     cells = {}
     for j, t, value in zip(readings.index, readings.time, readings.value, strict=True):
-        cells.setdefault((t // 10, j), {}).setdefault(t, value)
+        cells.setdefault((t // 10, j), {})[t] = value
     for (row, j), value in np.ndenumerate(bin_readings(readings, [one.kind for one in series], Axis(10, 0), 0, 50)):
         own = list(cells.get((row, j), {0: np.nan}).values())
         assert value == pytest.approx(own[-1] if j else np.mean(own), nan_ok=True)

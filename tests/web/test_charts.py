@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from connectors.times import DAY, HOUR, MINUTE, WEEK
+from connectors.times import DAY, HOUR, MINUTE, MONDAY, WEEK
 from monitor.web import formats, shapes
-from monitor.web.axes import MONDAY, SIZE, Axis, time_axis, value_axis
+from monitor.web.axes import SIZE, Axis, time_axis, value_axis
 from monitor.web.graph_chart import MAX_SERIES, draw_graph
 from monitor.web.timeline import MAX_LANES, lanes, tally
 from tests.support.views import alert_on, snapshot_of, station_names
