@@ -15,6 +15,7 @@ STREAMS = PARENT + PARENTS
 
 MEAN, ENERGY, NORM = range(3)
 _SOFT = 4.0
+_TILE = 32  # rows
 _MEAN_SIZE = 0.75  # of a standard normal error, so softened
 
 
@@ -86,38 +87,43 @@ def _smooth(
     out: NDArray[np.float32],
 ) -> None:
     q = streams.shape[2]
-    soft = np.empty((STREAMS, q))
-    for t in range(len(out)):
+    soft, size = np.empty((STREAMS, min(len(out), _TILE), q)), np.empty(q)
+    for first in range(0, len(out), _TILE):
+        n = min(_TILE, len(out) - first)
         for s in range(STREAMS):
-            for j in range(q):
-                soft[s, j] = softened(streams[s, t, j])
+            source, into = streams[s, first : first + n].ravel(), soft[s].ravel()
+            for i in range(n * q):
+                into[i] = softened(source[i])
         for c in range(len(table)):
             stream, mode, span, baseline = table[c]
             rate, slow_rate = 2 / (span + 1), 2 / (baseline + 1) if baseline else 0.0
-            fast, slow, below, above, result = state[c, 0], state[c, 1], caps[0, c], caps[1, c], out[t, c]
-            source = streams[stream, t] if span == 1 else soft[stream]
-            if mode == NORM:
-                for j in range(q):
-                    total = 0.0
+            means, below, above = state[c], caps[0, c], caps[1, c]
+            for t in range(n):
+                row = first + t
+                if span == 1:
+                    for j in range(q):
+                        out[row, c, j] = streams[stream, row, j]
+                elif mode == NORM:
+                    for j in range(q):
+                        size[j] = 0.0
                     for k in range(PARENTS):
-                        z = soft[stream + k, j]
-                        state[c, k, j] += rate * (z - state[c, k, j]) if z == z else 0.0
-                        total += state[c, k, j] ** 2
-                    size = np.sqrt(total)
-                    result[j] = size + 0 * source[j]
-                    if size > above[j]:
-                        for k in range(PARENTS):
-                            state[c, k, j] *= above[j] / size
-                continue
-            if span == 1:
-                for j in range(q):
-                    result[j] = source[j]
-                continue
-            for j in range(q):
-                z = abs(source[j]) - _MEAN_SIZE if mode == ENERGY else source[j]
-                mean, base = fast[j] + rate * (z - fast[j]), slow[j] + slow_rate * (z - slow[j])
-                result[j] = mean - base
-                # While an alert is open the baseline must not follow the fault, so it fades instead.
-                base = base if above[j] == np.inf and below[j] == np.inf else slow[j] * (1 - slow_rate)
-                fast[j] = base + min(max(mean - base, -below[j]), above[j]) if z == z else fast[j]
-                slow[j] = base if z == z else slow[j]
+                        for j in range(q):
+                            z = soft[stream + k, t, j]
+                            means[k, j] += rate * (z - means[k, j]) if z == z else 0.0
+                            size[j] += means[k, j] ** 2
+                    for j in range(q):
+                        size[j] = np.sqrt(size[j])
+                        out[row, c, j] = size[j] + 0 * soft[stream, t, j]
+                    for j in range(q):
+                        for k in range(PARENTS if size[j] > above[j] else 0):
+                            means[k, j] *= above[j] / size[j]
+                else:
+                    for j in range(q):
+                        z = abs(soft[stream, t, j]) - _MEAN_SIZE if mode == ENERGY else soft[stream, t, j]
+                        fast, slow = means[0, j], means[1, j]
+                        mean, base = fast + rate * (z - fast), slow + slow_rate * (z - slow)
+                        out[row, c, j] = mean - base
+                        # While an alert is open the baseline must not follow the fault, so it fades instead.
+                        base = base if min(above[j], below[j]) == np.inf else slow * (1 - slow_rate)
+                        means[0, j] = base + min(max(mean - base, -below[j]), above[j]) if z == z else fast
+                        means[1, j] = base if z == z else slow

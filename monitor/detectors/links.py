@@ -56,7 +56,8 @@ def fit_links(network: NetworkFit, forecast: Forecast) -> tuple[Links, NDArray[n
 
 def _parts_of(network: NetworkFit, forecast: Forecast, slot: NDArray[np.int64]) -> NDArray[np.float64]:
     weight = np.ascontiguousarray(network.term_coefficient)
-    return _parts(forecast.columns, network.term_column, network.term_lag, weight, slot)
+    inputs = np.ascontiguousarray(forecast.columns.T)
+    return _parts(inputs, network.term_column, network.term_lag, weight, slot).transpose(0, 2, 1)
 
 
 @kernel
@@ -71,20 +72,21 @@ def _parts(
 
     Each is taken against its own recent mean, so that a mere offset of the series cannot look like a change of gain.
     """
-    n, p = len(inputs), len(slot)
-    change = np.zeros(inputs.shape)
-    for t in range(MEMORY, n):
-        now, into = inputs[t], change[t]
-        for back in range(1, MEMORY + 1):
-            then = inputs[t - back]
-            for c in range(len(now)):
-                into[c] += (now[c] - then[c]) * (1 / MEMORY)
-    target, term = np.nonzero(slot >= 0)
-    parts = np.zeros((1 + PARENTS, n, p))
-    for t in range(n):
-        for i in range(len(target)):
-            j, k = target[i], term[i]
-            part = weight[j, k] * change[max(t - lag[j, k], 0), column[j, k]]
-            parts[0, t, j] += part
-            parts[1 + slot[j, k], t, j] += part
+    (q, n), p = inputs.shape, len(slot)
+    change, parts = np.zeros((q, n)), np.zeros((1 + PARENTS, p, n))
+    for c in range(q):
+        source, into = inputs[c], change[c, MEMORY:]
+        for t in range(n - MEMORY):
+            total = 0.0
+            for back in range(MEMORY):
+                total += source[t + back]
+            into[t] = source[t + MEMORY] - total / MEMORY
+    for j in range(p):
+        for k in range(slot.shape[1]):
+            if slot[j, k] >= 0:
+                source, strength = change[column[j, k]], weight[j, k]
+                together, alone = parts[0, j, lag[j, k] :], parts[1 + slot[j, k], j, lag[j, k] :]
+                for t in range(len(alone)):
+                    together[t] += strength * source[t]
+                    alone[t] += strength * source[t]
     return parts

@@ -14,6 +14,8 @@ from monitor.jit import kernel, vector_kernel
 TERMS = 16
 """The column itself, first, and up to 15 witness terms."""
 
+_TILE = 128
+
 
 @dataclass(frozen=True, slots=True)
 class Panel:
@@ -66,43 +68,63 @@ def _estimate(
     discord: bool,
     out: NDArray[np.float64],
 ) -> None:
-    x, pull = np.zeros(TERMS), np.zeros(TERMS)
+    """Works on a tile of rows at a time, with a row per column, so that the loops over time vectorise."""
+    q, depth, tile = len(column), 0, min(out.shape[1], _TILE)
+    for back in lag.ravel():
+        depth = max(depth, back)
+    sources, x, gone = np.empty((2, q, depth + tile)), np.empty((TERMS, tile)), np.zeros(tile, np.int64)
+    towards, distance, pull = np.empty(tile), np.empty(tile), np.empty(tile)
     absent, corner = np.zeros(TERMS, np.int64), np.zeros((TERMS, TERMS + 1))
-    for j in range(len(column)):
-        size = 1
-        while size < TERMS and column[j, size] >= 0:
-            size += 1
-        matrix = precision[j]
-        x[:] = 0.0
-        for t in range(out.shape[1]):
-            m = 0
-            for k in range(1, size):
-                c, row = column[j, k], start + t - lag[j, k]
-                value = (own[row, c] if c == j else trusted[row, c]) - centre[j, k]
-                if np.isnan(value):
-                    absent[m], value = k, 0.0
-                    m += 1
-                x[k] = value
-            distance = 0.0
-            for a in range(size if m or discord else 1):
-                total = 0.0
-                for b in range(TERMS):
-                    total += matrix[a, b] * x[b]
-                pull[a] = total
-                distance += total * x[a]
-            towards, certainty = pull[0], matrix[0, 0]
-            if m:
-                absent[m] = 0
-                for a in range(m + 1):
-                    corner[a, m + 1] = pull[absent[a]]
-                    for b in range(m + 1):
-                        corner[a, b] = matrix[absent[a], absent[b]]
-                distance -= eliminate(corner, m + 1, m)
-                towards, certainty = corner[m, m + 1], corner[m, m]
-            distance -= towards * towards / certainty
-            out[0, t, j] = centre[j, 0] - towards / certainty
-            out[1, t, j] = np.sqrt(matrix[0, 0] / certainty)
-            out[2, t, j] = (max(distance, 0.0) + 2) / (size - m + 1) if discord else 1.0
+    for first in range(0, out.shape[1], _TILE):
+        n = min(tile, out.shape[1] - first)
+        for t in range(depth + n):
+            for c in range(q):
+                row = start + first + t - depth
+                sources[0, c, t], sources[1, c, t] = trusted[row, c], own[row, c]
+        for j in range(q):
+            size, matrix = 1, precision[j]
+            for t in range(n):
+                gone[t], towards[t], distance[t] = 0, 0.0, 0.0
+            while size < TERMS and column[j, size] >= 0:
+                c, middle, weight, term = column[j, size], centre[j, size], matrix[0, size], x[size]
+                source = sources[int(c == j), c, depth - lag[j, size] :]
+                for t in range(n):
+                    known = source[t] == source[t]
+                    term[t] = source[t] - middle if known else 0.0
+                    gone[t] |= 0 if known else 1 << size
+                    towards[t] += weight * term[t]
+                size += 1
+            for a in range(1, size if discord else 0):
+                term, weight = x[a], matrix[a, a]
+                for t in range(n):
+                    pull[t] = weight * term[t]
+                for b in range(1, a):
+                    other, weight = x[b], 2 * matrix[a, b]
+                    for t in range(n):
+                        pull[t] += weight * other[t]
+                for t in range(n):
+                    distance[t] += pull[t] * term[t]
+            usual = 1 / matrix[0, 0]
+            for t in range(n):
+                m, variance, widening = 0, usual, 1.0
+                if gone[t]:
+                    for k in range(1, size):
+                        absent[m] = k
+                        m += gone[t] >> k & 1
+                    absent[m] = 0
+                    for a in range(m + 1):
+                        total = 0.0
+                        for k in range(1, size):
+                            total += matrix[absent[a], k] * x[k, t]
+                        corner[a, m + 1] = total
+                        for b in range(a, m + 1):
+                            corner[a, b] = matrix[absent[a], absent[b]]
+                    distance[t] -= eliminate(corner, m + 1, m)
+                    towards[t], variance = corner[m, m + 1], 1 / corner[m, m]
+                    widening = np.sqrt(variance / usual)
+                shift = towards[t] * variance
+                out[0, first + t, j], out[1, first + t, j] = centre[j, 0] - shift, widening
+                out[2, first + t, j] = (max(distance[t] - towards[t] * shift, 0) + 2) / (size - m + 1) if discord else 1
 
 
 @kernel

@@ -140,8 +140,8 @@ class Engine:
         self._hand_out(readings.take(~homeless), counted=now is not None)
 
     def _hand_out(self, readings: Readings, counted: bool) -> None:
-        homes = self._home[readings.index].astype(np.int16)
-        order = np.argsort(homes, kind="stable") if len(self.groups) > 1 else slice(None)
+        homes = self._home[readings.index]
+        order = np.argsort(homes.astype(np.int16), kind="stable") if len(self.groups) > 1 else slice(None)
         places, time, value = self._place[readings.index[order]], readings.time[order], readings.value[order]
         ends = np.cumsum(np.bincount(homes, minlength=len(self.groups))).tolist()
         for group, start, stop in zip(self.groups, [0, *ends], ends, strict=False):

@@ -48,7 +48,7 @@ class Nursery:
             held = merged(self.parts)
             if self.repeats:
                 held = held.take(np.lexsort((held.index, held.time)))
-                held = held.take(np.r_[True, (np.diff(held.time) != 0) | (np.diff(held.index) != 0)])
+                held = held.take(np.r_[(np.diff(held.time) != 0) | (np.diff(held.index) != 0), True])
                 self.counts, self.repeats = np.bincount(held.index, minlength=len(self.counts)), False
             self.parts = [held]
         return self.parts[0]

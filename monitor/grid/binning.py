@@ -22,8 +22,9 @@ def in_time_order(readings: Readings) -> Readings:
 
 def merged(parts: Sequence[Readings]) -> Readings:
     """Readings that share one numbering, together and in time order."""
-    columns = zip(*((part.index, part.time, part.value) for part in parts or [Readings.empty()]), strict=True)
-    return in_time_order(Readings((), *map(np.concatenate, columns)))
+    full = [part for part in parts if len(part)] or [Readings.empty()]
+    columns = zip(*((part.index, part.time, part.value) for part in full), strict=True)
+    return in_time_order(Readings((), *(np.concatenate(own) if len(own) > 1 else own[0] for own in columns)))
 
 
 def bin_readings(

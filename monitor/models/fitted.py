@@ -85,4 +85,4 @@ class NetworkFit:
         for compass in self.compasses:
             mean[:, compass.series] = compass.to_states(mean[:, compass.series])
         inputs[np.isnan(inputs)] = 0
-        return Forecast(np.ascontiguousarray(inputs.T), mean, normal, gradient, information)
+        return Forecast(inputs.T, mean, normal, gradient, information)
