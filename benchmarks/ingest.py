@@ -92,14 +92,14 @@ def _when_idle(pids: list[int]) -> np.ndarray:
             return used
 
 
-def _side_by_side(case: str, timed: bool, warm_seconds: int, seconds: int) -> Figure:
+def _side_by_side(case: str, timed: bool, warm_seconds: int, seconds: int, protocol: str = "auto") -> Figure:
     warm, count = warm_seconds * RATE, seconds * RATE
     messages, peer, web, peer_web = _messages(warm + count, timed), _peer(), free_port(), free_port()
     with tempfile.TemporaryDirectory() as name, mosquitto(Path(name), settings="max_queued_messages 1000000") as broker:
         folder = Path(name)
         (folder / "grangerd.toml").write_text(
             f'state_dir = "state"\nstep = "1s"\n[web]\nlisten = "127.0.0.1:{web}"\n'
-            f'[[mqtt]]\nurl = "mqtt://127.0.0.1:{broker.port}"\ntopics = ["plant/#"]\n'
+            f'[[mqtt]]\nurl = "mqtt://127.0.0.1:{broker.port}"\ntopics = ["plant/#"]\nprotocol = "{protocol}"\n'
         )
         addresses = {"MQTT_ADDRESS": "127.0.0.1", "MQTT_PORT": str(broker.port), "PROMETHEUS_ADDRESS": "127.0.0.1"}
         with (
@@ -109,6 +109,8 @@ def _side_by_side(case: str, timed: bool, warm_seconds: int, seconds: int) -> Fi
             wait_for(lambda: _metric(web, "grangerd_source_up"))
             pids = [daemon.pid, other.pid]
             _publish(broker.port, messages[:warm])
+            if timed:  # history is let in whole before it is judged, so idle does not yet mean done
+                wait_for(lambda: _metric(web, "grangerd_refits_total"))
             _when_idle(pids)
             heard, before = _metric(peer_web, "mqtt_message_total"), _used(pids)
             _publish(broker.port, messages[warm:])
@@ -137,9 +139,9 @@ def _parsing(count: int) -> Figure:
 
 def _figures(quick: bool) -> Iterator[Figure]:
     yield _parsing(10_000 if quick else 100_000)
-    yield _side_by_side(
-        f"MQTT ingest, live, {RATE // DEVICES} messages a step", False, *((5, 5) if quick else (180, 60))
-    )
+    live, times = f"MQTT ingest, live, {RATE // DEVICES} messages a step", (5, 5) if quick else (180, 60)
+    yield _side_by_side(live, False, *times)
+    yield _side_by_side(f"{live}, MQTT 3.1.1 with 20 in flight", False, *times, "3.1.1")
     yield _side_by_side("MQTT ingest, history, every reading scored", True, *((10, 10) if quick else (20, 60)))
 
 

@@ -1,4 +1,4 @@
-"""Keeping glibc's allocator from holding on to what a burst of work once needed. Other C libraries need no telling."""
+"""Telling glibc's allocator when to keep freed memory and when to give it back. Other C libraries need no telling."""
 
 import ctypes
 
@@ -6,16 +6,13 @@ _C_LIBRARY = ctypes.CDLL(None)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
-def share_one_heap() -> None:
-    """By default each thread gets its own, and what one has freed is of no use to the others. Call it early."""
+def keep_freed() -> None:
+    """Reuse freed arrays until `give_back`, since the system clears each page that it hands out anew. Call it early.
+
+    All threads then share one heap, or what one has freed would be of no use to the others.
+    """
     if hasattr(_C_LIBRARY, "mallopt"):
         _C_LIBRARY.mallopt(_M_ARENA_MAX, 1)
-
-
-def keep_freed() -> None:
-    """For a job that ends soon: reuse freed arrays, since the system clears each page that it hands out anew."""
-    share_one_heap()
-    if hasattr(_C_LIBRARY, "mallopt"):
         _C_LIBRARY.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         _C_LIBRARY.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
 

@@ -26,7 +26,7 @@ def serve(
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda number, _: signals.put(number))
     start_logging()
-    memory.share_one_heap()
+    memory.keep_freed()
     from monitor.daemon.service import Daemon  # slow, so only once an early signal can do no harm
 
     daemon = Daemon(config)
