@@ -15,3 +15,7 @@ class FileSettings(TableSettings):
     prefix: str | None = None
     """Put before each series' name; `{station}` stands for a file's name without dates. Default: if need be."""
     poll: Duration = Field(SECOND, ge=10)
+
+    @property
+    def label(self) -> str:
+        return self.name or f"file:{self.path.absolute()}"

@@ -25,7 +25,7 @@ class FileSource:
         self._settings, *self._others = (
             one.model_copy(update={"path": one.path.absolute()}) for one in (settings, *others)
         )
-        self.name = settings.name or f"file:{self._settings.path}"
+        self.name = settings.label
         self._health = Health(False, "not read yet")
 
     def run(self, sink: Sink, stop: Event) -> None:

@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import Field, field_validator, model_validator
 
 from connectors.http import HttpSettings, HttpUrl
+from connectors.secrets import redact
 from connectors.settings import Duration
 from connectors.times import DAY, MINUTE, SECOND
 
@@ -26,6 +27,10 @@ class PrometheusSettings(HttpSettings):
     backfill: Duration = 14 * DAY
     """How far back the daemon starts on its first run, and catches up after a pause."""
     timeout: Duration = 30 * SECOND
+
+    @property
+    def label(self) -> str:
+        return self.name or redact(self.url)
 
     @field_validator("queries", mode="before")
     @classmethod

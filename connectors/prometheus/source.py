@@ -21,7 +21,7 @@ class PrometheusSource:
     def __init__(self, settings: PrometheusSettings) -> None:
         self._settings = settings
         self._client = HttpClient(settings.url, settings)
-        self.name = settings.name or self._client.name
+        self.name = settings.label
         self._queries = queries(self._client, settings)
         self._positions: dict[str, int] = {}
         self._heard: set[str] = set()
@@ -49,11 +49,12 @@ class PrometheusSource:
         return self._health
 
     def probe(self) -> Health:
+        """The detail follows the source's name, so it repeats the URL only if that name is another."""
         try:
-            empty = [self._nothing(query) for query in self._queries if not query.matches()]
+            problems = [self._nothing(query) for query in self._queries if not query.matches()]
         except HttpError as error:
-            return Health(False, str(error))
-        return Health(not empty, "; ".join(empty))
+            problems = [str(error)]
+        return Health(not problems, "; ".join(problem.removeprefix(f"{self.name}: ") for problem in problems))
 
     def _round(self, sink: Sink, stop: Event) -> tuple[int, list[str]]:
         """Fetch a page of each query. Returns how long to wait before the next round, and what is wrong."""

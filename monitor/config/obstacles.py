@@ -10,7 +10,7 @@ from connectors.secrets import tls_context
 from monitor.config.causes import dotted
 from monitor.config.keys import all_values
 from monitor.config.lines import KeyPath
-from monitor.config.schema import Config, source_title
+from monitor.config.schema import Config
 from monitor.web.access import Access
 from monitor.web.settings import WebSettings
 from monitor.web.tls import server_context
@@ -33,9 +33,9 @@ def _namesakes(config: Config) -> Iterator[Obstacle]:
     names = set()
     for kind in ("mqtt", "file", "prometheus"):
         for at, source in enumerate(getattr(config, kind)):
-            if (name := source_title(source)) in names:
-                yield (kind, at), f'two sources go by {name!r}: give this one its own name = "..."'
-            names.add(name)
+            if source.label in names:
+                yield (kind, at), f'two sources go by {source.label!r}: give this one its own name = "..."'
+            names.add(source.label)
 
 
 def _unreadable_files(config: Config) -> Iterator[Obstacle]:

@@ -10,7 +10,6 @@ from pydantic import Field, model_validator
 from connectors.files.settings import FileSettings
 from connectors.mqtt.settings import MqttSettings
 from connectors.prometheus.settings import PrometheusSettings
-from connectors.secrets import redact
 from connectors.settings import ConfigPath, Duration
 from connectors.times import MINUTE, SECOND
 from monitor.clustering.settings import ClusterSettings
@@ -21,10 +20,6 @@ from monitor.store.settings import StoreSettings
 from monitor.web.settings import WebSettings
 
 SourceSettings = MqttSettings | FileSettings | PrometheusSettings
-
-
-def source_title(source: SourceSettings) -> str:
-    return source.name or (str(source.path) if isinstance(source, FileSettings) else redact(source.url).rstrip("/"))
 
 
 def default_state_dir(config_folder: Path | None = None) -> Path:

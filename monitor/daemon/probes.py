@@ -8,7 +8,7 @@ from connectors.errors import InputError
 from connectors.secrets import redact
 from connectors.source import Health
 from monitor.config import Config
-from monitor.config.schema import SourceSettings, source_title
+from monitor.config.schema import SourceSettings
 from monitor.daemon.sources import make_source
 from monitor.executors import make_executor
 from monitor.notify.settings import AlertmanagerSettings
@@ -16,7 +16,7 @@ from monitor.notify.target import Target
 
 
 def probe_all(config: Config) -> list[tuple[str, Health]]:
-    probes = [(source_title(source), partial(_source, source, config)) for source in config.sources]
+    probes = [(source.label, partial(_source, source, config)) for source in config.sources]
     if alertmanager := config.alertmanager:
         probes += [(redact(url), partial(_alertmanager, url, alertmanager)) for url in alertmanager.urls]
     if config.scheduler:

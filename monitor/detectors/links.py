@@ -27,6 +27,8 @@ class Links:
     """For each term of the network, its parent's place in `parent`, or -1."""
     size: NDArray[np.float64]
     """`[1 + PARENTS, p]`: the root of the information in all gains together, and in each."""
+    inputs: NDArray[np.bool_]
+    """`[a, b]`: the forecast of b reads a, which is another series."""
 
     def pulls(self, network: NetworkFit, forecast: Forecast) -> NDArray[np.float64]:
         """`[1 + PARENTS, n, p]`: the standardised gradients; NaN for a parent that a series does not have."""
@@ -51,7 +53,10 @@ def fit_links(network: NetworkFit, forecast: Forecast) -> tuple[Links, NDArray[n
     weight = np.nan_to_num(forecast.information)
     size = np.sqrt(np.einsum("knp,knp,np->kp", parts, parts, weight) / np.maximum((weight > 0).sum(axis=0), 1))
     size[size == 0] = np.nan
-    return Links(parent, slot, size), parts * forecast.gradient / size[:, None]
+    inputs, (channel, term) = np.zeros((len(column),) * 2, bool), np.nonzero(network.column >= 0)
+    inputs[network.column_series[network.column[channel, term]], network.column_series[channel]] = True
+    np.fill_diagonal(inputs, False)
+    return Links(parent, slot, size, inputs), parts * forecast.gradient / size[:, None]
 
 
 def _parts_of(network: NetworkFit, forecast: Forecast, slot: NDArray[np.int64]) -> NDArray[np.float64]:

@@ -116,13 +116,14 @@ class Reference:
 
     def _granger(self, rows: Rows) -> NDArray[np.float64]:
         """Per series: the normal score under its family, then the pulls on its links."""
-        forecast, start, parent = self.network.forecast(rows.values, rows.clock), rows.context, self.links.parent
+        forecast, start = self.network.forecast(rows.values, rows.clock), rows.context
         granger = np.concatenate([forecast.normal[None, start:], self.links.pulls(self.network, forecast)[:, start:]])
         if not rows.trusted.all():
             # A forecast from a lying parent says nothing about its child.
-            lies = np.cumsum(np.vstack([np.zeros(len(parent), bool), ~rows.trusted]), axis=0)
+            liars = ~rows.trusted.all(axis=0)
+            lies = np.cumsum(np.vstack([np.zeros(liars.sum(), bool), ~rows.trusted[:, liars]]), axis=0)
             lately = lies[start:-1] > lies[: -start - 1]
-            granger[:, (lately[:, parent] & (parent >= 0)).any(axis=2)] = np.nan
+            granger[:, lately @ self.links.inputs[liars]] = np.nan
         return granger
 
 

@@ -39,7 +39,7 @@ class GroupState:
     due: int
     """The row before which it is next refitted."""
     stagger: float
-    """The share by which its first full wait is cut, so that groups formed together do not refit together."""
+    """The share by which its waits are cut until its window is full, so that groups do not refit together."""
     width: int
     """How many series it began with, which does too."""
     drawn: int = -(2**62)

@@ -175,6 +175,12 @@ def test_a_missing_file_for_clustering_is_found_before_its_first_run(write, key)
     assert f"line 4: cannot read cluster.{key}: No such file" in refusal(write(MQTT + f'[cluster]\n{key} = "gone"'))
 
 
+def test_check_names_a_failing_prometheus_once(write):
+    url = f"http://127.0.0.1:{free_port()}"
+    done = grangerd("check", "--connect", "--config", write(f'[[prometheus]]\nurl = "{url}"\nqueries = ["up"]'))
+    assert done.returncode == 1 and f"FAILED {url}: " in done.stdout and done.stdout.count(url) == 1
+
+
 def test_check_tries_the_scheduler(write, tmp_path):
     (tmp_path / "log.csv").write_text("time,flow\n2026-01-01T00:00Z,1\n")
     address = f"tcp://127.0.0.1:{free_port()}"
