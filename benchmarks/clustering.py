@@ -6,8 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from report import Figure, cpu_seconds, main  # isort: skip (it caps the thread pools before numpy loads)
+from report import Figure, cpu_seconds, main
 
+# isort: split
 import numpy as np
 import polars as pl
 

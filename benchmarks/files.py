@@ -6,10 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 from threading import Event
 
+from report import Figure, cpu_seconds, main
+
+# isort: split
 import numpy as np
 import pandas as pd
 import polars as pl
-from report import Figure, cpu_seconds, main
 
 from connectors.files.follower import Follower
 from connectors.files.outbox import Outbox

@@ -1,7 +1,5 @@
 """How fast `monitor.learn_graph` is on mixed families at 3 lags, beside PCMCI, statsmodels' VAR and a bare product."""
 
-from report import Figure, cpu_seconds, main  # isort: skip  (it caps the thread pools before numpy loads)
-
 import multiprocessing
 import re
 import time
@@ -10,6 +8,9 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from report import Figure, cpu_seconds, main
+
+# isort: split
 import numpy as np
 from planted_graphs import planted
 

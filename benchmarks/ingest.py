@@ -15,9 +15,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.request import urlopen
 
+from report import Figure, cpu_seconds, main
+
+# isort: split
 import numpy as np
 import paho.mqtt.client as paho
-from report import Figure, cpu_seconds, main
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -137,16 +139,12 @@ def _parsing(count: int) -> Figure:
     return Figure("MQTT payload parsing alone", f"{cpu_seconds(parse, 3) / count * 1e6:.1f} µs a message")
 
 
-def _figures(quick: bool) -> Iterator[Figure]:
+def measure(quick: bool) -> Iterator[Figure]:
     yield _parsing(10_000 if quick else 100_000)
     live, times = f"MQTT ingest, live, {RATE // DEVICES} messages a step", (5, 5) if quick else (180, 60)
     yield _side_by_side(live, False, *times)
     yield _side_by_side(f"{live}, MQTT 3.1.1 with 20 in flight", False, *times, "3.1.1")
     yield _side_by_side("MQTT ingest, history, every reading scored", True, *((10, 10) if quick else (20, 60)))
-
-
-def measure(quick: bool) -> list[Figure]:
-    return list(_figures(quick))
 
 
 if __name__ == "__main__":

@@ -13,8 +13,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
-from report import Figure, main  # isort: skip (it caps the thread pools before numpy loads)
+from report import Figure, main
 
+# isort: split
 import numpy as np
 
 from connectors.readings import Readings
@@ -43,7 +44,7 @@ class Site:
     """A store that holds `history` rows up to now, and a logger that goes on from there."""
 
     def __init__(self, folder: Path, series: int, step: int, history: int, settings: str = "") -> None:
-        self.folder, self.step, self.count = folder, step, series
+        self.folder, self.step = folder, step
         self._row = history
         readings = station_network(history + 2000, step=step, start=0, stations=series // 5)
         self._series, self._values = readings.series, readings.value.reshape(-1, series)
@@ -140,7 +141,7 @@ def many_refits(folder: Path, count: int) -> Figure:
     """200 series at one second, with a full window and a refit after every row."""
     site = Site(folder, 200, SECOND, 300, '[model]\nwindow = "240s"\nrefit_every = "1s"')
     with site.running():
-        scrapes = [metrics for _, metrics in site.follow(lambda now: now["refits_total"] >= count, pause=1)]
+        scrapes = [metrics for _, metrics in site.follow(lambda seen: seen["refits_total"] >= count, pause=1)]
     early = next(metrics for metrics in scrapes if metrics["refits_total"] >= count // 5)
     sizes = [f"{metrics['rss']:.0f} MB after {metrics['refits_total']:,.0f}" for metrics in (early, scrapes[-1])]
     return Figure("200 series: memory over many refits", ", ".join(sizes))

@@ -1,4 +1,7 @@
-"""What the benchmarks share: a measured figure, CPU timing, and the table that shows them."""
+"""What the benchmarks share: a measured figure, CPU timing, and the table that shows them.
+
+Import this before numpy: it caps the thread pools.
+"""
 
 import argparse
 import os
