@@ -1,7 +1,6 @@
 """The life of a group's alerts: a finding opens or joins a case, and calm closes it."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -9,40 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.series import Series
-from connectors.times import DAY, MINUTE, WEEK
+from connectors.times import MINUTE, WEEK
 from monitor.alerts.alert import Alert
+from monitor.alerts.faults import OPEN, Fault, relapse
 from monitor.alerts.finding import Finding
 from monitor.alerts.wording import describe, with_companions
 from monitor.grid.axis import Axis
 from monitor.grid.groups import station_of
-
-OPEN = 2**62
-"""The `stop` of a fault that has not ended."""
 
 RELEASE = 0.7
 """A suspect is cleared after some rows in a row below this score."""
 
 _CALM = 6
 _CALM_IF_ERRATIC = 20  # such faults look right now and then
-_RELAPSE = 32  # rows after an alert, within which the next one is likely to come and go too
-_OFTEN = 3  # ended faults in one window
 _SHORTEST = MINUTE  # an alert lasts at least this long, so that a scrape sees it
-_LATEST = 100  # of a series' faults, these are searched for a timetable
 _DOUBT = 64  # rows
+_TRAVEL = 12  # rows from one station to the next
 _TOGETHER = 3  # rows between the onsets of one event
-
-
-@dataclass(slots=True)
-class Fault:
-    """Rows of one series that are neither learned from nor believed as a witness."""
-
-    series: int
-    start: int
-    stop: int = OPEN
-    side: int = 0
-    """1 if it went high and -1 if low, with no witness to gainsay it."""
-    habit: bool = False
-    """It turned out to be what its series does, so it is learned after all."""
 
 
 @dataclass(slots=True)
@@ -79,26 +61,15 @@ class Cases:
     def forget_before(self, row: int, axis: Axis) -> None:
         self.faults = [fault for fault in self.faults if fault.stop > row - 2 * WEEK // axis.step]
 
-    def find_habits(self, axis: Axis, start: int) -> None:
-        """Faults that ended, and that began at the same time on three days or in two weeks, are a timetable.
+    def ended(self, j: int) -> list[Fault]:
+        return [fault for fault in self.faults if fault.series == j and fault.stop != OPEN]
 
-        And those since row `start` that keep coming and going on one `side` are weather, like fog or snow.
-        """
-        ended: dict[int, list[Fault]] = {}
-        for fault in self.faults:
-            if fault.stop != OPEN:
-                ended.setdefault(fault.series, []).append(fault)
-        slack = min(max(2 * axis.step, 30 * MINUTE), DAY // 24)
-        for own in (faults[-_LATEST:] for faults in ended.values()):
-            sides = Counter(fault.side for fault in own if fault.side and fault.stop > start)
-            apart = np.subtract.outer(*[np.array([fault.start * axis.step for fault in own])] * 2)
-            days = np.rint(apart / DAY)
-            same_time = (days != 0) & (np.abs(apart - days * DAY) <= slack)
-            recurring = ((same_time & (np.abs(days) <= 3)).sum(axis=1) >= 2) | (same_time & (np.abs(days) == 7)).any(
-                axis=1
-            )
-            for fault, habit in zip(own, recurring & (axis.step < DAY // 4), strict=True):
-                fault.habit |= bool(habit) or sides[fault.side] >= _OFTEN
+    def current(self, j: int) -> Fault:
+        """The fault of a suspect."""
+        return next(fault for fault in self.faults if fault.series == j and fault.stop == OPEN)
+
+    def case_of(self, j: int) -> Case:
+        return next(case for case in self.open if j in case.suspects)
 
     def quiet_rows(self, score: NDArray[np.float64], start: int, axis: Axis) -> int:
         """How many of these rows, from row `start`, pass up to and including the first that changes an alert."""
@@ -133,8 +104,10 @@ class Cases:
     def accuse(self, finding: Finding, series: Sequence[Series], row: int, axis: Axis) -> list[Alert]:
         """The alert that this finding raises: none if it belongs to an event that has one."""
         j, start = finding.series, row - finding.rows + 1
-        name, patience = series[j].name, self._patience(finding, row)
-        self._suspect(j, start, finding.side)
+        name, erratic = series[j].name, finding.shape in ("noise", "astray", "link", "negative")
+        # A series that relapses must stay calm for longer than it did, so that it does not page again and again.
+        patience = max(_CALM_IF_ERRATIC * erratic, _CALM + 2 * relapse(self.ended(j), row))
+        self._suspect(j, start, finding.likeness)
         for case in self.open:
             if name in (case.alert.series, *case.alert.members) or self._same_event(case, finding, name, start):
                 members = tuple(dict.fromkeys((case.alert.series, *case.alert.members, name)))
@@ -153,21 +126,21 @@ class Cases:
         self.open.append(Case(alert, start, [j], list(finding.witnesses), finding.shape, patience))
         return [alert]
 
-    def _patience(self, finding: Finding, row: int) -> int:
-        """A series that relapses must stay calm for longer than it did, so that it does not page again and again."""
-        usual = _CALM_IF_ERRATIC if finding.shape in ("noise", "astray", "link", "negative") else _CALM
-        gaps = [row - fault.stop for fault in self.faults if fault.series == finding.series and fault.stop <= row]
-        return max(usual, _CALM + 2 * min(gaps)) if gaps and min(gaps) < _RELAPSE else usual
-
-    @staticmethod
-    def _same_event(case: Case, finding: Finding, name: str, start: int) -> bool:
+    def _same_event(self, case: Case, finding: Finding, name: str, start: int) -> bool:
         related = (
             station_of(name) == station_of(case.alert.series)
             or finding.series in case.witnesses
             or bool({*finding.witnesses} & {*case.suspects})
             or finding.kind == case.alert.kind == "stuck"
         )
-        return related and abs(start - case.start) <= _TOGETHER
+        # What travels, like a flood, takes one station after another the same way.
+        last = self.current(case.suspects[-1])
+        passed_on = (
+            finding.likeness == last.likeness in ("high", "low")
+            and name.rpartition("/")[2] == case.alert.series.rpartition("/")[2]
+            and abs(start - last.start) <= _TRAVEL
+        )
+        return passed_on or (related and abs(start - case.start) <= _TOGETHER)
 
     def doubt(self, finding: Finding, row: int) -> None:
         """For a while, do not believe a series that is off by less than its user wants to hear of."""
@@ -182,17 +155,15 @@ class Cases:
         self.open.append(Case(alert, start, list(suspects), []))
         return ended
 
-    def _suspect(self, j: int, start: int, side: int = 0) -> None:
+    def _suspect(self, j: int, start: int, likeness: str = "") -> None:
         self.calm[j] = 0
-        self.faults.append(Fault(j, start, side=side))
+        self.faults.append(Fault(j, start, likeness=likeness))
 
     def clear(self, j: int, row: int, time: int) -> list[Alert]:
         """Believe series `j` again from `row`. Returns its alert, resolved at `time`, if no other suspect is left."""
         del self.calm[j]
-        for fault in self.faults:
-            if fault.series == j and fault.stop == OPEN:
-                fault.stop = row
-        case = next(case for case in self.open if j in case.suspects)
+        self.current(j).stop = row
+        case = self.case_of(j)
         case.suspects.remove(j)
         if case.suspects:
             return []

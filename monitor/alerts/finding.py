@@ -24,7 +24,8 @@ class Finding:
         return "stuck" if self.shape == "stuck" else "dependency" if self.witnesses else "univariate"
 
     @property
-    def side(self) -> int:
-        """Which way it left its own history; 0 for any other kind of finding."""
-        alone = not self.witnesses and self.shape in ("spike", "jump", "level")
-        return (self.observed > self.expected) - (self.observed < self.expected) if alone else 0
+    def likeness(self) -> str:
+        """What it shares with a repeat of the same trouble; empty for one that no model can be wrong about."""
+        if self.shape in ("spike", "jump", "level"):
+            return "high" if self.observed > self.expected else "low"
+        return "erratic" if self.shape in ("noise", "astray", "link") else ""

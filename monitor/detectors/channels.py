@@ -110,7 +110,7 @@ def _smooth(
                         for j in range(q):
                             z = soft[stream + k, t, j]
                             means[k, j] += rate * (z - means[k, j]) if z == z else 0.0
-                            size[j] += means[k, j] ** 2
+                            size[j] += min(means[k, j], 0) ** 2  # only links that weaken
                     for j in range(q):
                         size[j] = np.sqrt(size[j])
                         out[row, c, j] = size[j] + 0 * soft[stream, t, j]

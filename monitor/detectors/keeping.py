@@ -60,7 +60,7 @@ class Kept:
                 array[columns] = getattr(earlier, name)[source]
             spreads.append(replace(spread, **arrays))
         new.limits[:, :, columns] = old.limits[:, :, source]
-        for name in ("floor", "scatter", "witnessed", "by_family"):
+        for name in ("floor", "scatter", "witnessed", "idles", "by_family"):
             getattr(new, name)[columns] = getattr(old, name)[source]
         new.have[series], new.habits.longest[series] = old.have[series], old.habits.longest[series]
         new.habits.rests[:, series] = old.habits.rests[:, series]

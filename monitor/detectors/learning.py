@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.series import Series
-from monitor.detectors.channels import CHANNELS, fresh_state, statistics
+from monitor.detectors.aside import reasons_aside
+from monitor.detectors.channels import CHANNELS, SPIKE, fresh_state, statistics
 from monitor.detectors.features import Features
 from monitor.detectors.keeping import Kept
 from monitor.detectors.limits import Traits, fit_limits
@@ -20,7 +21,6 @@ from monitor.detectors.virtual import VirtualSensors, fit_virtual_sensors
 from monitor.models.network import NetworkFit, fit_network
 from monitor.models.settings import FamilyName, ModelSettings
 
-_FEW_CHANGES = 8
 _LINK_ROWS = 3 * NEED  # a link is held to account once both its ends have this many rows
 
 
@@ -68,19 +68,22 @@ def learn(lesson: Lesson) -> Reference:
     parents = links.parent[features.series]
     pull[(np.take_along_axis(virtual.absent, features.first[parents], axis=1) & (parents >= 0)).any(axis=1)] = 0
     limits = fit_limits(seen, lesson.rate, Traits(virtual.rows, lumpy, witnessed, virtual.wandering, pull))
-    aside = _aside(observed, features, have)
+    aside = reasons_aside(observed, features, have, lesson.series)
     judged = (virtual.rows > 0) & np.array([not reason for reason in aside])[features.series]
     limits[:, :, ~judged] = np.inf
     # A shower is a burst of noise, and comes when it likes: only the amounts themselves can be wrong.
     limits[:, np.outer([one.shape not in ("spike", "level") for one in CHANNELS], features.having("amount"))] = np.inf
+    limits[0, SPIKE, features.having("amount")] = np.inf  # and it may stop at once
     floor = np.where(judged, _floor(observed, virtual.size), -np.inf)
     can_stick = np.isin(features.kinds, ("gauge", "angle", "count")) & ~lesson.on_change & (have >= NEED)
     habits = fit_habits(lesson.values, can_stick, lesson.rate)
+    off = (observed == 0).sum(axis=0) / have[features.series]
+    idles = witnessed & (virtual.steady | (features.having("amount", "count") & (off > 0.3) & (off < 0.7)))
     unrest = Unrest.learn(observed[rows.context :])
     return kept.restore(
         Reference(
             features, virtual.seasons, virtual.panels, virtual.bias, virtual.spreads, network, links, habits, limits,
-            floor, virtual.scatter, virtual.error_size, unrest, witnessed, by_family, have, aside,
+            floor, virtual.scatter, virtual.error_size, unrest, witnessed, idles, by_family, have, aside,
         )
     )  # fmt: skip
 
@@ -109,17 +112,3 @@ def _floor(observed: NDArray[np.float64], size: NDArray[np.float64]) -> NDArray[
     least, low, middle, high = quantiles(observed.T, (0, 0.01, 0.5, 0.99))
     stops = (least >= 0) & (low < 0.3 * size) & (high - middle > 1.6 * (middle - low))
     return np.where(stops, -0.1 * size, -np.inf)
-
-
-def _aside(observed: NDArray[np.float64], features: Features, have: NDArray[np.int64]) -> tuple[str, ...]:
-    """Why each series that has enough rows cannot be judged by its values all the same."""
-    changes = np.add.reduceat(np.count_nonzero(np.abs(np.diff(observed, axis=0)) > 0, axis=0), features.first)
-    reasons = [""] * len(have)
-    for j in np.flatnonzero((have >= NEED) & (changes < _FEW_CHANGES)):
-        own = observed[:, features.series == j]
-        moves = np.count_nonzero(np.diff(own[np.isfinite(own[:, 0])], axis=0).any(axis=1))
-        if moves < _FEW_CHANGES:
-            reasons[j] = (
-                "it hardly ever changes, like a set-point" if moves else "it has been constant for the whole window"
-            )
-    return tuple(reasons)

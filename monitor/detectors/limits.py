@@ -16,6 +16,7 @@ from monitor.detectors.tails import (
     tail_limit,
     tail_weight,
     thinned,
+    wandering,
     youth,
 )
 
@@ -25,7 +26,6 @@ _NEARLY_GAUSSIAN = 0.9  # a tail weight that chance alone can give Gaussian erro
 _DOUBT = 1.12  # a tail read from one window is as often too short as too long, and the short ones cost more
 _SHORT = 1000  # rows
 _MOVED = 0.4
-_PARTS = 6
 _EPISODE = 32  # rows, besides those over which a channel remembers
 
 
@@ -78,6 +78,8 @@ def fit_limits(statistics: NDArray[np.float32], rate: float, traits: Traits) -> 
         limits[:, c] = limit
         if channel.mode != MEAN:
             limits[0, c] = np.inf
+        elif channel.shape == "link":
+            limits[1, c] = np.inf  # a link looks stronger whenever its parent has more to say
         if channel.shape == "astray":
             limits[:, c, ~traits.witnessed] = np.inf
     return np.where(np.isnan(limits), np.inf, limits)
@@ -118,14 +120,3 @@ def _ideal(channel: Channel, chance: float, rows: NDArray[np.int64]) -> NDArray[
     sigma = np.sqrt(1 / channel.span + (1.5 if channel.shape == "link" else 25) / rows)
     z = -NormalDist().inv_cdf(chance)
     return sigma * {MEAN: z, ENERGY: 0.7 * z, NORM: z + 1}[channel.mode]
-
-
-def wandering(values: NDArray[np.floating]) -> NDArray[np.float64]:
-    """The share of each row's variance that lies between its parts. Near 1, the window has not seen its range."""
-    parts = values[:, values.shape[1] % _PARTS :].reshape(len(values), _PARTS, -1).astype(np.float64)
-    seen = parts == parts
-    parts[~seen] = 0
-    count, total = seen.sum(axis=2), parts.sum(axis=2)
-    common = total.sum(axis=1) ** 2 / np.maximum(count.sum(axis=1), 1)
-    between = (total**2 / np.maximum(count, 1)).sum(axis=1) - common
-    return between / np.maximum(np.einsum("qpn,qpn->q", parts, parts) - common, 1e-300)

@@ -71,7 +71,7 @@ def _estimate(
     """Works on a tile of rows at a time, with a row per column, so that the loops over time vectorise."""
     q, depth, tile = len(column), 0, min(out.shape[1], _TILE)
     for back in lag.ravel():
-        depth = max(depth, back)
+        depth = max(depth, int(back))
     sources, x, gone = np.empty((2, q, depth + tile)), np.empty((TERMS, tile)), np.zeros(tile, np.int64)
     towards, distance, pull = np.empty(tile), np.empty(tile), np.empty(tile)
     absent, corner = np.zeros(TERMS, np.int64), np.zeros((TERMS, TERMS + 1))

@@ -71,6 +71,8 @@ class Reference:
     unrest: Unrest
     witnessed: NDArray[np.bool_]
     """Whether other series explain enough of the column to speak of a dependency."""
+    idles: NDArray[np.bool_]
+    """It is often 0, like a pump or the sun. Any meter reads that right, so it does not show that a fault is over."""
     by_family: NDArray[np.bool_]
     """Switches, rain and the like are far from Gaussian step by step: their own family says what is rare."""
     have: NDArray[np.int64]

@@ -17,7 +17,7 @@ class Habits:
     longest: NDArray[np.float64]
     """The repeats that raise an alert; infinite for a series that may rest anywhere, such as a set-point."""
     rests: NDArray[np.float64]
-    """`[3, p]`: values at which a series may stay for good, such as no rain or a gauge's limit. NaN pads."""
+    """`[4, p]`: values at which a series may stay for good, such as no rain or a gauge's limit. NaN pads."""
     grain: NDArray[np.float64]
     """The smallest change that the series reports."""
 
@@ -44,7 +44,7 @@ def grain_of(values: NDArray[np.float64]) -> NDArray[np.float64]:
 def fit_habits(values: NDArray[np.float64], can_stick: NDArray[np.bool_], rate: float) -> Habits:
     """`rate` is the false alerts allowed per series and row."""
     repeats, _ = _runs(values, values, fresh_runs(values.shape[1]))
-    longest, rests = np.full(values.shape[1], np.inf), np.full((3, values.shape[1]), np.nan)
+    longest, rests = np.full(values.shape[1], np.inf), np.full((4, values.shape[1]), np.nan)
     for j in np.flatnonzero(can_stick):
         seen = np.isfinite(values[:, j])
         own, run = values[seen, j], repeats[seen, j]
@@ -53,7 +53,7 @@ def fit_habits(values: NDArray[np.float64], can_stick: NDArray[np.bool_], rate: 
         low, high = own.min(), own.max()
         # Zero and a full 100% are natural ends of a scale even before the window has seen them.
         rests[0, j] = low if (run[own == low] >= 2).any() else 0 if low >= 0 else np.nan
-        rests[1, j] = high if (run[own == high] >= 2).any() else 100 if high <= 100 else np.nan
+        rests[1, j], rests[3, j] = high if (run[own == high] >= 2).any() else np.nan, 100 if high <= 100 else np.nan
         repeated, counts = np.unique(own[run > 0], return_counts=True)
         if len(counts) and counts.max() > 0.1 * len(own):
             rests[2, j] = repeated[counts.argmax()]

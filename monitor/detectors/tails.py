@@ -12,6 +12,7 @@ GAUSSIAN_WEIGHT = 0.82
 YOUNG = 200
 """Rows, after which limits are still twice as wide as in the long run."""
 _HEAVIEST = 1.6
+_PARTS = 6
 
 
 def quantiles(rows: NDArray[np.floating], shares: Sequence[float]) -> NDArray[np.float64]:
@@ -61,3 +62,14 @@ def tail_limit(
 def youth(rows: NDArray[np.int64] | int) -> NDArray[np.float64]:
     """How much wider a limit must be for having been read from so few rows."""
     return 1 + np.square(YOUNG / rows)
+
+
+def wandering(values: NDArray[np.floating]) -> NDArray[np.float64]:
+    """The share of each row's variance that lies between its parts. Near 1, the window has not seen its range."""
+    parts = values[:, values.shape[1] % _PARTS :].reshape(len(values), _PARTS, -1).astype(np.float64)
+    seen = parts == parts
+    parts[~seen] = 0
+    count, total = seen.sum(axis=2), parts.sum(axis=2)
+    common = total.sum(axis=1) ** 2 / np.maximum(count.sum(axis=1), 1)
+    between = (total**2 / np.maximum(count, 1)).sum(axis=1) - common
+    return between / np.maximum(np.einsum("qpn,qpn->q", parts, parts) - common, 1e-300)

@@ -9,7 +9,7 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from monitor.detectors.limits import wandering
+from monitor.detectors.tails import wandering
 from monitor.jit import kernel
 
 _MEMORY = 10_000  # rows over which the usual level and sizes are learned

@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 from monitor.detectors.cleaning import absentees, filled, without_wild
 from monitor.detectors.features import Features
 from monitor.detectors.keeping import Kept
-from monitor.detectors.limits import wandering
 from monitor.detectors.panel import Panel
 from monitor.detectors.reference import Rows
 from monitor.detectors.spread import Spread, fit_spread
 from monitor.detectors.stuck import grain_of
-from monitor.detectors.tails import quantiles
+from monitor.detectors.tails import quantiles, wandering
 from monitor.detectors.witnesses import DEPTH, choose, fit_panel
 from monitor.models.seasons import Seasons, fit_seasons
 
 _CLOSEST = 0.01  # of its spread: no estimate is believed to be closer to a series than this
+_WET = 30  # rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +42,8 @@ class VirtualSensors:
     wandering: NDArray[np.float64]
     absent: NDArray[np.bool_]
     """`[a, b]`: column b was away for too much of the window to judge a by."""
+    steady: NDArray[np.bool_]
+    """An amount that is much the same whenever it is not 0, like a pump's flow."""
 
 
 def fit_virtual_sensors(
@@ -70,7 +72,8 @@ def fit_virtual_sensors(
     errors = np.stack([(own - estimate) / by_level[1, now], (own - by_step[0, now]) / by_step[1, now]])
 
     # Showers are local, so a rain gauge is never expected to match its neighbours closely.
-    least = np.hypot(grain, np.where(features.having("amount"), 1, _CLOSEST) * size)
+    steady = _steady(observed, features)
+    least = np.hypot(grain, np.where(features.having("amount") & ~steady, 1, _CLOSEST) * size)
     causes = (estimate + usual[now], by_level[2, now], clock)
     spreads = fit_spread(errors[0], *causes, bounds, least), fit_spread(errors[1], *causes, bounds, least)
     error_scatter, scatter = np.fmax(quantiles(np.abs([errors[0].T, own.T]), [0.95])[0] / 2, least)
@@ -78,8 +81,16 @@ def fit_virtual_sensors(
     errors /= [spread.at(*causes) for spread in spreads]
     return VirtualSensors(
         seasons, (level, step), bias, spreads, scatter, error_size, errors, counts, size,
-        bounds[1] - bounds[0] < 15 * grain, error_scatter / scatter, wandering(own.T), absent,
+        bounds[1] - bounds[0] < 15 * grain, error_scatter / scatter, wandering(own.T), absent, steady,
     )  # fmt: skip
+
+
+def _steady(observed: NDArray[np.float64], features: Features) -> NDArray[np.bool_]:
+    steady = features.having("amount")
+    for j in np.flatnonzero(steady):
+        wet = observed[observed[:, j] > 0, j]
+        steady[j] = len(wet) >= _WET and wet.std() < 0.05 * wet.mean() and len(np.unique(wet)) > 3
+    return steady
 
 
 def _cross_validate(

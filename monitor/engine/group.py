@@ -8,12 +8,14 @@ import numpy as np
 from connectors.readings import Readings
 from connectors.series import Kind
 from monitor.alerts.alert import Alert
+from monitor.alerts.faults import find_habits
 from monitor.detectors.learning import Lesson
 from monitor.detectors.online import Drift
 from monitor.detectors.reference import NEED, Reference
 from monitor.engine.history import BLOCK, History
 from monitor.engine.judge import Judge, Judged, Verdicts
 from monitor.engine.refit import Refit, rows_until_refit, window_rows
+from monitor.engine.review import review, reviews
 from monitor.engine.roster import Roster
 from monitor.grid.axis import Axis, local_clock
 
@@ -41,7 +43,7 @@ class GroupState:
     stagger: float
     """The share by which its waits are cut until its window is full, so that groups do not refit together."""
     width: int
-    """How many series it began with, which does too."""
+    """How many series it began with, which also sets the default window."""
     drawn: int = -(2**62)
     """The row at which its graph was last drawn."""
     strain: float = 0.0
@@ -49,6 +51,8 @@ class GroupState:
     members: list[int] = field(default_factory=list)
     kinds: list[Kind] = field(default_factory=list)
     on_change: list[bool] = field(default_factory=list)
+    held: list[float] = field(default_factory=list)
+    """The window's first row when it was saved. An on-change series may have no later reading."""
     verdicts: Verdicts = field(default_factory=Verdicts)
 
 
@@ -58,6 +62,9 @@ class Group:
         self.window = window_rows(roster.settings.model, self.axis.step, state.crowd, state.width)
         self.history = History(self.axis, self.window, state.position)
         self.history.widen(len(state.members))
+        if any(state.on_change) and state.held:
+            start, stop = self.span()
+            self.history.values.write(start, np.tile(np.where(state.on_change, state.held, np.nan), (stop - start, 1)))
         self.judge = Judge(roster, self.history, state.members, state.verdicts)
         self.limit = state.position
         """Rows before this one are complete."""
@@ -103,15 +110,26 @@ class Group:
         self.waiting = self.waiting or (state.position >= state.due and self._can_learn())
         if self.waiting or not self.backlog():
             return 0
-        if self.follow_marks(self.axis.time(state.position), changes):
+        queued, now = self.history.queued(), self.axis.time(state.position)
+        gap = queued[0] - state.position if queued and state.position == self._closed else 0
+        gap *= gap > BLOCK  # a long one is skipped, but not the marks in it
+        within = [mark.start for mark in self._roster.marks if now < mark.start <= now + gap * self.axis.step]
+        if any(self.follow_marks(time, changes) for time in sorted([now, *within])):
             return 1
+        if gap:
+            state.position = self._closed = state.position + gap
+            state.due += gap if state.due > state.teach_until else 0
         start, stop = self._next_block()
         if start < state.teach_until:
             state.position = stop
             return (stop - start) * len(state.members)
+        cases, suspects = state.verdicts.cases, set(state.verdicts.cases.calm)
         with np.errstate(all="ignore"):
             judged = self.judge.judge(start, stop, changes)
-        state.position = start + len(judged.time)
+            state.position = start + len(judged.time)
+            habits = [find_habits(cases.ended(j), self.axis, self.span()[0]) for j in suspects - set(cases.calm)]
+            if review(self.judge, self.window, state.position, changes) or any(habits):
+                self._refit_soon()
         # Rows after a change of alerts are judged twice, so blocks stay short while changes are frequent.
         self._block = _SHORT_BLOCK if state.position < stop else min(2 * self._block, BLOCK)
         for ring, rows in zip(self.history.results, (*judged.band, judged.score), strict=True):
@@ -125,13 +143,11 @@ class Group:
 
     def _next_block(self) -> tuple[int, int]:
         """Blocks end at the same rows however readings arrive, wherever that could change a result."""
-        state, queued = self.state, self.history.queued()
-        if state.position == self._closed and queued and (gap := queued[0] - state.position) > BLOCK:
-            state.position = self._closed = queued[0]
-            state.due += gap if state.due > state.teach_until else 0
+        state = self.state
         start = state.position
         marks = [self.axis.row(mark.start - 1) + 1 for mark in self._roster.marks]
         cuts = [(start // BLOCK + 1) * BLOCK, start + self._block, self.limit, state.due, state.teach_until, *marks]
+        cuts += [row for row, _ in reviews(self.judge, self.window)]
         stop = min(cut for cut in cuts if cut > start)
         if start == self._closed:
             self._closed = self.history.close(start, stop, state.kinds, np.array(state.on_change))
@@ -146,7 +162,9 @@ class Group:
 
     def saved(self) -> GroupState:
         """A refit that is under way is asked for again after a restart."""
-        return replace(self.state, due=self.state.position) if self.waiting else self.state
+        state, first = self.state, self.span()[0]
+        held = self.history.values.read(first, first + 1)[0].tolist()
+        return replace(state, held=held, due=state.position if self.waiting else state.due)
 
     def span(self) -> tuple[int, int]:
         """The rows of the window."""
@@ -157,7 +175,6 @@ class Group:
     def _can_learn(self) -> bool:
         """Whether a refit has enough to go on. Either way, the one after it is planned."""
         state = self.state
-        state.verdicts.cases.find_habits(self.axis, state.position - self.window)
         seen = np.isfinite(self.judge.healthy(*self.span()))
         wait = rows_until_refit(self._roster.settings.model, self.axis.step, self.window, seen, state.strain < 0)
         state.due = state.position + max(round(wait * (1 - state.stagger)), 1)
@@ -189,7 +206,7 @@ class Group:
             np.array(state.on_change), firing, reference, redraw,
             any(case.shape == "link" for case in state.verdicts.cases.open),
         )  # fmt: skip
-        return Refit(state.name, stop, lesson)
+        return Refit(state.name, lesson)
 
     def apply(self, reference: Reference | None) -> None:
         self.waiting = False

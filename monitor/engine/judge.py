@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.series import Series
-from connectors.times import WEEK
+from connectors.times import DAY, WEEK
 from monitor.alerts.alert import Alert
 from monitor.alerts.cases import Cases
 from monitor.alerts.finding import Finding
 from monitor.detectors.blame import LOOK_BACK, blame
 from monitor.detectors.evidence import Evidence, Memory, weigh
 from monitor.detectors.online import RiverWatch
+from monitor.detectors.recovery import DEPTH
 from monitor.detectors.reference import Reference, Rows
 from monitor.engine.history import History
 from monitor.engine.marks import Accepted, GroupMarks
@@ -20,6 +21,8 @@ from monitor.engine.roster import Roster
 from monitor.grid.axis import local_clock
 
 _IMPOSSIBLE = 10.0  # the score of a reading outside its range
+_PLAIN = 3.0  # the depth of a fault beyond doubt
+_TRIED = 500  # rows, and a day at least
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +91,7 @@ class Judge:
             judged, evidence = self._weigh(start, stop)
         row = stop - 1
         for j in cases.pass_rows(judged.score, start, self.axis):
-            changes += self._clear(j, stop, self.axis.time(row))
+            changes += self.clear(j, stop, self.axis.time(row))
         while finding := self._finding(row, judged, evidence):
             if finding.shape == "excused":
                 cases.doubt(finding, row)
@@ -96,7 +99,7 @@ class Judge:
                 changes += cases.accuse(finding, self.described(), row, self.axis)
         return judged
 
-    def _rows(self, reference: Reference, values: NDArray[np.float64], stop: int) -> Rows:
+    def rows(self, reference: Reference, values: NDArray[np.float64], stop: int) -> Rows:
         """The `values` up to row `stop`, of which the first are context, as far as `reference` knows their series."""
         first, count = stop - len(values), len(reference.have)
         possible = np.where(self._rules.impossible(values), np.nan, values)
@@ -115,7 +118,7 @@ class Judge:
         if reference and memory:
             count = len(reference.have)
             rules = self._rules if count == len(self._members) else self._roster.rules(self._members[:count])
-            evidence = weigh(reference, self._rows(reference, values, stop), rules, firing[:count], memory)
+            evidence = weigh(reference, self.rows(reference, values, stop), rules, firing[:count], memory)
             band[:, :, :count], score[:, :count], unrest = evidence.band, evidence.score, evidence.unrest
             oddness[:, :count] = evidence.oddness
             sizes = np.abs(evidence.errors.observed - evidence.errors.estimate[0]) / evidence.errors.widening
@@ -151,18 +154,26 @@ class Judge:
         impossible = over[self._rules.impossible(observed)[over]]
         weighed = evidence is not None and bool((evidence.score[-1, over[over < evidence.score.shape[1]]] >= 1).any())
         if weighed and evidence and reference and memory and not len(impossible):
-            rows = self._rows(reference, self.values(row + 1 - LOOK_BACK - reference.depth, row + 1), row + 1)
+            rows = self.rows(reference, self.values(row + 1 - LOOK_BACK - reference.depth, row + 1), row + 1)
             finding = blame(reference, rows, evidence, firing[: len(reference.have)], memory)
             judged.score[-1, : len(reference.have)] = evidence.score[-1]
             return finding
         j = int(impossible[0] if len(impossible) else over[0])
         return Finding(j, "range" if len(impossible) else "river", 1, float(observed[j]), float(judged.band[0, -1, j]))
 
-    def _clear(self, j: int, row: int, time: int) -> list[Alert]:
+    def clear(self, j: int, row: int, time: int) -> list[Alert]:
         reference, memory = self.verdicts.reference, self.verdicts.memory
         if reference and memory:
-            memory.means[..., reference.features.series == j] = 0
+            own = reference.features.series == j
+            memory.means[..., own] = 0
+            deep = reference.witnessed[own] & (memory.recovery[DEPTH, own] > _PLAIN)
+            self.verdicts.cases.current(j).plain = bool(deep.any()) and self.tried(j)
         return self.verdicts.cases.clear(j, row, time)
+
+    def tried(self, j: int) -> bool:
+        """Whether the models of series `j` have seen enough to be believed against it."""
+        reference = self.verdicts.reference
+        return bool(reference and j < len(reference.have) and reference.have[j] > max(_TRIED, DAY // self.axis.step))
 
     def follow_marks(self, time: int, row: int, changes: list[Alert]) -> bool:
         """Carry out the marks in force at `time`; `row` is the next to be judged. True if a refit must follow."""
@@ -172,7 +183,7 @@ class Judge:
             # Rows that are still on their way show the same fault, and must not raise it again.
             stop = row if j in accepted else max(row, self.axis.row(time))
             self.verdicts.accepted.skipped[j] = (row, stop)
-            changes += self._clear(j, stop, time)
+            changes += self.clear(j, stop, time)
         cases.faults = [fault for fault in cases.faults if fault.series not in accepted]
         return bool(accepted)
 

@@ -18,7 +18,7 @@ class Accepted:
     fresh_from: dict[int, int] = field(default_factory=dict)
     """For some members, the row before which their values are forgotten."""
     skipped: dict[int, tuple[int, int]] = field(default_factory=dict)
-    """For some members, the rows that had yet to be judged when `ignore` resolved their alert."""
+    """For some members, the rows that had yet to be judged when a mark resolved their alert."""
 
 
 class GroupMarks:

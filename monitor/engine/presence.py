@@ -53,6 +53,16 @@ class Presence:
         """`readings` are in time order and numbered by the roster."""
         if self._known < len(self._roster):
             self._meet()
+        if now is None and len(readings):
+            first, last = readings.time[[0, -1]]
+            for time in sorted({mark.start for mark in self._roster.marks if first < mark.start <= last}):
+                cut = int(np.searchsorted(readings.time, time))
+                self._hear(readings.take(slice(cut)), None, changes)
+                self.check(time, changes)
+                readings = readings.take(slice(cut, None))
+        self._hear(readings, now, changes)
+
+    def _hear(self, readings: Readings, now: int | None, changes: list[Alert]) -> None:
         at = 0
         while at < len(readings):
             at = self.rhythms.hear(readings.index, readings.time, at, now)

@@ -22,8 +22,6 @@ _LONGEST = 200_000
 @dataclass(frozen=True, slots=True, eq=False)
 class Refit:
     group: str
-    row: int
-    """The result applies from this row on."""
     lesson: Lesson
 
     def run(self) -> Reference:

@@ -16,7 +16,7 @@ STRAY = 0.01
 _DIRECTION = re.compile(r"(?<![a-z])(wd|w?dir|drct|heading|bearing|azimuth|yaw)(?![a-z])|wind.?dir|direction|richtung")
 _DEGREES = {"°", "deg", "degt", "degree", "degrees"}
 _RAIN = re.compile(r"(?<![a-z])rain|precip|prcp|niederschlag")
-_TOTAL = re.compile(r"total|energy|counter|uptime|cumul|(?<![a-z])k?wh(?![a-z])")
+_TOTAL = re.compile(r"total|energy|counter|uptime|run.?time|hours|cumul|(?<![a-z])k?wh(?![a-z])")
 
 
 class _Tally(NamedTuple):

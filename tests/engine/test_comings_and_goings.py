@@ -96,3 +96,29 @@ def test_saying_that_a_series_is_not_on_change_forms_the_groups_anew():
     saved = Engine(EngineSettings()).save()
     with pytest.raises(ValueError, match="groups have changed"):
         Engine(EngineSettings(series=[{"match": "*", "on_change": False}]), saved)
+
+
+@pytest.mark.parametrize("action", ["accept", "ignore"])
+@pytest.mark.parametrize("silent", [True, False])
+def test_a_mark_during_a_silence_acts_in_a_backtest_as_it_does_live(action, silent):
+    columns = gauges(1300)
+    if not silent:
+        columns["weir1/level"][400:] += 0.5
+    for name in ["weir1/level"] if silent else columns:
+        columns[name][500:1100] = np.nan
+    engine, marks = Engine(EngineSettings()), [Mark(action, "weir1/level", at(800))]
+    engine.set_marks(marks)
+    live = [one for one in told(feed(engine, readings_of(columns), 0, 1300)) if one[0] == "weir1/level"]
+    assert [one[3] for one in live] == [800]
+    assert live == [one for one in told(backtest(columns, marks=marks)) if one[0] == "weir1/level"]
+
+
+def test_an_on_change_series_keeps_its_value_over_a_restart_however_old_it_is():
+    door = np.r_[np.arange(130) % 2, np.full(1370, np.nan)]
+    readings = readings_of({**gauges(), "door/open": door})
+    settings = EngineSettings(model={"window": "4d"}, series=[{"match": "door/*", "on_change": True}])
+    feed(engine := Engine(settings), readings, 0, 1400, every=50)
+    restarted = Engine(settings, engine.save())
+    restarted.add(readings.take((readings.time >= min(restarted.windows())) & (readings.time < at(1400))), None)
+    feed(restarted, readings, 1400, 1500, every=50)
+    assert view(restarted, "door/open").value == 1

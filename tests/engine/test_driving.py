@@ -124,7 +124,7 @@ def test_a_failed_refit_keeps_the_last_models():
     while engine.busy:
         changes += engine.advance(None)
         for refit in engine.requests():
-            assert pickle.loads(pickle.dumps(refit)).row == refit.row
+            assert pickle.loads(pickle.dumps(refit)).group == refit.group
             engine.apply(refit, None)
     assert engine.snapshot().failed_refits > 0
     assert [one[:3] for one in told(changes)] == [("weir1/level", "dependency", 650)]

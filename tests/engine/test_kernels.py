@@ -6,11 +6,12 @@ import pytest
 from connectors.readings import Readings
 from connectors.series import Series
 from connectors.times import HOUR, MINUTE, SECOND
-from monitor.detectors import channels
+from monitor.detectors import channels, links
 from monitor.detectors.cleaning import filled
 from monitor.detectors.panel import TERMS
 from monitor.detectors.stuck import Habits, fresh_runs
 from monitor.detectors.tails import RARE, USUAL, quantiles, tail_limit
+from monitor.detectors.unrest import Unrest
 from monitor.detectors.witnesses import DEPTH, fit_panel
 from monitor.grid.axis import Axis, local_clock
 from monitor.grid.binning import bin_readings, in_time_order
@@ -84,8 +85,31 @@ def test_the_channels_are_running_means_that_skip_gaps():
         z = np.abs(z) - 0.75 if one.mode == channels.ENERGY else z
         wanted = mean(z, one.span) - (mean(z, one.baseline) if one.baseline else 0)
         if one.mode == channels.NORM:
-            wanted = np.linalg.norm([mean(part, one.span) for part in soft[one.stream :, :, j]], axis=0)
+            wanted = np.linalg.norm([mean(part, one.span).clip(max=0) for part in soft[one.stream :, :, j]], axis=0)
         np.testing.assert_allclose(result[c, j], wanted, atol=1e-5)
+
+
+def test_link_parts_are_the_parents_terms_against_their_recent_means():
+    rng = np.random.default_rng(0)
+    inputs, weight = rng.normal(size=(3, 40)), rng.normal(size=(2, 3))
+    column, lag = np.array([[0, 1, 2], [2, 2, -1]]), np.array([[1, 2, 1], [1, 3, 0]])
+    slot, wanted = np.array([[-1, 1, 0], [0, 0, -1]]), np.zeros((1 + channels.PARENTS, 2, 40))
+    for (j, k), place in np.ndenumerate(slot):
+        for t in range(links.MEMORY + lag[j, k], 40 if place >= 0 else 0):
+            past = inputs[column[j, k], : t - lag[j, k] + 1]
+            wanted[[0, 1 + place], j, t] += weight[j, k] * (past[-1] - past[-1 - links.MEMORY : -1].mean())
+    np.testing.assert_allclose(links._parts(inputs, column, lag, weight, slot), wanted, atol=1e-12)
+
+
+def test_unrest_is_the_same_in_any_blocks_and_ranks_the_series_that_jumped():
+    rng = np.random.default_rng(0)
+    values, surprise = rng.normal(size=(2, 700, 3))
+    values[rng.random(values.shape) < 0.05], values[600:605, 1] = np.nan, 12
+    whole, cut, evidence = Unrest.learn(values[:400]), Unrest.learn(values[:400]), rng.random((700, 3)) / 3
+    group, own = whole.follow(values[400:], surprise[400:], evidence[400:])
+    parts = [cut.follow(values[t : t + 1], surprise[t : t + 1], evidence[t : t + 1])[0] for t in range(400, 700)]
+    np.testing.assert_allclose(np.concatenate(parts), group)
+    assert 200 <= group.argmax() < 210 and np.nanmax(own, axis=0).argmax() == 1
 
 
 def test_runs_count_repeats_across_gaps_and_blocks():

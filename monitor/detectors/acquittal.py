@@ -1,0 +1,42 @@
+"""Signs that a lasting fault is none: the world has changed, or the model had seen too little of it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.detectors.witnesses import LAGS
+
+_ALIKE = 0.95
+_NEW = 3.0  # times its earlier spread
+_PIECES = 96
+
+
+def stirred(before: NDArray[np.float64], around: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """The columns that move far more than they did `before`."""
+    earlier, now = (np.ma.masked_invalid(values).std(axis=0).filled(np.nan) for values in (before, around))
+    return now > _NEW * earlier
+
+
+def vouched(around: NDArray[np.float64], j: int, others: NDArray[np.bool_]) -> bool:
+    """Whether one of the `others` has done the same as column `j`, whose fault is the second half of `around`."""
+    half = len(around) // 2
+    own = around[half + half // 2 :, j]
+    if len(np.unique(own[own == own])) < 3:  # a gateway that sends zeros for all its stations
+        return False
+    for k in np.flatnonzero(others):
+        for lag in LAGS:
+            for first, second in ((j, k), (k, j)):
+                pair = np.column_stack([around[: len(around) - lag, first], around[lag:, second]])
+                pair = pair[np.isfinite(pair).all(axis=1)]
+                if len(pair) > half and abs(np.corrcoef(pair.T).flat[1]) > _ALIKE:
+                    return True
+    return False
+
+
+def excursions(error: NDArray[np.float64]) -> int:
+    """How often an error that keeps to one side has gone far out from nearly nothing. It fills `_PIECES`."""
+    course = np.ma.masked_invalid(error).reshape(_PIECES, -1).mean(axis=1).compressed()
+    if len(course) < _PIECES // 2 or np.diff(course).var() >= course.var():  # noise has no course
+        return 0
+    course /= course[np.abs(course).argmax()]
+    far = course[(course > 0.6) | (course < 0.25)] > 0.6
+    return int(np.count_nonzero(np.diff(far, prepend=False) & far)) if course.min() > -0.25 else 0
