@@ -18,6 +18,8 @@ class Finding:
     expected: float
     witnesses: tuple[int, ...] = ()
     links: tuple[int, ...] = ()
+    typical: float = 0.0
+    """How far from the expected value it has been over those rows, as a root mean square."""
 
     @property
     def kind(self) -> AlertKind:

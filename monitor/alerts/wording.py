@@ -35,6 +35,8 @@ def describe(finding: Finding, series: Sequence[Series], since: int) -> str:
     trouble, advice = _TROUBLE[finding.shape]
     side = "unusually" if one.kind in ("angle", "state") else "high" if finding.observed > finding.expected else "low"
     moved = f", and its link to {links} moved" if links and finding.shape != "link" else ""
+    if finding.likeness == "erratic" and finding.typical > 0 and not one.states:  # one value may well look right
+        moved = f", and is typically {_amounts(one, finding.typical, 0)[0]} off{moved}"
     when = "at" if finding.shape == "spike" else "since"
     return (
         f"{one.name} {trouble.format(side=side, links=links)} {when} {iso(since)}: it reads {observed} where {basis} "

@@ -20,7 +20,7 @@ def reasons_aside(
     """Why each series that has enough rows cannot be judged by its values all the same."""
     changes = np.add.reduceat(np.count_nonzero(np.abs(np.diff(observed, axis=0)) > 0, axis=0), features.first)
     reasons = [""] * len(have)
-    for j in np.flatnonzero((have >= NEED) & (changes < _FEW_CHANGES)):
+    for j in np.flatnonzero((have >= NEED) & (changes < _FEW_CHANGES)).tolist():
         own = observed[:, features.series == j]
         moves = np.count_nonzero(np.diff(own[np.isfinite(own[:, 0])], axis=0).any(axis=1))
         if moves < _FEW_CHANGES:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from monitor.alerts.finding import Finding
 from monitor.detectors.channels import CHANNELS, ENERGY, LEVEL, PARENT, STEP, fresh_state, ratios, softened
-from monitor.detectors.evidence import Evidence, Memory, band_of
+from monitor.detectors.evidence import Evidence, Memory, band_of, deviation
 from monitor.detectors.reference import Errors, Reference, Rows
 
 LOOK_BACK = 128
@@ -98,10 +98,13 @@ def _describe(reference: Reference, rows: Rows, evidence: Evidence, recent: Erro
     if shape == "link":
         witnesses, moved = parents[parents >= 0].tolist(), moved or [int(parents[pull.argmax()])]
     level_view = np.full(len(reference.witnessed), witnessed or channel.stream == LEVEL)
-    expected, low, high = band_of(reference, rows, recent, level_view)[:, -1, j].tolist()
+    band = band_of(reference, rows, recent, level_view)
+    expected, low, high = band[:, -1, j].tolist()
+    missed = deviation(reference, rows.values[-count:], band[0, -count:])[:, j]
+    typical = float(np.sqrt(np.nansum(missed**2) / max(np.isfinite(missed).sum(), 1)))
     if channel.stream == STEP and count == 1 and low <= rows.values[-1, j] <= high:
         expected = float(band_of(reference, rows, recent, ~level_view)[0, -1, j])
-    return Finding(j, shape, count, float(rows.values[-1, j]), expected, tuple(witnesses[:4]), tuple(moved))
+    return Finding(j, shape, count, float(rows.values[-1, j]), expected, tuple(witnesses[:4]), tuple(moved), typical)
 
 
 def _duration(stream: NDArray[np.float64], mode: int, span: int) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.series import Series
+from connectors.times import DAY
 from monitor.detectors.aside import reasons_aside
 from monitor.detectors.channels import CHANNELS, SPIKE, fresh_state, statistics
 from monitor.detectors.features import Features
@@ -67,7 +68,8 @@ def learn(lesson: Lesson) -> Reference:
     pull[(np.minimum(have, np.r_[have, _LINK_ROWS][links.parent].min(axis=1)) < _LINK_ROWS)[features.series]] = 0
     parents = links.parent[features.series]
     pull[(np.take_along_axis(virtual.absent, features.first[parents], axis=1) & (parents >= 0)).any(axis=1)] = 0
-    limits = fit_limits(seen, lesson.rate, Traits(virtual.rows, lumpy, witnessed, virtual.wandering, pull))
+    days = virtual.rows * np.ptp(lesson.clock) / (len(lesson.clock) - 1) / DAY
+    limits = fit_limits(seen, lesson.rate, Traits(virtual.rows, days, lumpy, witnessed, virtual.wandering, pull))
     aside = reasons_aside(observed, features, have, lesson.series)
     judged = (virtual.rows > 0) & np.array([not reason for reason in aside])[features.series]
     limits[:, :, ~judged] = np.inf

@@ -24,6 +24,7 @@ _SLOW = CHANNELS.index(Channel("level", LEVEL, MEAN, 20))
 _FAST_LINK = next(c for c, channel in enumerate(CHANNELS) if channel.shape == "link")
 _NEARLY_GAUSSIAN = 0.9  # a tail weight that chance alone can give Gaussian errors
 _DOUBT = 1.12  # a tail read from one window is as often too short as too long, and the short ones cost more
+_DAYS = 0.15  # so many count as one independent value of a level error
 _SHORT = 1000  # rows
 _MOVED = 0.4
 _EPISODE = 32  # rows, besides those over which a channel remembers
@@ -34,6 +35,7 @@ class Traits:
     """What the limits need to know of each column, besides its statistics."""
 
     rows: NDArray[np.int64]
+    days: NDArray[np.float64]
     lumpy: NDArray[np.bool_]
     """It has no tail to read from quantiles, like rain or a rarely used switch."""
     witnessed: NDArray[np.bool_]
@@ -70,7 +72,11 @@ def fit_limits(statistics: NDArray[np.float32], rate: float, traits: Traits) -> 
             limit = np.where(traits.pull > 0, limit * drift, np.inf)
         else:
             middle, usual, rare, most = _reach(statistics, c, traits.lumpy)
-            seen = np.maximum(tail_limit(usual, rare, chance, share), 3 * most * traits.lumpy)
+            # Level errors last for hours, so a few days show little of their tail, however many rows they have.
+            few = np.minimum(1.5 * channel.span / rows, _DAYS / traits.days).clip(share, np.maximum(share, 0.03))
+            seen = np.maximum(
+                tail_limit(usual, rare, chance, few if channel.stream == LEVEL else share), 3 * most * traits.lumpy
+            )
             limit = margin * drift * np.maximum(seen + np.outer([-1, 1], middle).clip(0), limit)
             if channel.mode == MEAN and c != SPIKE:
                 # Large errors count by their root here, and so must the margins, or no fault could reach the limit.

@@ -1,5 +1,7 @@
 """One fault is one alert, on the right series, with the reason."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -32,6 +34,13 @@ def test_an_alert_says_what_was_seen_what_was_expected_and_by_whom():
     assert set(alert.witnesses) == {"weir0/level", "weir1/level", "weir3/level"}
     assert f"reads {alert.observed:.2f} m where {alert.witnesses[0]}" in alert.summary
     assert f"suggest {alert.expected:.2f} m" in alert.summary
+
+
+def test_an_alert_on_noise_says_how_large_it_is():
+    columns = gauges()
+    columns["weir1/level"][1200:] += np.random.default_rng(1).normal(0, 0.06, 300)
+    (alert,) = backtest(columns).alerts
+    assert 0.05 < float(re.search(r"is typically (\S+) m off", alert.summary)[1]) < 0.1
 
 
 def test_a_flood_that_all_gauges_see_is_no_alert():
