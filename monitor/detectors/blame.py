@@ -100,7 +100,7 @@ def _describe(reference: Reference, rows: Rows, evidence: Evidence, recent: Erro
     level_view = np.full(len(reference.witnessed), witnessed or channel.stream == LEVEL)
     band = band_of(reference, rows, recent, level_view)
     expected, low, high = band[:, -1, j].tolist()
-    missed = deviation(reference, rows.values[-count:], band[0, -count:])[:, j]
+    missed = deviation(reference, rows.values[rows.context :], band[0])[-count:, j]
     typical = float(np.sqrt(np.nansum(missed**2) / max(np.isfinite(missed).sum(), 1)))
     if channel.stream == STEP and count == 1 and low <= rows.values[-1, j] <= high:
         expected = float(band_of(reference, rows, recent, ~level_view)[0, -1, j])

@@ -12,7 +12,7 @@ from monitor.engine.engine import Engine
 from monitor.engine.replay import drive
 from monitor.engine.settings import EngineSettings
 from monitor.simulate import START, wander
-from tests.support.networks import at, backtest, feed, gauges, readings_of, told, view
+from tests.support.networks import STEP, at, backtest, feed, gauges, readings_of, told, view
 
 
 def one(name, time, value=1.0):
@@ -29,6 +29,14 @@ def test_frozen_air_is_stuck_but_dry_weeks_are_normal():
     ((series, kind, fired, resolved),) = told(backtest(columns, train=1500))
     assert (series, kind) == ("mast0/air", "stuck")
     assert 2500 < fired < 2530 < resolved
+
+
+def test_a_slow_coarse_sensor_is_stuck_only_after_hundreds_of_repeats():
+    rng = np.random.default_rng(0)
+    level = np.repeat(rng.normal(3, 0.3, 200), rng.integers(10, 60, 200))[:4000]
+    level[3000:] = 3.1
+    (alert,) = [one for one in backtest({"tank/level": level}, train=2900).alerts if one.kind == "stuck"]
+    assert alert.fired - alert.since > 200 * STEP
 
 
 def test_a_gateway_that_repeats_itself_is_one_alert():
