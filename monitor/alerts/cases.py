@@ -14,7 +14,7 @@ from monitor.alerts.faults import OPEN, Fault, relapse
 from monitor.alerts.finding import Finding
 from monitor.alerts.wording import describe, with_companions
 from monitor.grid.axis import Axis
-from monitor.grid.groups import station_of
+from monitor.grid.groups import quantity_of, station_of
 
 RELEASE = 0.7
 """A suspect is cleared after some rows in a row below this score."""
@@ -104,18 +104,21 @@ class Cases:
     def accuse(self, finding: Finding, series: Sequence[Series], row: int, axis: Axis) -> list[Alert]:
         """The alert that this finding raises: none if it belongs to an event that has one."""
         j, start = finding.series, row - finding.rows + 1
-        name, erratic = series[j].name, finding.shape in ("noise", "astray", "link", "negative")
+        name, gap = series[j].name, relapse(self.ended(j), row)
+        erratic = finding.likeness == "erratic" or finding.shape == "negative"
         # A series that relapses must stay calm for longer than it did, so that it does not page again and again.
-        patience = max(_CALM_IF_ERRATIC * erratic, _CALM + 2 * relapse(self.ended(j), row))
-        self._suspect(j, start, finding.likeness)
+        patience = max(_CALM_IF_ERRATIC * erratic, _CALM + 2 * gap)
+        self._suspect(Fault(j, start, likeness=finding.likeness, running=finding.expected > abs(finding.observed) / 5))
         for case in self.open:
-            if name in (case.alert.series, *case.alert.members) or self._same_event(case, finding, name, start):
+            again = name == case.alert.series or (gap and name in case.alert.members)
+            if again or self._same_event(case, finding, name, start):
                 members = tuple(dict.fromkeys((case.alert.series, *case.alert.members, name)))
                 if len(members) > 1:
                     case.alert = replace(
                         case.alert, members=members, summary=with_companions(case.alert.summary, members[1:])
                     )
                 case.suspects.append(j)
+                case.patience = max(case.patience, patience)
                 return []
         witnesses, links = (tuple(series[k].name for k in some) for some in (finding.witnesses, finding.links))
         since, expected = axis.time(start), None if math.isnan(finding.expected) else float(f"{finding.expected:.7g}")
@@ -137,7 +140,8 @@ class Cases:
         last = self.current(case.suspects[-1])
         passed_on = (
             finding.likeness == last.likeness in ("high", "low")
-            and name.rpartition("/")[2] == case.alert.series.rpartition("/")[2]
+            and quantity_of(name) == quantity_of(case.alert.series)
+            and last.series in finding.off
             and abs(start - last.start) <= _TRAVEL
         )
         return passed_on or (related and abs(start - case.start) <= _TOGETHER)
@@ -151,13 +155,13 @@ class Cases:
         start, ended = axis.row(alert.since), []
         for j in suspects:
             ended += self.clear(j, start, alert.since) if j in self.calm else []
-            self._suspect(j, start)
+            self._suspect(Fault(j, start))
         self.open.append(Case(alert, start, list(suspects), []))
         return ended
 
-    def _suspect(self, j: int, start: int, likeness: str = "") -> None:
-        self.calm[j] = 0
-        self.faults.append(Fault(j, start, likeness=likeness))
+    def _suspect(self, fault: Fault) -> None:
+        self.calm[fault.series] = 0
+        self.faults.append(fault)
 
     def clear(self, j: int, row: int, time: int) -> list[Alert]:
         """Believe series `j` again from `row`. Returns its alert, resolved at `time`, if no other suspect is left."""

@@ -28,7 +28,9 @@ class Fault:
     likeness: str = ""
     """Faults that share it are alike; empty for one that is like no other."""
     plain: bool = False
-    """Well-tried witnesses put it far beyond doubt."""
+    """Witnesses that can be relied on put it far beyond doubt."""
+    running: bool = False
+    """It began when the series should have been well above 0, so a rest at 0 may hide it."""
     habit: bool = False
     """It turned out to be what its series does, so it is learned after all."""
 
@@ -36,15 +38,17 @@ class Fault:
 def find_habits(faults: Sequence[Fault], axis: Axis, start: int) -> bool:
     """Mark the habits among one series' ended faults. True if any is new.
 
-    Those that began at the same time on three days or in two weeks are a timetable. Those that keep coming and going
-    since row `start`, and are not plain, show what the models have yet to learn: fog, or a pump's first runs.
+    Alike ones of like length at the same time on three days or in two weeks are a timetable. Those that keep
+    coming and going since row `start`, and are not plain, show what the models have yet to learn, such as fog.
     """
-    faults, found = faults[-_LATEST:], False
+    faults, found = [fault for fault in faults if fault.likeness][-_LATEST:], False
+    kinds, lengths = np.array([one.likeness for one in faults]), np.array([one.stop - one.start for one in faults])
     apart = np.subtract.outer(*[np.array([fault.start * axis.step for fault in faults])] * 2)
     days = np.rint(apart / DAY)
     same_time = (days != 0) & (np.abs(apart - days * DAY) <= min(max(2 * axis.step, 30 * MINUTE), DAY // 24))
+    same_time &= (kinds == kinds[:, None]) & (lengths <= 2 * lengths[:, None]) & (2 * lengths >= lengths[:, None])
     daily, weekly = (same_time & (np.abs(days) <= 3)).sum(axis=1) >= 2, (same_time & (np.abs(days) == 7)).any(axis=1)
-    doubtful = [fault.likeness for fault in faults if fault.likeness and not fault.plain and fault.stop > start]
+    doubtful = [fault.likeness for fault in faults if not fault.plain and fault.stop > start]
     for fault, timed in zip(faults, (daily | weekly) & (axis.step < DAY // 4), strict=True):
         if not fault.habit and (timed or (not fault.plain and doubtful.count(fault.likeness) >= OFTEN)):
             fault.habit = found = True

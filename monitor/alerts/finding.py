@@ -20,6 +20,8 @@ class Finding:
     links: tuple[int, ...] = ()
     typical: float = 0.0
     """How far from the expected value it has been over those rows, as a root mean square."""
+    off: tuple[int, ...] = ()
+    """All the series that are far from their level at this row, once this one is not believed."""
 
     @property
     def kind(self) -> AlertKind:

@@ -17,7 +17,7 @@ from monitor.clustering.hierarchy import fold, nested_columns
 from monitor.clustering.records import Records
 from monitor.clustering.settings import ClusterSettings, ColumnSettings, RecordKind
 from monitor.grid.axis import local_clock
-from monitor.grid.groups import station_of
+from monitor.grid.groups import quantity_of, station_of
 from monitor.grid.table import Table
 
 _MAX_CELLS = 100_000_000
@@ -25,13 +25,9 @@ _TIMES = {"hour": ColumnSettings(type="cyclical", period=24), "weekday": ColumnS
 _WEEKDAYS = pl.Series(["Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"])  # the epoch began on a Thursday
 
 
-def measure_of(name: str) -> str:
-    return name.rpartition("/")[2]
-
-
 def usual_kind(table: Table) -> RecordKind:
     """Stations, if there are several and most series measure something that other stations measure too."""
-    measures = Counter(measure_of(one.name) for one in table.series)
+    measures = Counter(quantity_of(one.name) for one in table.series)
     shared = sum(count for count in measures.values() if count >= 3)
     return "stations" if 2 * shared > len(table.series) else "series"
 
@@ -41,13 +37,13 @@ def table_records(table: Table, kind: RecordKind, settings: ClusterSettings) -> 
     owned: dict[str, dict[str, pl.Series]] = defaultdict(dict)
     types: dict[str, ColumnSettings] = {}
     for j, series in enumerate(table.series):
-        owner, prefix = (series.name, "") if kind == "series" else (station_of(series.name), measure_of(series.name))
+        owner, prefix = (series.name, "") if kind == "series" else (station_of(series.name), quantity_of(series.name))
         for feature, column, period in series_features(table, j, stretches, settings.features):
             owned[owner][name := f"{prefix} {feature}".strip()] = column
             if period:
                 types[name] = ColumnSettings(type="cyclical", period=period)
         if kind == "series":
-            facts = {"measure": measure_of(owner), "unit": series.unit or None, "kind": series.kind}
+            facts = {"measure": quantity_of(owner), "unit": series.unit or None, "kind": series.kind}
             owned[owner] |= {name: pl.Series([fact], dtype=pl.String) for name, fact in facts.items()}
     if len(owned) * len(stretches.start) * len({name for columns in owned.values() for name in columns}) > _MAX_CELLS:
         raise InputError(f"these {kind} would make more than {_MAX_CELLS:,} values: choose a shorter stretch of time")
@@ -76,7 +72,7 @@ def alert_records(alerts: Sequence[Alert], timezone: str) -> Records:
     frame = pl.DataFrame(
         {
             "station": [station_of(one.series) for one in alerts],
-            "measure": [measure_of(one.series) for one in alerts],
+            "measure": [quantity_of(one.series) for one in alerts],
             "kind": [one.kind for one in alerts],
             "side": pl.Series([_side(one) for one in alerts], dtype=pl.String),
             "minutes open": pl.Series(
@@ -108,7 +104,7 @@ def with_metadata(records: Records, metadata: pl.DataFrame, origin: str) -> Reco
     row_of = {fold(key): row for row, key in enumerate(keys) if key is not None}
     assert records.stations is not None
     stations = records.stations.unique().sort()
-    rows = {one: row_of.get(fold(one), row_of.get(fold(measure_of(one)))) for one in stations}
+    rows = {one: row_of.get(fold(one), row_of.get(fold(quantity_of(one)))) for one in stations}
     unlisted = [station for station, row in rows.items() if row is None]
     if len(unlisted) == len(rows):
         raise InputError(f"{origin}: its first column names none of the stations, such as {unlisted[0]!r}")

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from monitor.detectors.witnesses import LAGS
 
-_ALIKE = 0.95
+_ALIKE = 0.9
 _NEW = 3.0  # times its earlier spread
 _PIECES = 96
 
@@ -19,17 +19,19 @@ def stirred(before: NDArray[np.float64], around: NDArray[np.float64]) -> NDArray
 def vouched(around: NDArray[np.float64], j: int, others: NDArray[np.bool_]) -> bool:
     """Whether one of the `others` has done the same as column `j`, whose fault is the second half of `around`."""
     half = len(around) // 2
-    own = around[half + half // 2 :, j]
-    if len(np.unique(own[own == own])) < 3:  # a gateway that sends zeros for all its stations
-        return False
     for k in np.flatnonzero(others):
         for lag in LAGS:
             for first, second in ((j, k), (k, j)):
                 pair = np.column_stack([around[: len(around) - lag, first], around[lag:, second]])
-                pair = pair[np.isfinite(pair).all(axis=1)]
-                if len(pair) > half and abs(np.corrcoef(pair.T).flat[1]) > _ALIKE:
+                # Two offsets, or a gateway that sends zeros for all, agree on the step but on nothing after it.
+                if all(_alike(rows) for rows in (pair, pair[half + half // 8 :])):
                     return True
     return False
+
+
+def _alike(pair: NDArray[np.float64]) -> bool:
+    seen = pair[np.isfinite(pair).all(axis=1)]
+    return 2 * len(seen) > len(pair) and bool(np.ptp(seen, axis=0).all() and np.corrcoef(seen.T).flat[1] > _ALIKE)
 
 
 def excursions(error: NDArray[np.float64]) -> int:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from connectors.series import Series
 from monitor.detectors.features import Features
 from monitor.detectors.reference import NEED
+from monitor.grid.groups import quantity_of
 
 _FEW_CHANGES = 8
 _SET_POINT = re.compile(r"set.?p(oin)?t|target|soll|(?<![a-z])sp$", re.IGNORECASE)
@@ -28,6 +29,6 @@ def reasons_aside(
                 "it hardly ever changes, like a set-point" if moves else "it has been constant for the whole window"
             )
     for j in np.flatnonzero((have >= NEED) & (changes < have / 10)).tolist():
-        if _SET_POINT.search(series[j].name.rpartition("/")[2]):
+        if _SET_POINT.search(quantity_of(series[j].name)):
             reasons[j] = reasons[j] or "it is a set-point"
     return tuple(reasons)

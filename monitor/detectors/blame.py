@@ -61,7 +61,8 @@ def blame(reference: Reference, rows: Rows, evidence: Evidence, open_: NDArray[n
     relief[suspect] = 1
     evidence.score[-1] = np.maximum(evidence.score[-1] * relief, evidence.stuck[-1])
     excused = suspect != accused and allowed[suspect] < min(0.98 * raw[suspect], 0.98)
-    return replace(findings[suspect], shape="excused") if excused else findings[suspect]
+    off = reference.features.series[np.abs(trials[suspect].errors.streams[LEVEL, -1]) > 3]
+    return replace(findings[suspect], shape="excused" if excused else findings[suspect].shape, off=tuple(off.tolist()))
 
 
 def _try(reference: Reference, rows: Rows) -> _Trial:

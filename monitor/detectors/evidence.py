@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.alerts.cases import RELEASE
 from monitor.detectors.channels import CHANNELS, LEVEL, SPIKE, STEP, fresh_state, ratios
 from monitor.detectors.recovery import fresh_recovery, temper
 from monitor.detectors.reference import NEED, Errors, Reference, Rows
@@ -92,7 +91,6 @@ def weigh(reference: Reference, rows: Rows, rules: Rules, firing: NDArray[np.boo
     # While a value repeats, wait to see whether it is stuck: that is the more useful thing to be told.
     score = np.maximum(np.where((stuck > 0) & ~firing, np.minimum(score, 0.99), score), stuck)
     score[np.isnan(values) | (reference.have < NEED)] = np.nan
-    score[(values == 0) & (score < RELEASE) & (firing & reference.idles[features.first])] = np.nan
     # Whatever is close to an alert is unusual too, however it looks at this one step.
     nearness = np.fmax(np.minimum(score, 1), 0)
     unrest, oddness = memory.unrest.follow(errors.observed, errors.streams[STEP], nearness)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
-from itertools import islice
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,35 +11,41 @@ from numpy.typing import NDArray
 from monitor.detectors.tails import RARE, USUAL, quantiles, tail_limit
 
 _CHUNK = 8
+_CHUNKS_KEPT = 64
 _RAISED = 1.5
 _WARM_UP = 250
 _SCORES_KEPT = 2000
 _SMOOTHING = 0.1
 
 
+@dataclass(slots=True)
 class Drift:
     """Watches the size of a group's errors, which grows from 1 when the models no longer fit."""
 
-    def __init__(self) -> None:
-        self._detector: Any = None
-        self._waiting = np.empty(0)
-        self._chunks: deque[float] = deque(maxlen=64)
+    chunks: list[float] = field(default_factory=list)
+    waiting: list[float] = field(default_factory=list)
 
     def noticed(self, sizes: NDArray[np.float64]) -> bool:
-        waiting = np.concatenate([self._waiting, sizes[sizes == sizes]])
+        waiting = np.concatenate([self.waiting, sizes[sizes == sizes]])
         whole = len(waiting) // _CHUNK * _CHUNK
-        self._waiting, found = waiting[whole:], False
+        self.waiting, found = waiting[whole:].tolist(), False
         for size in waiting[:whole].reshape(-1, _CHUNK).mean(axis=1).tolist():
-            self._chunks.append(size)
-            # river takes a second and 100 MB to load, so it catches up only once there is something to look at.
-            if self._detector is None and sum(islice(reversed(self._chunks), 8)) > 8 * _RAISED:
-                from river.drift import PageHinkley
-
-                self._detector = PageHinkley(min_instances=4, delta=0.3, threshold=4, mode="up")
-            while self._detector is not None and self._chunks:
-                self._detector.update(self._chunks.popleft())
-                found |= self._detector.drift_detected
+            self.chunks = [*self.chunks[1 - _CHUNKS_KEPT :], size]
+            # river takes a second and 100 MB to load, so it is asked only when there is something to look at.
+            if sum(self.chunks[-8:]) > 8 * _RAISED and _drifts(self.chunks):
+                self.chunks, found = [], True
         return found
+
+
+def _drifts(sizes: Sequence[float]) -> bool:
+    from river.drift import PageHinkley
+
+    detector: Any = PageHinkley(min_instances=4, delta=0.3, threshold=4, mode="up")
+    for size in sizes:
+        detector.update(size)
+        if detector.drift_detected:
+            return True
+    return False
 
 
 class RiverWatch:

@@ -48,6 +48,7 @@ class GroupState:
     """The row at which its graph was last drawn."""
     strain: float = 0.0
     """How far its errors since the last fit have been above `_STEADY`, summed."""
+    drift: Drift = field(default_factory=Drift)
     members: list[int] = field(default_factory=list)
     kinds: list[Kind] = field(default_factory=list)
     on_change: list[bool] = field(default_factory=list)
@@ -72,7 +73,7 @@ class Group:
         """For a refit, before which no row is judged."""
         self.late = 0
         self._closed = state.position  # rows before this one are in the window, judged or not
-        self._block, self._unlearned, self._drift = BLOCK, 0, Drift()
+        self._block, self._unlearned = BLOCK, 0
 
     def join(self, members: Sequence[int], kinds: Sequence[Kind], on_change: Sequence[bool]) -> None:
         state = self.state
@@ -135,7 +136,7 @@ class Group:
         for ring, rows in zip(self.history.results, (*judged.band, judged.score), strict=True):
             ring.write(start, rows)
         state.strain += float(np.nansum(judged.misfit - _STEADY))
-        if state.verdicts.reference and self._drift.noticed(judged.misfit):
+        if state.verdicts.reference and state.drift.noticed(judged.misfit):
             state.due = min(state.due, (start // BLOCK + 1) * BLOCK)
         if record:
             record(self, judged)

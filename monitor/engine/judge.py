@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from connectors.series import Series
 from connectors.times import DAY, WEEK
 from monitor.alerts.alert import Alert
-from monitor.alerts.cases import Cases
+from monitor.alerts.cases import RELEASE, Cases
 from monitor.alerts.finding import Finding
 from monitor.detectors.blame import LOOK_BACK, blame
 from monitor.detectors.evidence import Evidence, Memory, weigh
@@ -21,7 +21,8 @@ from monitor.engine.roster import Roster
 from monitor.grid.axis import local_clock
 
 _IMPOSSIBLE = 10.0  # the score of a reading outside its range
-_PLAIN = 3.0  # the depth of a fault beyond doubt
+_PLAIN = 2.0  # the depth of a fault beyond doubt
+_SWITCHED = ("binary", "state", "amount", "count")
 _TRIED = 500  # rows, and a day at least
 
 
@@ -121,6 +122,9 @@ class Judge:
             evidence = weigh(reference, self.rows(reference, values, stop), rules, firing[:count], memory)
             band[:, :, :count], score[:, :count], unrest = evidence.band, evidence.score, evidence.unrest
             oddness[:, :count] = evidence.oddness
+            for j in np.flatnonzero(firing[:count] & reference.idles[reference.features.first]).tolist():
+                if self.verdicts.cases.current(j).running:
+                    score[(watched[:, j] == 0) & (score[:, j] < RELEASE), j] = np.nan
             sizes = np.abs(evidence.errors.observed - evidence.errors.estimate[0]) / evidence.errors.widening
             sizes = np.minimum(sizes / reference.error_size, 4)[:, ~firing[reference.features.series]]
             misfit = np.nansum(sizes, axis=1) / (sizes == sizes).sum(axis=1)
@@ -167,13 +171,16 @@ class Judge:
             own = reference.features.series == j
             memory.means[..., own] = 0
             deep = reference.witnessed[own] & (memory.recovery[DEPTH, own] > _PLAIN)
-            self.verdicts.cases.current(j).plain = bool(deep.any()) and self.tried(j)
+            self.verdicts.cases.current(j).plain = bool(deep.any()) and not self.untried(j)
         return self.verdicts.cases.clear(j, row, time)
 
-    def tried(self, j: int) -> bool:
-        """Whether the models of series `j` have seen enough to be believed against it."""
+    def untried(self, j: int) -> bool:
+        """Whether series `j` goes with machines that switch, and may not yet have been learned in all their states."""
         reference = self.verdicts.reference
-        return bool(reference and j < len(reference.have) and reference.have[j] > max(_TRIED, DAY // self.axis.step))
+        if not reference or j >= len(reference.have) or reference.have[j] > max(_TRIED, DAY // self.axis.step):
+            return False
+        witnesses, kinds = reference.witnesses(j), reference.features.kinds
+        return any(kinds[k] in _SWITCHED for k in ([j, *witnesses] if witnesses else range(len(kinds))))
 
     def follow_marks(self, time: int, row: int, changes: list[Alert]) -> bool:
         """Carry out the marks in force at `time`; `row` is the next to be judged. True if a refit must follow."""

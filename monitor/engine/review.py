@@ -1,12 +1,10 @@
 """A second look at faults that last. Their rows are never learned, so a wrong accusation would stand for ever."""
 
-import numpy as np
-
 from monitor.alerts.alert import Alert
 from monitor.alerts.faults import OFTEN, Fault
 from monitor.detectors.acquittal import excursions, stirred, vouched
 from monitor.engine.judge import Judge
-from monitor.grid.groups import station_of
+from monitor.grid.groups import quantity_of
 
 _AGES = [96 * 2**k for k in range(8)]  # rows; by the first, there is enough of a fault to learn from
 
@@ -40,14 +38,15 @@ def _borne_out(judge: Judge, window: int, fault: Fault, row: int) -> bool:
     values = judge.values(row - window, row)
     others = stirred(values[:-age], values[-2 * age :])
     others[fellows] = True
-    stations = np.array([station_of(one.name) for one in judge.described()])
-    return vouched(values[-2 * age :], j, others & (stations != stations[j]))
+    names = [one.name for one in judge.described()]
+    others &= [name != names[j] and quantity_of(name) == quantity_of(names[j]) for name in names]
+    return vouched(values[-2 * age :], j, others)
 
 
 def _cycling(judge: Judge, fault: Fault, row: int) -> bool:
     """By a young model, its error keeps coming and going, as with a motor that was at rest while it was learned."""
     reference, j = judge.verdicts.reference, fault.series
-    if not reference or j >= len(reference.have) or judge.tried(j):
+    if not (reference and judge.untried(j)):
         return False
     rows = judge.rows(reference, judge.values(fault.start - reference.depth, row), row)
     error = reference.features.encode(rows.values)[rows.context :] - reference.levels(rows)

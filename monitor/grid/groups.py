@@ -63,3 +63,7 @@ def _close_pairs(names: Sequence[str], values: NDArray[np.float64]) -> list[tupl
             pairs.append((chance, previous.get(station, i), i))
             previous[station] = i
     return [(a, b) for _, a, b in sorted(pairs, key=lambda pair: -pair[0])]
+
+
+def quantity_of(name: str) -> str:
+    return name.rpartition("/")[2]

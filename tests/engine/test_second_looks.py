@@ -51,7 +51,7 @@ def test_a_gateway_that_sends_zeros_for_all_is_not_borne_out():
     columns = gauges(2000)
     for values in columns.values():
         values[1200:] = 0
-    assert all(one[3] is None for one in told(backtest(columns))) and backtest(columns).alerts
+    assert {one[3] for one in told(backtest(columns))} == {None}
 
 
 def test_channels_of_one_station_do_not_bear_each_other_out():
@@ -85,3 +85,52 @@ def test_excursions_are_counted_only_where_they_have_a_course_and_one_side():
     assert excursions(1 - np.cos(4 * turn)) == excursions(np.cos(4 * turn) - 1) == 4
     assert excursions(turn) == 1
     assert excursions(np.sin(4 * turn)) == excursions(1.0 * (rng.random(96) < 0.7)) == 0
+
+
+def test_a_loose_contact_among_good_witnesses_is_never_learned():
+    columns, rng, row = gauges(6000), np.random.default_rng(1), 2000
+    while row < 4500:
+        columns["weir1/level"][row : (row := row + rng.integers(10, 30))] += 1
+        row += rng.integers(2, 6)
+    columns["weir1/level"][row:] += 1
+    assert told(backtest(columns, SECOND), SECOND) == [("weir1/level", "dependency", 2000, None)]
+
+
+def test_unlike_faults_a_week_apart_are_no_timetable():
+    columns = gauges(5200)
+    level = columns["weir1/level"]
+    level[2220:2223] -= 1
+    level[3228:3750] += 1
+    level[4320:] += 0.4
+    assert [one[2:] for one in told(backtest(columns))][-1] == (4320, None)
+
+
+@pytest.mark.parametrize("other", ["mast/battery", "mast/pressure"])
+@pytest.mark.parametrize("drifts", [False, True])
+def test_two_unrelated_faults_do_not_acquit_each_other(other, drifts):
+    values = np.random.default_rng(0).normal(3, 0.02, (2, 4500))
+    values[0, 3000:] += np.arange(1500) * 0.003 if drifts else 1
+    values[1, 3008:] += np.arange(1492) * -0.003 if drifts else 1
+    result = backtest({"well/pressure": values[0].round(3), other: values[1].round(3)})
+    still = {name for alert in result.alerts if not alert.resolved for name in (alert.series, *alert.members)}
+    assert still == {"well/pressure", other}
+
+
+def test_a_glitch_does_not_take_the_blame_for_the_next_stations_fault():
+    columns = gauges(2500, 8)
+    columns["weir1/level"][2000:2005] += 1
+    columns["weir5/level"][2009:] += 0.6
+    assert [(one[0], one[3] is None) for one in told(backtest(columns))] == [
+        ("weir1/level", False),
+        ("weir5/level", True),
+    ]
+
+
+def test_a_false_reading_at_rest_ends_though_the_pump_never_runs_again():
+    columns = pump(6000, 0)
+    rest = 4000 + int(np.argmax(columns["motor/amps"][4000:] == 0))
+    columns["motor/amps"][rest:] = columns["outlet/flow"][rest:] = 0
+    columns["motor/amps"][4500:4503] = 9
+    result = backtest({name: columns[name] for name in ("motor/amps", "outlet/flow")}, MINUTE)
+    ((_, _, fired, resolved),) = [one for one in told(result, MINUTE) if one[2] > 4000]
+    assert 4500 <= fired < resolved < 4600
