@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from connectors.errors import InputError
+from monitor.store.files import cause_of
 
 
 def check_folder(folder: Path, outputs: Iterable[str], inputs: Iterable[Path]) -> None:
@@ -24,4 +25,4 @@ def writing_to(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"{folder}: cannot write the results there: {error.strerror or error}") from None
+        raise InputError(f"{folder}: cannot write the results there: {cause_of(error)}") from None

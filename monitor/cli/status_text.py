@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
 from connectors.times import SECOND, now
+from monitor.batch.aligning import padded
 from monitor.web.formats import ago, counted, plural, printable, reading, score
 
 ROWS = 40
@@ -115,14 +115,10 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterable[Tex
     """The second column is a state, and takes its colour. Not rich's Table, which takes seconds on 10,000 rows."""
     if not rows:
         return
-    cells = [[printable(cell) for cell in row] for row in (header, *rows)]
-    widths = [min(max(map(cell_len, column)), 60) for column in zip(*cells, strict=True)]
     yield Text()
-    for row in cells:
-        name, state, *rest = (
-            cell + " " * max(2, width + 2 - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
-        )
-        style = "bold" if row is cells[0] else ""
+    for row, cells in zip((header, *rows), padded([header, *rows], 60), strict=True):
+        name, state, *rest = (cell + "  " for cell in cells)
+        style = "bold" if row is header else ""
         yield Text.assemble(name, (state, _COLOURS.get(row[1], "")), "".join(rest).rstrip(), style=style)
 
 

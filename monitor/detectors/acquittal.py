@@ -5,9 +5,11 @@ from numpy.typing import NDArray
 
 from monitor.detectors.witnesses import LAGS
 
+PIECES = 96
+"""An error is followed in so many equal pieces, so its rows must be a multiple of this."""
+
 _ALIKE = 0.9
 _NEW = 3.0  # times its earlier spread
-_PIECES = 96
 
 
 def stirred(before: NDArray[np.float64], around: NDArray[np.float64]) -> NDArray[np.bool_]:
@@ -35,9 +37,9 @@ def _alike(pair: NDArray[np.float64]) -> bool:
 
 
 def excursions(error: NDArray[np.float64]) -> int:
-    """How often an error that keeps to one side has gone far out from nearly nothing. It fills `_PIECES`."""
-    course = np.ma.masked_invalid(error).reshape(_PIECES, -1).mean(axis=1).compressed()
-    if len(course) < _PIECES // 2 or np.diff(course).var() >= course.var():  # noise has no course
+    """How often an error that keeps to one side has gone far out from nearly nothing."""
+    course = np.ma.masked_invalid(error).reshape(PIECES, -1).mean(axis=1).compressed()
+    if len(course) < PIECES // 2 or np.diff(course).var() >= course.var():  # noise has no course
         return 0
     course /= course[np.abs(course).argmax()]
     far = course[(course > 0.6) | (course < 0.25)] > 0.6

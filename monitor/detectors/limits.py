@@ -56,7 +56,8 @@ def fit_limits(statistics: NDArray[np.float32], rate: float, traits: Traits) -> 
         wandering(_sample(statistics[_SLOW], 2)), traits.wandering * np.minimum(1, _SHORT / rows) ** 0.5
     )
     # Where single errors are far from Gaussian, the window has not shown the worst, least of all a short one.
-    wildness = _wildness(statistics[SPIKE], share, traits.lumpy)
+    spikes = _reach(statistics, SPIKE, traits.lumpy)
+    wildness = _wildness(spikes, share, traits.lumpy)
     margin = _DOUBT * wildness ** (1.45 + 3 * YOUNG / rows) * youth(rows)
     limits = np.empty((2, *statistics.shape[:2]))
     for c, channel in enumerate(CHANNELS):
@@ -71,7 +72,7 @@ def fit_limits(statistics: NDArray[np.float32], rate: float, traits: Traits) -> 
             limit = np.maximum(limit * excess**1.5, _MOVED * traits.pull) * margin**1.3
             limit = np.where(traits.pull > 0, limit * drift, np.inf)
         else:
-            middle, usual, rare, most = _reach(statistics, c, traits.lumpy)
+            middle, usual, rare, most = spikes if c == SPIKE else _reach(statistics, c, traits.lumpy)
             # Level errors last for hours, so a few days show little of their tail, however many rows they have.
             few = np.minimum(1.5 * channel.span / rows, _DAYS / traits.days).clip(share, np.maximum(share, 0.03))
             seen = np.maximum(
@@ -111,9 +112,9 @@ def _reach(statistics: NDArray[np.float32], c: int, lumpy: NDArray[np.bool_]) ->
     return middle, *(np.sqrt(side * side.mean(axis=0)) for side in (usual, rare)), most
 
 
-def _wildness(spikes: NDArray[np.float32], share: NDArray[np.float64], lumpy: NDArray[np.bool_]) -> float:
-    """How much heavier than Gaussian the tails of a group's single errors are."""
-    middle, usual, rare, _ = _reach(spikes[None], 0, lumpy)
+def _wildness(spikes: tuple[NDArray[np.float64], ...], share: NDArray[np.float64], lumpy: NDArray[np.bool_]) -> float:
+    """How much heavier than Gaussian the tails of a group's single errors are, given their `_reach`."""
+    middle, usual, rare, _ = spikes
     weights = tail_weight(usual, rare, share)[:, ~lumpy & np.isfinite(middle)]
     return max(float(np.median(weights)) / _NEARLY_GAUSSIAN, 1) if weights.size else 1.0
 

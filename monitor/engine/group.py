@@ -53,7 +53,7 @@ class GroupState:
     kinds: list[Kind] = field(default_factory=list)
     on_change: list[bool] = field(default_factory=list)
     held: list[float] = field(default_factory=list)
-    """The window's first row when it was saved. An on-change series may have no later reading."""
+    """With on-change series, the window's first row when it was saved: they may have no later reading."""
     verdicts: Verdicts = field(default_factory=Verdicts)
 
 
@@ -63,7 +63,7 @@ class Group:
         self.window = window_rows(roster.settings.model, self.axis.step, state.crowd, state.width)
         self.history = History(self.axis, self.window, state.position)
         self.history.widen(len(state.members))
-        if any(state.on_change) and state.held:
+        if state.held:
             start, stop = self.span()
             self.history.values.write(start, np.tile(np.where(state.on_change, state.held, np.nan), (stop - start, 1)))
         self.judge = Judge(roster, self.history, state.members, state.verdicts)
@@ -164,7 +164,7 @@ class Group:
     def saved(self) -> GroupState:
         """A refit that is under way is asked for again after a restart."""
         state, first = self.state, self.span()[0]
-        held = self.history.values.read(first, first + 1)[0].tolist()
+        held = self.history.values.read(first, first + 1)[0].tolist() if any(state.on_change) else []
         return replace(state, held=held, due=state.position if self.waiting else state.due)
 
     def span(self) -> tuple[int, int]:

@@ -13,7 +13,7 @@ from monitor.alerts.finding import Finding
 from monitor.detectors.blame import LOOK_BACK, blame
 from monitor.detectors.evidence import Evidence, Memory, weigh
 from monitor.detectors.online import RiverWatch
-from monitor.detectors.recovery import DEPTH
+from monitor.detectors.recovery import PEAK
 from monitor.detectors.reference import Reference, Rows
 from monitor.engine.history import History
 from monitor.engine.marks import Accepted, GroupMarks
@@ -21,7 +21,7 @@ from monitor.engine.roster import Roster
 from monitor.grid.axis import local_clock
 
 _IMPOSSIBLE = 10.0  # the score of a reading outside its range
-_PLAIN = 2.0  # the depth of a fault beyond doubt
+_PLAIN = 2.0  # the `PEAK` of a fault beyond doubt
 _SWITCHED = ("binary", "state", "amount", "count")
 _TRIED = 500  # rows, and a day at least
 
@@ -170,7 +170,7 @@ class Judge:
         if reference and memory:
             own = reference.features.series == j
             memory.means[..., own] = 0
-            deep = reference.witnessed[own] & (memory.recovery[DEPTH, own] > _PLAIN)
+            deep = reference.witnessed[own] & (memory.recovery[PEAK, own] > _PLAIN)
             self.verdicts.cases.current(j).plain = bool(deep.any()) and not self.untried(j)
         return self.verdicts.cases.clear(j, row, time)
 

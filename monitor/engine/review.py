@@ -2,11 +2,11 @@
 
 from monitor.alerts.alert import Alert
 from monitor.alerts.faults import OFTEN, Fault
-from monitor.detectors.acquittal import excursions, stirred, vouched
+from monitor.detectors.acquittal import PIECES, excursions, stirred, vouched
 from monitor.engine.judge import Judge
 from monitor.grid.groups import quantity_of
 
-_AGES = [96 * 2**k for k in range(8)]  # rows; by the first, there is enough of a fault to learn from
+_AGES = [PIECES * 2**k for k in range(8)]  # rows; by the first, there is enough of a fault to learn from
 
 
 def reviews(judge: Judge, window: int) -> list[tuple[int, Fault]]:
