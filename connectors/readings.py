@@ -21,12 +21,19 @@ class Readings:
     index: NDArray[np.int32]
     time: NDArray[np.int64]
     value: NDArray[np.float64]
+    bad: NDArray[np.bool_] | None = None
+    """The readings that their own source marked as bad, which are stored but never judged or learned. None if none."""
 
     def __len__(self) -> int:
         return len(self.index)
 
     def take(self, which: NDArray[np.bool_] | NDArray[np.intp] | slice) -> "Readings":
-        return Readings(self.series, self.index[which], self.time[which], self.value[which])
+        bad = None if self.bad is None else self.bad[which]
+        return Readings(self.series, self.index[which], self.time[which], self.value[which], bad)
+
+    def good(self) -> "Readings":
+        """Without the readings that are marked as bad."""
+        return self if self.bad is None else replace(self.take(~self.bad), bad=None)
 
     @staticmethod
     def empty() -> "Readings":
@@ -46,7 +53,10 @@ class Readings:
         catalogue = Catalogue()
         index, value = zip(*map(catalogue.renumber, _of_one_type(parts)), strict=True)
         time = [part.time for part in parts]
-        return Readings(catalogue.series, np.concatenate(index), np.concatenate(time), np.concatenate(value))
+        bad = None
+        if any(part.bad is not None for part in parts):
+            bad = np.concatenate([np.zeros(len(part), bool) if part.bad is None else part.bad for part in parts])
+        return Readings(catalogue.series, np.concatenate(index), np.concatenate(time), np.concatenate(value), bad)
 
 
 def _of_one_type(parts: Sequence[Readings]) -> Sequence[Readings]:
@@ -112,7 +122,7 @@ class Catalogue:
     def adopt(self, readings: Readings) -> Readings:
         """The same readings, numbered by this catalogue, which grows to hold them."""
         index, value = self.renumber(readings)
-        return Readings(self.series, index, readings.time, value)
+        return Readings(self.series, index, readings.time, value, readings.bad)
 
     def renumber(self, readings: Readings) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
         """The index and values of `adopt`, at a cost that does not grow with the catalogue."""

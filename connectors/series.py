@@ -17,8 +17,13 @@ class Series:
     """None leaves it to be inferred from the values."""
     states: tuple[str, ...] = ()
     """For text states: a reading's value is its position in this tuple."""
+    device: str = ""
+    """What it shares with the other series of one instrument or station. Empty if its source does not say."""
+    quantity: str = ""
+    """What it shares with the series that measure the same thing elsewhere. Empty if its source does not say."""
 
     def updated(self, new: "Series") -> "Series":
         """With what `new` says of it. Known states keep their positions."""
         states = tuple(dict.fromkeys(self.states + new.states))
-        return Series(new.name, new.unit or self.unit, new.kind or self.kind, states)
+        device, quantity = new.device or self.device, new.quantity or self.quantity
+        return Series(new.name, new.unit or self.unit, new.kind or self.kind, states, device, quantity)

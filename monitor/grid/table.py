@@ -45,6 +45,7 @@ def check_size(first: int, last: int, step: int, series: int) -> None:
 
 
 def to_table(readings: Readings, step: int | None = None, timezone: str = "UTC") -> Table:
+    readings = readings.good()
     if not len(readings):
         raise InputError("there are no readings")
     own = by_series(readings)
