@@ -1,6 +1,7 @@
 """What the engine shows of itself. All of it is frozen, so other threads may read it. Times are epoch milliseconds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from math import nan
 from typing import Literal
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from monitor.alerts.alert import Alert
 
 State = Literal["watched", "learning", "silent", "set_aside"]
+FLAG_REASONS = ("", "range", "impossible", "spike", "frozen")
+"""Why a single reading is not believed. A flag is a position in this tuple, and 0 means none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +39,10 @@ class SeriesView:
     witnesses: tuple[str, ...]
     states: tuple[str, ...] = ()
     """For text states: what the values stand for."""
+    offset: float = nan
+    """How far it now reads above its baseline, in its unit."""
+    skew: int = 0
+    """How far its readings' times are behind their arrival, in ms; negative if they are ahead."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +67,14 @@ class Snapshot:
     failed_refits: int = 0
     late_readings: int = 0
     """Readings that came after their step was scored. They still teach the models."""
+    flagged: dict[str, int] = field(default_factory=dict)
+    """The flagged readings so far, by reason."""
+    lag: int = 0
+    """For how long, in ms, the oldest reading that could be scored has been waiting."""
+    lag_bound: int = 0
+    """The longest `lag` of a healthy engine."""
+    unwatched: tuple[str, ...] = ()
+    """The series that have enough readings and no model, because their fits fail."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +87,23 @@ class Trace:
     low: NDArray[np.floating]
     high: NDArray[np.floating]
     score: NDArray[np.floating]
+    flag: NDArray[np.uint8] | None = None
+    """Positions in `FLAG_REASONS`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """Consecutive steps of some series, just scored: a row per `time` and a column per name, NaN for nothing."""
+
+    names: tuple[str, ...]
+    step: int
+    time: NDArray[np.int64]
+    observed: NDArray[np.floating]
+    expected: NDArray[np.floating]
+    low: NDArray[np.floating]
+    high: NDArray[np.floating]
+    score: NDArray[np.floating]
+    flag: NDArray[np.uint8]
 
 
 @dataclass(frozen=True, slots=True)

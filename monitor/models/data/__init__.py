@@ -1,0 +1,1 @@
+"""What a series is, and how its readings are coded for the models."""
