@@ -5,7 +5,9 @@ from typing import Any, Literal
 
 from connectors.times import iso
 
-AlertKind = Literal["dependency", "univariate", "stuck", "silent"]
+AlertKind = Literal["dependency", "univariate", "stuck", "silent", "limit"]
+Action = Literal["ignore", "accept", "visit"]
+VisitKind = Literal["calibrated", "cleaned", "replaced", "moved"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +29,10 @@ class Alert:
     members: tuple[str, ...]
     """The series covered, where there are several."""
     summary: str
+    ended_by: str = ""
+    """Empty if it healed. Else the action of the mark that ended it, or `superseded` if a graver alert replaced it."""
+    updated: int | None = None
+    """When `observed`, `expected` and `summary` were last current. None means when it fired."""
 
     @property
     def key(self) -> tuple[str, str, int]:
@@ -34,17 +40,28 @@ class Alert:
 
     def as_json(self) -> dict[str, Any]:
         """The form in `alerts.jsonl` and `/api/v1/alerts`."""
-        resolved = None if self.resolved is None else iso(self.resolved)
-        return asdict(self) | {"fired": iso(self.fired), "since": iso(self.since), "resolved": resolved}
+        times = {"fired": self.fired, "since": self.since, "resolved": self.resolved, "updated": self.updated}
+        return asdict(self) | {name: None if time is None else iso(time) for name, time in times.items()}
 
 
 @dataclass(frozen=True, slots=True)
 class Mark:
-    """`ignore`: neither alert on nor learn from `start` to `end`. `accept`: the change open at `start` is normal."""
+    """What an operator says about some series.
 
-    action: Literal["ignore", "accept"]
+    `ignore`: neither alert on nor learn from `start` to `end`. `accept`: the change open at `start` is normal.
+    `visit`: a technician worked on the sensor at `start`.
+    """
+
+    action: Action
     match: str
     """A series name, or a pattern with `*` and `?`."""
     start: int
     end: int | None = None
     note: str = ""
+    visit_kind: VisitKind | None = None
+    """What a visit did. None for the other actions."""
+    offset: float | None = None
+    """What the sensor read too high just before a visit, in its unit, if that was measured."""
+    author: str = ""
+    made: int | None = None
+    """When the mark was recorded."""
