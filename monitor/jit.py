@@ -1,21 +1,34 @@
 """The one way kernels are compiled: cached, free of the GIL, and faithful to NaN.
 
-Write reductions as loops: loading a kernel that calls `.min()`, `.any()` or the like makes numba import scipy.linalg.
+numba compiles imported kernels and constants in, but voids a cached kernel only when its own file changes. So each
+module's kernels are cached in a folder that is named for its source and for all the source that it imports.
 """
 
+import logging
+import os
 import re
+import shutil
 import sys
+import tempfile
+import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.runtime import rtsys
+
+log = logging.getLogger(__name__)
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_IMPORT = re.compile(rb"^(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
+_FREE_BYTES = 64 * 2**20  # numba raises an error from the kernel's call if it cannot save it
+_KEEP_OLD_SECONDS = 7 * 86_400
+_setting_folder = threading.Lock()
 
 
 def kernel(function: F) -> F:
@@ -29,28 +42,80 @@ def vector_kernel(function: F) -> F:
 
 
 def _compiled(function: F, fastmath: bool | set[str]) -> F:
-    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
-    dispatcher._cache = _Cache(function)
-    return cast(F, dispatcher)
-
-
-class _Cache(FunctionCache):
-    """What numba's `cache=True` installs, with two changes."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        """Imported kernels and constants are compiled in, so a change to their files must void the cache too."""
-        super().__init__(function)
-        self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, _stamp(function.__module__))
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """Finished code needs only numba's runtime, not the whole compiler and SciPy, which numba would load first."""
-        rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)
+    folder = _cache_folder(function.__module__)
+    decorate = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, cache=folder is not None)
+    config: Any = numba.config
+    with _setting_folder:
+        usual, config.CACHE_DIR = config.CACHE_DIR, str(folder or "")
+        try:
+            return cast(F, decorate(function))
+        finally:
+            config.CACHE_DIR = usual
 
 
 @cache
-def _stamp(module: str) -> bytes:
-    """A digest of a module's source and, in turn, of the modules of its own package that it takes names from."""
-    source = Path(sys.modules[module].__file__ or "").read_text("utf-8")
-    imported = re.findall(rf"^from ({module.partition('.')[0]}\.\S+) import", source, re.MULTILINE)
-    return sha256(b"".join([source.encode(), *map(_stamp, imported)])).digest()
+def _cache_folder(module: str) -> Path | None:
+    if (root := _cache_root()) is None:
+        return None
+    digest = sha256(b"".join(map(_source, sorted(_with_imports(module))))).hexdigest()
+    folder = root / module / digest[:24]
+    if not folder.exists():
+        for old in folder.parent.glob("*"):
+            with suppress(OSError):
+                if time.time() - old.stat().st_mtime > _KEEP_OLD_SECONDS:
+                    shutil.rmtree(old)
+    return folder if _writable(folder) else None
+
+
+@cache
+def _cache_root() -> Path | None:
+    """The first of these folders that can be written. Without any, each process compiles for itself."""
+    chosen, home = os.environ.get("NUMBA_CACHE_DIR"), os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    folders = [Path(__file__).parent / "__pycache__", Path(os.path.expanduser(home), "grangerd")]  # noqa: PTH111
+    for folder in [Path(chosen).absolute(), *folders] if chosen else folders:
+        if folder.is_absolute() and _writable(folder / "kernels"):
+            return folder / "kernels"
+    with suppress(OSError):
+        folder = Path(tempfile.gettempdir(), f"grangerd-{os.getuid()}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        # Cached kernels are run, so a folder that another user made or can write is not used.
+        found = folder.lstat()
+        if found.st_uid == os.getuid() and not found.st_mode & 0o077 and _writable(folder):
+            return folder
+    log.warning("no folder can be written, so the numeric kernels are compiled at every start: set NUMBA_CACHE_DIR")
+    return None
+
+
+def _writable(folder: Path) -> bool:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return os.access(folder, os.W_OK | os.X_OK) and shutil.disk_usage(folder).free > _FREE_BYTES
+    except OSError:
+        return False
+
+
+def _with_imports(module: str) -> set[str]:
+    """The module and, in turn, those of this project or its own package that it imports at its top level."""
+    packages = {"monitor", "connectors", module.partition(".")[0]}
+    found, pending = set(), [module]
+    while pending:
+        if (name := pending.pop()) not in found and name.partition(".")[0] in packages and name in sys.modules:
+            found.add(name)
+            pending += _imported_names(name)
+    return found
+
+
+@cache
+def _imported_names(module: str) -> list[str]:
+    """The full name of everything that the module imports, whether or not it is a module."""
+    names = []
+    for origin, listed in _IMPORT.findall(_source(module)):
+        words, parent = re.findall(r"[\w.]+", listed.decode()), origin.decode()
+        names += [parent, *(f"{parent}.{word}" for word in words)] if parent else words
+    return names
+
+
+@cache
+def _source(module: str) -> bytes:
+    path = getattr(sys.modules[module], "__file__", None)
+    return Path(path).read_bytes() if path else b""

@@ -1,47 +1,56 @@
 """The cache of compiled kernels, from one process to the next."""
 
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-INNER = """
+import monitor
+
+KERNEL = """
 from monitor.jit import kernel
+{}
 
 @kernel
-def inner(x):
+def run(x):
     return x + {}
-"""
-OUTER = """
-import numpy as np
-from monitor.jit import kernel
-from toy.inner import inner
-
-@kernel
-def outer(x):
-    return inner(np.ones(3)[0] * x)
 """
 
 
 @pytest.fixture
 def run(tmp_path):
-    (tmp_path / "toy").mkdir()
-    (tmp_path / "toy/outer.py").write_text(OUTER)
+    """Runs two kernels from a copy of the installation. Gives each one's result, and whether it was cached."""
+    for package in ("toy", "monitor"):
+        (tmp_path / package).mkdir()
+        (tmp_path / package / "__init__.py").touch()
+    shutil.copy(Path(monitor.__file__).with_name("jit.py"), tmp_path / "monitor")
+    (tmp_path / "toy/inner.py").write_text(KERNEL.format("from toy.constants import ADDED", "ADDED"))
+    (tmp_path / "toy/outer.py").write_text(KERNEL.format("from toy import (\n    inner,\n)", "inner.run(x)"))
+    (tmp_path / "toy/apart.py").write_text(KERNEL.format("", 1))
+    code = "from toy import outer, apart; print(*((m.run(1), len(m.run.stats.cache_hits)) for m in (outer, apart)))"
 
-    def run(added, shown="outer(1.0), len(outer.stats.cache_hits)"):
-        (tmp_path / "toy/inner.py").write_text(INNER.format(added))
-        code = f"import sys; sys.path.append({str(tmp_path)!r}); from toy.outer import outer; print({shown})"
-        env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        return subprocess.check_output([sys.executable, "-B", "-c", code], env=env, text=True).strip()
+    def run(added, **variables):
+        (tmp_path / "toy/constants.py").write_text(f"ADDED = {added}")
+        env = {key: value for key, value in os.environ.items() if key not in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
+        command = [sys.executable, "-B", "-c", code]
+        return subprocess.check_output(command, env=env | variables, cwd=tmp_path, text=True).strip()
 
     return run
 
 
-def test_a_kernel_is_compiled_again_when_one_that_it_calls_has_changed(run):
-    assert [run(1), run(1), run(2)] == ["2.0 0", "2.0 1", "3.0 0"]
+def test_a_kernel_is_compiled_again_when_and_only_when_something_that_it_imports_has_changed(run):
+    assert [run(1), run(1), run(2)] == ["(3, 0) (2, 0)", "(3, 1) (2, 1)", "(4, 0) (2, 1)"]
 
 
-def test_a_cached_kernel_loads_no_compiler_until_another_needs_it(run):
-    run(1)
-    assert run(1, "outer(1.0), 'scipy.linalg' in sys.modules, outer(2)") == "2.0 False 3.0"
+def test_a_read_only_installation_without_a_home_runs_and_caches_only_where_no_other_user_can_write(run, tmp_path):
+    # A file in a folder's place stops root too, as permissions would not.
+    for path in ("toy/__pycache__", "monitor/__pycache__", "home"):
+        (tmp_path / path).touch()
+    (tmp_path / "tmp").mkdir()
+    places = {"HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path / "tmp")}
+    assert [run(1, **places), run(1, **places)] == ["(3, 0) (2, 0)", "(3, 1) (2, 1)"]
+    (tmp_path / f"tmp/grangerd-{os.getuid()}").chmod(0o777)
+    assert run(1, **places) == "(3, 0) (2, 0)"
