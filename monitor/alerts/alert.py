@@ -1,6 +1,7 @@
 """An alert, and the marks with which operators answer one."""
 
 from dataclasses import asdict, dataclass
+from hashlib import sha256
 from typing import Any, Literal
 
 from connectors.times import iso
@@ -8,6 +9,8 @@ from connectors.times import iso
 AlertKind = Literal["dependency", "univariate", "stuck", "silent", "limit"]
 Action = Literal["ignore", "accept", "visit"]
 VisitKind = Literal["calibrated", "cleaned", "replaced", "moved"]
+MAX_NOTE = 2000
+"""The characters in a mark's note."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +43,7 @@ class Alert:
 
     def as_json(self) -> dict[str, Any]:
         """The form in `alerts.jsonl` and `/api/v1/alerts`."""
-        times = {"fired": self.fired, "since": self.since, "resolved": self.resolved, "updated": self.updated}
-        return asdict(self) | {name: None if time is None else iso(time) for name, time in times.items()}
+        return _with_iso_times(asdict(self), "fired", "since", "resolved", "updated")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,3 +67,16 @@ class Mark:
     author: str = ""
     made: int | None = None
     """When the mark was recorded."""
+
+    @property
+    def id(self) -> str:
+        """Names the mark in the API. It follows from the content, so every process gives the same."""
+        return sha256(ascii(self).encode()).hexdigest()[:16]
+
+    def as_json(self) -> dict[str, Any]:
+        """The form in `/api/v1/marks`."""
+        return {"id": self.id} | _with_iso_times(asdict(self), "start", "end", "made")
+
+
+def _with_iso_times(fields: dict[str, Any], *names: str) -> dict[str, Any]:
+    return fields | {name: iso(fields[name]) for name in names if fields[name] is not None}

@@ -49,7 +49,7 @@ def ignore(
         print(end_maintenance(folder, required(series), now()))
     else:
         period = _period(start, until, length, settings.timezone)
-        print(place_mark(folder, Mark("ignore", required(series), *period, note)))
+        print(place_mark(folder, Mark("ignore", required(series), *period, note=note)))
 
 
 def _period(start: str | None, until: str | None, length: str | None, zone: str) -> tuple[int, int]:

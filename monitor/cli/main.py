@@ -14,7 +14,7 @@ from monitor.web.formats import printable
 # Each is a function of that name in a module of that name, which imports heavy libraries only when it runs.
 COMMANDS = (
     "demo", "discover", "check", "run", "status", "backtest", "graph", "cluster", "similar", "export", "ignore",
-    "accept", "test_alert",
+    "accept", "visit", "test_alert",
 )  # fmt: skip
 
 

@@ -28,15 +28,24 @@ class MarkWatch:
         if stamp != self._stamp or abs(time.time() - stamp) < 3:  # two quick changes can leave the same stamp
             marks = read_marks(self._folder)
             if self._stamp is not None:
-                for mark in set(marks) ^ set(self._marks):
-                    log.info("mark %s: %s", "added" if mark in marks else "removed", describe(mark))
+                for change, some, others in (("added", marks, self._marks), ("removed", self._marks, marks)):
+                    for mark in set(some) - set(others):
+                        log.info("mark %s: %s", change, describe(mark))
             self._marks, self._stamp = marks, stamp
         return self._marks
 
 
 def describe(mark: Mark) -> str:
-    span = f"from {_to_second(mark.start)}" + (f" to {_to_second(mark.end)}" if mark.end else "")
-    return printable(f"{mark.action} {mark.match} {span}" + (f" ({mark.note})" if mark.note else ""))
+    words = [mark.action, mark.match, "at" if mark.action == "visit" else "from", _to_second(mark.start)]
+    if mark.end:
+        words.append(f"to {_to_second(mark.end)}")
+    if mark.visit_kind:
+        words.append(mark.visit_kind + ("" if mark.offset is None else f", offset {mark.offset:g}"))
+    if mark.author:
+        words.append(f"by {mark.author}")
+    if mark.note:
+        words.append(f"({mark.note})")
+    return printable(" ".join(words))
 
 
 def _to_second(when: int) -> str:

@@ -1,13 +1,18 @@
-"""Operators' marks, a file each, so that commands never write to the database."""
+"""Operators' marks, in files of their own, so that commands never write to the database.
+
+A file holds one mark, or a list of marks that were added together.
+"""
 
 import json
 import logging
+import os
 import time
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from connectors.errors import InputError
 from monitor.alerts.alert import Mark
@@ -18,51 +23,75 @@ log = logging.getLogger(__name__)
 MARKS = "marks"
 
 
-def add_mark(folder: Path, mark: Mark) -> None:
+def add_mark(folder: Path, *marks: Mark) -> None:
+    """All of them are stored, or none."""
+    if not marks:
+        return
     place = folder / MARKS
     try:
         if not place.exists():
             place.mkdir(parents=True)
             place.chmod(0o755)
-        # Names sort in the order of adding, whatever the clock says. The daemon must be able to read root's marks.
+        if os.geteuid() == 0:  # the daemon must be able to add the marks that come from its pages
+            owner = folder.stat()
+            os.chown(place, owner.st_uid, owner.st_gid, follow_symlinks=False)
+        # Names sort in the order of adding, whatever the clock says.
         number = max((int(path.stem) + 1 for path in _files(folder)), default=0)
-        path = place / f"{max(number, time.time_ns()):020}.json"
-        write_atomically(path, json.dumps(asdict(mark)).encode(), mode=0o644)
+        _write(place / f"{max(number, time.time_ns()):020}.json", marks)
     except OSError as error:
         raise _refusal(place, error) from None
 
 
-def remove_mark(folder: Path, mark: Mark) -> None:
+def remove_mark(folder: Path, *marks: Mark) -> None:
+    unwanted = set(marks)
     try:
         for path in _files(folder):
-            if _read(path) == mark:
+            if unwanted.isdisjoint(held := _read(path)):
+                continue
+            if kept := [mark for mark in held if mark not in unwanted]:
+                _write(path, kept)
+            else:
                 path.unlink()
     except OSError as error:
         raise _refusal(folder / MARKS, error) from None
 
 
+def end_mark(folder: Path, mark: Mark, end: int) -> Mark:
+    """Cut a period short, and return the mark that now stands for it."""
+    shorter = replace(mark, end=end)
+    add_mark(folder, shorter)
+    remove_mark(folder, mark)
+    return shorter
+
+
 def read_marks(folder: Path) -> list[Mark]:
-    """In the order in which they were added. One that cannot be read is skipped, and logged once."""
-    return [mark for path in _files(folder) if (mark := _read(path))]
+    """In the order in which they were added. A file that cannot be read is skipped, and logged once."""
+    return [mark for path in _files(folder) for mark in _read(path)]
 
 
 def _files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob(f"{MARKS}/*.json") if path.stem.isdecimal())
 
 
-def _read(path: Path) -> Mark | None:
+def _write(path: Path, marks: Sequence[Mark]) -> None:
+    content = asdict(marks[0]) if len(marks) == 1 else [asdict(mark) for mark in marks]
+    write_atomically(path, json.dumps(content).encode(), mode=0o644)  # the daemon must be able to read root's marks
+
+
+def _read(path: Path) -> list[Mark]:
     try:
-        return _parser().validate_json(path.read_bytes())
+        content = _parser().validate_json(path.read_bytes())
     except FileNotFoundError:
-        return None
-    except (OSError, ValidationError):
+        return []
+    except (OSError, ValueError):
         _warn(path)
-        return None
+        return []
+    return content if isinstance(content, list) else [content]
 
 
 @cache
-def _parser() -> TypeAdapter[Mark]:
-    return TypeAdapter(Mark)
+def _parser() -> TypeAdapter[Mark | list[Mark]]:
+    return TypeAdapter(Mark | list[Mark])
 
 
 @cache
@@ -71,5 +100,7 @@ def _warn(path: Path) -> None:
 
 
 def _refusal(place: Path, error: OSError) -> InputError:
-    advice = ". Run the command as the daemon's user or as root" if isinstance(error, PermissionError) else ""
-    return InputError(f"{place}: cannot change the marks: {error.strerror}{advice}")
+    advice = ". Only root and that folder's owner can, and the owner should be the daemon's user"
+    return InputError(
+        f"{place}: cannot change the marks: {error.strerror}{advice * isinstance(error, PermissionError)}"
+    )
