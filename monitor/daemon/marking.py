@@ -41,10 +41,10 @@ def describe(mark: Mark) -> str:
         words.append(f"to {_to_second(mark.end)}")
     if mark.visit_kind:
         words.append(mark.visit_kind + ("" if mark.offset is None else f", offset {mark.offset:g}"))
-    if mark.author:
-        words.append(f"by {mark.author}")
     if mark.note:
         words.append(f"({mark.note})")
+    if mark.author:
+        words.append(f"by {mark.author}")
     return printable(" ".join(words))
 
 

@@ -11,13 +11,14 @@ from prometheus_client.core import Metric
 
 from connectors.times import SECOND
 from monitor.alerts.alert import Alert
-from monitor.engine.views import Snapshot, State
+from monitor.engine.views import FLAG_REASONS, Snapshot, State
 from monitor.web.series_metrics import series_lines
 from monitor.web.view import DaemonStatus, DaemonView
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 MAX_CLUSTERS = 100
 MAX_SUMMARY = 1000
+_NO_FLAGS = dict.fromkeys(FLAG_REASONS[1:], 0)  # so that `increase` sees the first flag of each reason
 
 _Sample = tuple[Mapping[str, str], float | None]
 
@@ -90,6 +91,8 @@ def _daemon(status: DaemonStatus) -> Iterator[Metric]:
     yield _one("store_writable", "0 while readings cannot be stored, as on a full disk.", status.store_writable)
     yield _one("store_damaged_total", "Damaged parts of the store that were set aside.", len(status.store_damage))
     yield _one("backlog_readings", "Readings that are stored and not yet given to the engine.", status.backlog)
+    notifiers = [({"notifier": name}, up) for name, up in status.notifiers.items()]
+    yield _family("notifier_up", "0 while a destination of alerts takes none.", notifiers)
     for i, (name, what) in enumerate([("pushes", "Successful"), ("push_failures", "Failed")]):
         counts = [({"alertmanager": url}, count[i]) for url, count in status.pushes.items()]
         yield _family(f"alertmanager_{name}_total", f"{what} pushes to Alertmanager.", counts)
@@ -124,6 +127,11 @@ def _engine(snapshot: Snapshot) -> Iterator[Metric]:
     yield _one("refits_total", "Refits applied.", snapshot.refits)
     yield _one("refit_failures_total", "Refits that failed or timed out.", snapshot.failed_refits)
     yield _one("late_readings_total", "Readings that came after their step was scored.", snapshot.late_readings)
+    flagged = [({"reason": reason}, count) for reason, count in (_NO_FLAGS | snapshot.flagged).items()]
+    yield _family("flagged_total", "Single readings that were not believed.", flagged)
+    yield _one("scoring_lag_seconds", "How long the oldest scorable reading has waited.", _seconds(snapshot.lag))
+    yield _one("scoring_lag_bound_seconds", "The longest lag of a healthy engine.", _seconds(snapshot.lag_bound))
+    yield _one("series_unwatched", "Series with enough readings and no model.", len(snapshot.unwatched))
     yield _one(
         "scored_until_timestamp_seconds",
         "The end of the last scored step, in the group that is furthest behind.",

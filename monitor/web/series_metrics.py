@@ -16,6 +16,7 @@ _NUMBERS = (
     ("expected_low", "low", "The lower edge of the expected band."),
     ("expected_high", "high", "The upper edge of the expected band."),
     ("score", "score", "The evidence against the series; an alert takes 1."),
+    ("offset", "offset", "How far the series now reads above its baseline, in its unit."),
 )
 
 
@@ -23,7 +24,7 @@ def series_lines(snapshot: Snapshot, most: int) -> bytes:
     """At most `most` series, those with an alert first."""
     series: Sequence[SeriesView] = snapshot.series
     if len(series) > most:
-        alerting = {alert.series for alert in snapshot.alerts}
+        alerting = {name for alert in snapshot.alerts for name in (alert.series, *alert.members)}
         series = sorted(series, key=lambda one: one.name not in alerting)[:most]
     quoted = {one.name: _quote(one.name) for one in series}
     return "".join([*_series(series, quoted), *_links(snapshot.links, quoted)]).encode()
@@ -40,6 +41,11 @@ def _series(series: Sequence[SeriesView], quoted: Mapping[str, str]) -> Iterator
         "series_last_seen_timestamp_seconds",
         "The time of the latest reading.",
         [f"{label}}} {one.last_seen / SECOND}" for label, one in named if one.last_seen is not None],
+    )
+    yield _gauge(
+        "series_skew_seconds",
+        "How far the times of its readings are behind their arrival; absent while they agree.",
+        [f"{label}}} {one.skew / SECOND}" for label, one in named if one.skew],
     )
     yield _gauge(
         "series_state",

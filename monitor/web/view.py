@@ -43,6 +43,9 @@ class DaemonStatus:
     """What was found damaged and set aside since the start."""
     state_dir: str = ""
     """Absolute. It tells `grangerd status` whether it has reached the daemon that it asked about."""
+    notifiers: Mapping[str, bool] = field(default_factory=dict)
+    """Each destination of alerts, by a name without secrets: False while it takes none."""
+    timezone: str = "UTC"
 
 
 class DaemonView(Protocol):
