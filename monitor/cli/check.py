@@ -10,7 +10,7 @@ from monitor.web.formats import plural
 
 def check(
     config: ConfigFile,
-    connect: Annotated[bool, typer.Option("--connect", help="Also try each source, Alertmanager and Dask.")] = False,
+    connect: Annotated[bool, typer.Option("--connect", help="Also try each source, notifier and Dask.")] = False,
 ) -> None:
     """Validate the settings. Nothing is consumed or stored, so it is safe beside a running daemon.
 

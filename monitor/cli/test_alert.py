@@ -4,23 +4,24 @@ from typing import Annotated
 
 import typer
 
+from connectors import times
 from connectors.errors import InputError
 from monitor.cli.daemon_options import ConfigFile, show_outcomes
 
 
 def test_alert(
     config: ConfigFile,
-    series: Annotated[str, typer.Option(metavar="NAME", help="The series label, to try its route.")] = "grangerd/test",
+    series: Annotated[str, typer.Option(metavar="NAME", help="The series' name, to try its route.")] = "grangerd/test",
 ) -> None:
-    """Send a trial alert to every Alertmanager instance. It resolves by itself after six minutes.
+    """Send a trial alert to every notify URL and every Alertmanager instance. The daemon need not run.
 
     Example: grangerd test-alert --config /etc/grangerd/grangerd.toml
     """
     from monitor.config import load_config
-    from monitor.notify.trial import send_trial
+    from monitor.daemon.probes import try_destinations
+    from monitor.notify.notice import trial_notice
 
-    settings = load_config(config)
-    if not settings.alertmanager:
-        raise InputError(f'{config}: nowhere to send it: add [alertmanager] with urls = ["http://127.0.0.1:9093"]')
-    show_outcomes(send_trial(settings.alertmanager, series, settings.web.public_url), "sent")
-    print("The notification follows after the route's group_wait, 30 s by default.")
+    settings, notice = load_config(config, to_notify=True), trial_notice(series, times.now())
+    if not (outcomes := try_destinations(settings, lambda one: one.send_trial(notice))):
+        raise InputError(f"{config}: nowhere to send it: add a [[notify]] table with a url, or [alertmanager]")
+    show_outcomes(outcomes, "sent")

@@ -11,14 +11,17 @@ from pydantic import ValidationError
 from connectors.errors import InputError
 from monitor.config.causes import cause
 from monitor.config.lines import KeyPath, line_of, present
-from monitor.config.obstacles import obstacles
+from monitor.config.obstacles import notifier_obstacles, obstacles
 from monitor.config.schema import Config, default_state_dir
 
 MAX_BYTES = 4 * 2**20
 
 
-def load_config(path: Path | str, *, to_run: bool = False) -> Config:
-    """With `to_run`, also require what only the daemon needs: a source, and readable secrets and certificates."""
+def load_config(path: Path | str, *, to_run: bool = False, to_notify: bool = False) -> Config:
+    """With `to_run`, also require what only the daemon needs: a source, and readable secrets and certificates.
+
+    `to_notify` requires that of the destinations of alerts alone.
+    """
     path = Path(path)
     text = _read(path)
     document = _parse(path, text)
@@ -38,7 +41,7 @@ def load_config(path: Path | str, *, to_run: bool = False) -> Config:
             written = written[key]
         error["input"] = written  # pydantic has it as parsed
         raise refusal(error["loc"], cause(error)) from None
-    if to_run and (obstacle := next(obstacles(config), None)):
+    if (to_run or to_notify) and (obstacle := next((obstacles if to_run else notifier_obstacles)(config), None)):
         raise refusal(*obstacle)
     return config
 

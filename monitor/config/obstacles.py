@@ -8,6 +8,7 @@ from connectors.http import HttpSettings
 from connectors.mqtt.settings import MqttSettings
 from connectors.secrets import tls_context
 from monitor.config.causes import dotted
+from monitor.config.destinations import NotifierError, destinations
 from monitor.config.keys import all_values
 from monitor.config.lines import KeyPath
 from monitor.config.schema import Config
@@ -26,6 +27,14 @@ def obstacles(config: Config) -> Iterator[Obstacle]:
     yield from _namesakes(config)
     yield from _unreadable_files(config)
     yield from _unusable_certificates(config)
+    yield from notifier_obstacles(config)
+
+
+def notifier_obstacles(config: Config) -> Iterator[Obstacle]:
+    try:
+        destinations(config, with_credentials=False)
+    except NotifierError as error:
+        yield error.key, str(error)
 
 
 def _namesakes(config: Config) -> Iterator[Obstacle]:

@@ -15,7 +15,8 @@ from connectors.times import MINUTE, SECOND
 from monitor.clustering.settings import ClusterSettings
 from monitor.engine.settings import EngineSettings
 from monitor.ingest.settings import IngestSettings
-from monitor.notify.settings import AlertmanagerSettings
+from monitor.notify.alertmanager import AlertmanagerSettings
+from monitor.notify.apprise_url import AppriseSettings
 from monitor.store.settings import StoreSettings
 from monitor.web.settings import WebSettings
 
@@ -43,6 +44,7 @@ class Config(EngineSettings):
     ingest: IngestSettings = Field(default_factory=IngestSettings)
     store: StoreSettings = Field(default_factory=StoreSettings)
     web: WebSettings = Field(default_factory=WebSettings)
+    notify: tuple[AppriseSettings, ...] = ()
     alertmanager: AlertmanagerSettings | None = None
     cluster: ClusterSettings = Field(default_factory=ClusterSettings)
 

@@ -8,21 +8,40 @@ from connectors.errors import InputError
 from connectors.secrets import redact
 from connectors.source import Health
 from monitor.config import Config
+from monitor.config.destinations import notifier_tables
 from monitor.config.schema import SourceSettings
 from monitor.daemon.sources import make_source
 from monitor.executors import make_executor
-from monitor.notify.settings import AlertmanagerSettings
-from monitor.notify.target import Target
+from monitor.notify.destination import DeliveryError, Destination
 
 
 def probe_all(config: Config) -> list[tuple[str, Health]]:
     probes = [(source.label, partial(_source, source, config)) for source in config.sources]
-    if alertmanager := config.alertmanager:
-        probes += [(redact(url), partial(_alertmanager, url, alertmanager)) for url in alertmanager.urls]
     if config.scheduler:
         probes.append((redact(config.scheduler), partial(_scheduler, config.scheduler)))
     with ThreadPoolExecutor(16) as pool:
-        return list(pool.map(lambda named: (named[0], _outcome(named[1])), probes))
+        outcomes = pool.map(lambda named: (named[0], _outcome(named[1])), probes)
+        notifiers = try_destinations(config, lambda destination: destination.probe())
+        return [*outcomes, *notifiers]
+
+
+def try_destinations(config: Config, attempt: Callable[[Destination], str]) -> list[tuple[str, Health]]:
+    """The outcome at each, all tried at once. A table that cannot be used keeps no other from being tried."""
+
+    def outcome(destination: Destination) -> tuple[str, Health]:
+        try:
+            return destination.name, Health(True, attempt(destination))
+        except DeliveryError as error:
+            return destination.name, Health(False, str(error))
+
+    usable, unusable = [], []
+    for key, table, context in notifier_tables(config):
+        try:
+            usable += table.destinations(context)
+        except InputError as error:  # such as a systemd credential, outside the unit
+            unusable.append((f"{key[0]} {context.number}", Health(False, str(error))))
+    with ThreadPoolExecutor(16) as pool:
+        return [*pool.map(outcome, usable), *unusable]
 
 
 def _outcome(probe: Callable[[], Health]) -> Health:
@@ -34,10 +53,6 @@ def _outcome(probe: Callable[[], Health]) -> Health:
 
 def _source(settings: SourceSettings, config: Config) -> Health:
     return make_source(settings, config, "check").probe()
-
-
-def _alertmanager(url: str, settings: AlertmanagerSettings) -> Health:
-    return Target(url, settings).probe()
 
 
 def _scheduler(address: str) -> Health:

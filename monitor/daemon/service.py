@@ -8,10 +8,11 @@ from connectors import times
 from connectors.errors import InputError
 from connectors.times import SECOND, format_duration
 from monitor.config import Config
+from monitor.config.destinations import destinations
 from monitor.daemon import memory, systemd
-from monitor.daemon.announcer import Announcer
+from monitor.daemon.alert_log import AlertLog
 from monitor.daemon.clock import HostClock
-from monitor.daemon.pager import Pager
+from monitor.daemon.notifier import Notifier
 from monitor.daemon.recluster import Reclusterer
 from monitor.daemon.schedule import Schedule
 from monitor.daemon.sources import Feeds
@@ -40,10 +41,12 @@ class Daemon:
             self._ingest = Ingest(self._store, config.ingest)
             self._feeds = Feeds(self._ingest, self._store.instance_id)
             self._first_feeds = self._feeds.plan(config)
-            self._announcer = Announcer(self._store, Pager(config))
-            self._watcher = Watcher(config, self._store, self._ingest, self._feeds, self._announcer)
+            self._first_destinations = destinations(config)
+            self._notifier = Notifier(config.state_dir)
+            self._alert_log = AlertLog(self._store, self._notifier)
+            self._watcher = Watcher(config, self._store, self._ingest, self._feeds, self._alert_log)
             self._clusters = Reclusterer(config.state_dir)
-            self.view = View(self._store, self._ingest, self._feeds, self._watcher, self._announcer, self._clusters)
+            self.view = View(self._store, self._ingest, self._feeds, self._watcher, self._alert_log, self._clusters)
             self.web = WebServer(config.web, self.view)
         except InputError:
             self._store.close()
@@ -61,7 +64,7 @@ class Daemon:
         self.web.start()
         self._running = True
         log.info("grangerd %s serves %s and keeps its state in %s", version("grangerd"), self.url, self._store.folder)
-        self._announcer.page_with(self._announcer.pager)
+        self._notifier.switch_to(self._first_destinations)
         self._feeds.switch_to(self._first_feeds, STOP_SECONDS)
         self._schedule.every("engine", SECOND, self._watcher.tick, first=0)
         self._schedule.every("save", 10 * SECOND, self._watcher.saver.save_if_due)
@@ -88,7 +91,7 @@ class Daemon:
             if new.state_dir != old.state_dir:
                 raise InputError("state_dir changes only with a restart")
             feeds = self._feeds.plan(new)
-            pager = Pager(new) if _needs_new_pager(old, new) else None
+            new_destinations = destinations(new)
             if new.web != old.web or new.web.cert_file or new.web.has_password:  # their files may be new
                 self._replace_web(new.web)
         except Exception as error:
@@ -101,9 +104,7 @@ class Daemon:
             self._ingest.configure(new.ingest)
         self._watcher.configure(new)
         self._feeds.switch_to(feeds, STOP_SECONDS)
-        if pager:
-            self._announcer.pager.stop(1)
-            self._announcer.page_with(pager)
+        self._notifier.switch_to(new_destinations)
         if new.cluster.every != old.cluster.every:
             self._schedule_clustering()
         log.info("the settings were reloaded")
@@ -113,7 +114,8 @@ class Daemon:
         self._clusters.stop()
         self._feeds.switch_to([], STOP_SECONDS)
         self._watcher.stop(STOP_SECONDS)
-        self._announcer.pager.stop(2)
+        self._alert_log.store_wording()
+        self._notifier.stop(STOP_SECONDS)
         self.web.stop()
         self._store.close()
         if self._running:
@@ -148,11 +150,6 @@ class Daemon:
         elif self._problems and not problems:
             log.info("healthy again")
         self._problems = problems
-        self._announcer.pager.page_problems(self.view.unannounced_problems())
-        systemd.tell(f"STATUS={printable('; '.join(problems)) or f'{len(self._announcer.firing)} alerts firing'}")
-
-
-def _needs_new_pager(old: Config, new: Config) -> bool:
-    """A pager loads its certificates once, and their files may be new."""
-    certificates = new.alertmanager and (new.alertmanager.ca_file or new.alertmanager.cert_file)
-    return bool(certificates) or (new.alertmanager, new.web.public_url) != (old.alertmanager, old.web.public_url)
+        unexplained = self.view.unannounced_problems()
+        self._notifier.report_problems(unexplained or problems, explained=not unexplained)
+        systemd.tell(f"STATUS={printable('; '.join(problems)) or f'{len(self._alert_log.firing)} alerts firing'}")

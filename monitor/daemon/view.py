@@ -8,12 +8,13 @@ from typing import Any
 from connectors import times
 from connectors.times import SECOND
 from monitor.alerts.alert import Alert
-from monitor.daemon.announcer import Announcer
+from monitor.daemon.alert_log import AlertLog
 from monitor.daemon.recluster import Reclusterer
 from monitor.daemon.sources import Feeds
 from monitor.daemon.watcher import Watcher
 from monitor.engine.views import Snapshot, Trace
 from monitor.ingest.sink import Ingest
+from monitor.notify.alertmanager import Alertmanager
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
 from monitor.web.view import DaemonStatus, SourceStatus
@@ -27,10 +28,10 @@ class View:
     """The web layer's `DaemonView`."""
 
     def __init__(
-        self, store: Store, ingest: Ingest, feeds: Feeds, watcher: Watcher, announcer: Announcer, clusters: Reclusterer
+        self, store: Store, ingest: Ingest, feeds: Feeds, watcher: Watcher, alert_log: AlertLog, clusters: Reclusterer
     ) -> None:
         self._store, self._ingest, self._feeds = store, ingest, feeds
-        self._watcher, self._announcer, self._clusters = watcher, announcer, clusters
+        self._watcher, self._alert_log, self._clusters = watcher, alert_log, clusters
         self._reader = StoreReader(store.folder)
         self._started, self._began = times.now(), time.monotonic()
         self._state_dir = str(store.folder.resolve())
@@ -42,6 +43,7 @@ class View:
         for feed in self._feeds.running:
             counts = self._ingest.counts(feed.name)
             sources.append(SourceStatus(feed.name, feed.health(), counts.stored, counts.rejected, counts.last_reading))
+        senders = self._alert_log.notifier.senders
         return DaemonStatus(
             started=self._started,
             ready=self._watcher.ready,
@@ -56,14 +58,18 @@ class View:
             backlog=self._ingest.backlog,
             store_damage=self._store.damage,
             state_dir=self._state_dir,
-            pushes={one.name: (one.succeeded, one.failed) for one in self._announcer.pager.pushers},
+            pushes={
+                one.destination.name: (one.succeeded, one.failed)
+                for one in senders
+                if isinstance(one.destination, Alertmanager)
+            },
         )
 
     def snapshot(self) -> Snapshot:
         """With the alerts that were announced: they outlast a restart, and include none from replayed history."""
         source, firing, shown = self._shown
-        if source is not (latest := self._watcher.holder.snapshot()) or firing is not self._announcer.firing:
-            firing = self._announcer.firing
+        if source is not (latest := self._watcher.holder.snapshot()) or firing is not self._alert_log.firing:
+            firing = self._alert_log.firing
             self._shown = latest, firing, (shown := replace(latest, alerts=firing))
         return shown
 
@@ -81,7 +87,7 @@ class View:
 
     def unannounced_problems(self) -> tuple[str, ...]:
         """A dead broker is one alert: the one on its silent series, where there is one."""
-        if any(alert.kind == "silent" and alert.members for alert in self._announcer.firing):
+        if any(alert.kind == "silent" and alert.members for alert in self._alert_log.firing):
             return tuple(self._failures())
         return self.problems()
 
@@ -96,8 +102,7 @@ class View:
             yield "the engine has stalled"
         if self._watcher.refits.failures_in_a_row >= FAILED_REFITS:
             yield f"refits keep failing: {self._watcher.refits.trouble}"
-        if (pushers := self._announcer.pager.pushers) and all(one.trouble for one in pushers):
-            yield f"no Alertmanager takes the alerts: {pushers[0].trouble}"
+        yield from self._alert_log.notifier.problems()
 
     def _deafness(self) -> Iterator[str]:
         feeds = self._feeds.running

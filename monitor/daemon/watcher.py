@@ -1,4 +1,4 @@
-"""Driving the engine: readings in, refits out and back, alert changes on to the announcer."""
+"""Driving the engine: readings in, refits out and back, alert changes on to the alert log."""
 
 import logging
 import time
@@ -9,7 +9,7 @@ from connectors import times
 from connectors.times import MINUTE, SECOND
 from monitor.config import Config
 from monitor.daemon import compiling
-from monitor.daemon.announcer import Announcer
+from monitor.daemon.alert_log import AlertLog
 from monitor.daemon.holder import EngineHolder
 from monitor.daemon.marking import MarkWatch
 from monitor.daemon.refits import Refits
@@ -32,9 +32,9 @@ FORGIVEN_SECONDS = 600.0
 class Watcher:
     """`tick` runs in one thread, and everything slow happens there. The rest is safe from any."""
 
-    def __init__(self, config: Config, store: Store, ingest: Ingest, feeds: Feeds, announcer: Announcer) -> None:
+    def __init__(self, config: Config, store: Store, ingest: Ingest, feeds: Feeds, alert_log: AlertLog) -> None:
         self._config = self._wanted = config
-        self._ingest, self._feeds, self._announcer = ingest, feeds, announcer
+        self._ingest, self._feeds, self._alert_log = ingest, feeds, alert_log
         self._reader, self._marks = StoreReader(store.folder), MarkWatch(store.folder)
         self._stopping = Event()
         self.holder = EngineHolder()
@@ -92,7 +92,7 @@ class Watcher:
         self.holder.replace(None)
         self.refits.abandon()
         self.refits.scheduler = self._config.scheduler
-        engine, history = restore(self._config, saved, self._announcer.firing, self._reader, times.now())
+        engine, history = restore(self._config, saved, self._alert_log.firing, self._reader, times.now())
         engine.set_marks(self._marks.current())
         for block in history:
             engine.add(block, None)
@@ -125,7 +125,7 @@ class Watcher:
             live = [alert for alert in still_open if not engine.replaying(alert)]
         self.last_tick, self._online = now, {}
         self.refits.submit(requests)
-        announced = self._announcer.update(changes, still_open, live, now)
+        announced = self._alert_log.update(changes, still_open, live, now)
         self.saver.note(readings=bool(len(readings)), models=bool(ended), alerts=announced or bool(changes))
         if not engine.busy and len(self.refits):
             self.refits.wait(1)

@@ -1,1 +1,1 @@
-"""Pushing alerts to Alertmanager."""
+"""Telling people and other programs about alerts."""

@@ -1,64 +1,83 @@
-"""An alert in the terms of Alertmanager's API."""
+"""What is sent about an alert, whichever way it goes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 from connectors.times import iso
 from monitor.alerts.alert import Alert
+from monitor.web.links import series_path
 
-ALERT_NAME = "GrangerdAlert"
+DEAF = "deaf"
+"""The kind of the notice that the daemon cannot do its job. Its `series` is the host's name."""
+DROPPED = "dropped"
+"""The `ended_by` of an alert that the engine no longer knows."""
 NAMES_SHOWN = 20
 
+Key = tuple[str, str, int]
 
-@dataclass(frozen=True, slots=True)
+_ENDINGS = {
+    "": "it is back to normal",
+    "ignore": "it was marked to be ignored, and may still be faulty",
+    "accept": "the change was accepted as its new normal",
+    "visit": "a visit to it was recorded",
+    "superseded": "a graver alert replaced this one",
+    DROPPED: "it is no longer watched, and may still be faulty",
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Notice:
-    labels: Mapping[str, str]
-    """Its identity in Alertmanager, so nothing that changes may stand here."""
-    annotations: Mapping[str, str]
-    link: str
+    series: str
+    kind: str
     fired: int
+    summary: str
+    page: str = ""
+    """The path of the page that shows it."""
     resolved: int | None = None
+    ended_by: str = ""
+    details: Mapping[str, str] = field(default_factory=dict)
+    missed: bool = False
+    """It ended before this destination had heard of it."""
 
     @property
-    def identity(self) -> tuple[tuple[str, str], ...]:
-        return tuple(sorted(self.labels.items()))
+    def key(self) -> Key:
+        return self.series, self.kind, self.fired
 
-    def as_json(self, labels: Mapping[str, str], now: int, hold: int) -> dict[str, Any]:
-        """`labels` are the user's. Times come from readings and may be ahead of `now`, which Alertmanager mistakes."""
-        ends = now + hold if self.resolved is None else min(self.resolved, now)
-        return {
-            "labels": {"severity": "warning", **labels, **self.labels},
-            "annotations": self.annotations,
-            "startsAt": iso(min(self.fired, now, ends)),
-            "endsAt": iso(ends),
-            "generatorURL": self.link,
-        }
+    @property
+    def ending(self) -> str:
+        """Why it ended, as a clause about its series."""
+        return _ENDINGS[self.ended_by]
 
 
-def sensor_notice(alert: Alert, link: str) -> Notice:
+def sensor_notice(alert: Alert) -> Notice:
     def amount(value: float | None) -> str:
         return "" if value is None else f"{value:.6g} {alert.unit}".strip()
 
-    annotations = {
-        "summary": alert.summary,
+    details = {
         "since": iso(alert.since),
         "observed": amount(alert.observed),
         "expected": amount(alert.expected),
-        "witnesses": _listed(alert.witnesses),
-        "links": _listed(alert.links),
-        "members": _listed(alert.members),
-        "url": link,
+        "witnesses": listed(alert.witnesses),
+        "links": listed(alert.links),
+        "members": listed(alert.members),
     }
     return Notice(
-        {"alertname": ALERT_NAME, "series": alert.series, "kind": alert.kind},
-        {name: text for name, text in annotations.items() if text},
-        link,
-        alert.fired,
-        alert.resolved,
+        series=alert.series,
+        kind=alert.kind,
+        fired=alert.fired,
+        summary=alert.summary,
+        page="/alerts" if alert.members else series_path(alert.series),
+        resolved=alert.resolved,
+        ended_by=alert.ended_by,
+        details={name: text for name, text in details.items() if text},
     )
 
 
-def _listed(names: tuple[str, ...]) -> str:
-    more = len(names) - NAMES_SHOWN
-    return ", ".join(names[:NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+def trial_notice(series: str, now: int) -> Notice:
+    summary = "This is a trial alert from grangerd. Nothing is wrong."
+    return Notice(series=series, kind="test", fired=now, summary=summary)
+
+
+def listed(names: tuple[str, ...], shown: int = NAMES_SHOWN) -> str:
+    more = len(names) - shown
+    return ", ".join(names[:shown]) + (f" and {more:,} more" if more > 0 else "")

@@ -12,11 +12,11 @@ import pytest
 
 from connectors.times import DAY, HOUR, SECOND, iso, now
 from monitor.alerts.alert import Alert
-from monitor.config import Config, load_config
-from monitor.daemon import compiling, pager, view
-from monitor.daemon.announcer import Announcer
+from monitor.config import load_config
+from monitor.daemon import compiling, notifier, view
+from monitor.daemon.alert_log import AlertLog
 from monitor.daemon.logs import LineFormatter
-from monitor.daemon.pager import Pager
+from monitor.daemon.notifier import Notifier
 from monitor.daemon.refits import Refits
 from monitor.daemon.service import Daemon
 from monitor.engine.engine import Engine
@@ -165,7 +165,7 @@ def test_a_dead_broker_is_one_alert(tmp_path, receivers):
 def test_a_reload_takes_a_renewed_certificate_and_keeps_the_alert_on_the_daemon(
     tmp_path, plant, receivers, monkeypatch
 ):
-    monkeypatch.setattr(pager, "DEAF_SECONDS", 0)
+    monkeypatch.setattr(notifier, "DEAF_SECONDS", 0)
     (tmp_path / "renewed").mkdir()
     (trusted, _), renewed = self_signed(tmp_path), self_signed(tmp_path / "renewed")
     target = receivers(renewed)
@@ -187,9 +187,9 @@ def test_what_the_engine_repeats_after_a_crash_pages_nobody(tmp_path):
     over = replace(fault, resolved=fault.fired + SECOND)
     with Store(tmp_path) as store:
         store.save_engine(None, [over])
-        announcer = Announcer(store, Pager(Config()))
-        assert not announcer.update([fault], [fault], [fault], now())
-        assert not announcer.update([over], [], [], now())
+        alert_log = AlertLog(store, Notifier(tmp_path))
+        assert not alert_log.update([fault], [fault], [fault], now())
+        assert not alert_log.update([over], [], [], now())
     assert StoreReader(tmp_path).alerts() == [over]
 
 

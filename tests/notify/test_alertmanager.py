@@ -1,38 +1,22 @@
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from threading import Event
 
 from connectors.times import HOUR, MINUTE, iso, now
-from monitor.alerts.alert import Alert
-from monitor.config import Config
-from monitor.daemon import pager as pager_module
-from monitor.daemon.pager import Pager
-from monitor.notify.notice import sensor_notice
+from monitor.daemon import notifier
 from tests.daemon.alerting import active, alertmanager, notified
+from tests.notify.rig import alert, alerting, ended
 from tests.support.programs import free_port, grangerd, wait_for
 
 
-def alert(series="weir/level", **changes):
-    fired = now() // 1000 * 1000 - MINUTE
-    plain = Alert(series, "dependency", fired, fired - MINUTE, None, 1.9, 1.5, "m", ("mill/level",), (), (), "High.")
-    return replace(plain, **changes)
+def paging(folder, *urls, **settings):
+    return alerting(folder, alertmanager={"urls": urls, "resend": "1s", **settings})
 
 
-@contextmanager
-def paging(*urls, **settings):
-    config = Config(alertmanager={"urls": urls, "resend": "1s", **settings}, web={"url": "http://127.0.0.1:1/g"})
-    pager = Pager(config)
-    pager.start()
-    try:
-        yield pager
-    finally:
-        pager.stop(1)
-
-
-def pushed_again(pager, times=3):
-    pusher = pager.pushers[0]
-    goal = pusher.succeeded + times
-    wait_for(lambda: pusher.succeeded >= goal)
+def pushed_again(daemon, times=3):
+    sender = daemon.sender
+    goal = sender.succeeded + times
+    wait_for(lambda: sender.succeeded >= goal)
 
 
 def test_every_instance_gets_the_explanation_and_the_link(tmp_path, receivers):
@@ -40,9 +24,9 @@ def test_every_instance_gets_the_explanation_and_the_link(tmp_path, receivers):
     with (
         alertmanager(tmp_path, receivers()) as first,
         alertmanager(tmp_path, receivers()) as second,
-        paging(first, second, labels={"site": "north"}) as pager,
+        paging(tmp_path, first, second, labels={"site": "north"}) as daemon,
     ):
-        pager.page([alert(name)])
+        daemon.step(alert(name))
         for url in (first, second):
             [got] = wait_for(lambda url=url: active(url))
             own = {"alertname": "GrangerdAlert", "series": name, "kind": "dependency", "severity": "warning"}
@@ -58,70 +42,87 @@ def test_restarting_either_side_neither_resolves_nor_pages_again(tmp_path, recei
     hook, port, fault = receivers(), free_port(), alert()
     with ExitStack() as instance:
         url = instance.enter_context(alertmanager(tmp_path, hook, port))
-        with paging(url) as pager:
-            pager.page([fault])
+        with paging(tmp_path, url) as daemon:
+            daemon.step(fault)
             wait_for(lambda: notified(hook))
-            pushed_again(pager)
+            pushed_again(daemon)
             instance.close()
-            wait_for(lambda: pager.pushers[0].trouble)
+            wait_for(lambda: daemon.sender.trouble)
             instance.enter_context(alertmanager(tmp_path, hook, port))
             wait_for(lambda: active(url))
-            pushed_again(pager)
-        with paging(url) as pager:
-            pager.page([fault])
-            pushed_again(pager)
+            pushed_again(daemon)
+        with paging(tmp_path, url) as daemon:
+            pushed_again(daemon)
             assert active(url)[0]["startsAt"] == iso(fault.fired).replace("Z", ".000Z")
-            pager.page([replace(fault, resolved=now())])
+            daemon.step(ended(fault, "accept"))
             wait_for(lambda: len(notified(hook)) > 1)
-            pushed_again(pager)
+            pushed_again(daemon)
     assert notified(hook) == [("firing", "weir/level"), ("resolved", "weir/level")]
+    assert hook.posts[-1]["alerts"][0]["annotations"]["ended_by"] == "accept"
 
 
-def test_a_hung_instance_delays_no_other_and_is_tried_again(receivers):
+def test_a_hung_instance_delays_no_other_and_is_tried_again(tmp_path, receivers):
     hung, sound, released = receivers(), receivers(), Event()
     hung.answer = lambda body: 200 if released.wait(60) else 500
-    with paging(hung.url, sound.url, timeout="1s") as pager:
-        pager.page([alert()])
-        wait_for(lambda: sound.posts and "no answer within" in pager.pushers[0].trouble)
+    with paging(tmp_path, hung.url, sound.url, timeout="1s") as daemon:
+        daemon.step(alert())
+        wait_for(lambda: sound.posts and "no answer within" in daemon.sender.trouble)
         assert not hung.posts
         released.set()
-        wait_for(lambda: pager.pushers[0].succeeded and not pager.pushers[0].trouble)
+        wait_for(lambda: daemon.sender.succeeded and not daemon.sender.trouble)
 
 
-def test_one_refused_alert_holds_back_no_other(receivers, caplog):
+def test_one_refused_alert_holds_back_no_other(tmp_path, receivers, caplog):
     strict = receivers()
     strict.answer = lambda body: 400 if any(one["labels"]["series"] == "s7" for one in body) else 200
-    with paging(strict.url) as pager:
-        pager.page([alert(f"s{i}") for i in range(300)])
-        wait_for(lambda: pager.pushers[0].failed >= 2)
+    with paging(tmp_path, strict.url) as daemon:
+        daemon.step(*[alert(f"s{i}") for i in range(300)])
+        wait_for(lambda: daemon.sender.failed >= 2)
     assert {one["labels"]["series"] for post in strict.posts for one in post} == {f"s{i}" for i in range(300)} - {"s7"}
     assert max(map(len, strict.posts)) <= 256
     assert caplog.text.count("refused 1 alert") == 1
 
 
-def test_the_end_of_an_earlier_alert_does_not_resolve_a_later_one(receivers):
+def test_the_end_of_an_earlier_alert_does_not_resolve_a_later_one(tmp_path, receivers):
     target, later = receivers(), alert()
-    with paging(target.url) as pager:
-        pager.page([later, replace(later, fired=later.fired - HOUR, resolved=later.fired - MINUTE)])
-        [[sent], *_] = wait_for(lambda: target.posts)
+    with paging(tmp_path, target.url) as daemon:
+        daemon.step(earlier := replace(later, fired=later.fired - HOUR))
+        daemon.step(later, replace(earlier, resolved=later.fired - MINUTE))
+        pushed_again(daemon, 2)
+    [sent] = target.posts[-1]
     assert sent["startsAt"] == iso(later.fired)
     assert sent["endsAt"] > iso(now())
 
 
-def test_times_ahead_of_the_clock_are_not_sent():
-    sent = sensor_notice(alert(fired=9000, resolved=9500), "").as_json({}, now=5000, hold=HOUR)
-    assert sent["startsAt"] == sent["endsAt"] == iso(5000)
+def test_times_ahead_of_the_clock_are_not_sent(tmp_path, receivers):
+    target, ahead = receivers(), alert(fired=now() + HOUR)
+    with paging(tmp_path, target.url) as daemon:
+        daemon.step(ahead)
+        daemon.step(replace(ahead, resolved=ahead.fired + MINUTE))
+    [sent] = target.posts[-1]
+    assert sent["startsAt"] == sent["endsAt"] < iso(now() + MINUTE)
+
+
+def test_new_figures_wait_for_the_next_resend(tmp_path, receivers):
+    target, fault = receivers(), alert()
+    with paging(tmp_path, target.url, resend="10m") as daemon:
+        daemon.step(fault)
+        wait_for(lambda: daemon.sender.succeeded)
+        for step in range(200):
+            daemon.step(replace(fault, observed=step, summary=f"It reads {step}."))
+    assert len(target.posts) <= 3  # the start, the firing and the stop
+    assert target.posts[-1][0]["annotations"]["summary"] == "It reads 199."
 
 
 def test_lasting_problems_page_once_and_resolve(tmp_path, receivers, monkeypatch):
     hook = receivers()
-    with alertmanager(tmp_path, hook) as url, paging(url) as pager:
-        pager.page_problems(["a hiccup"])
-        monkeypatch.setattr(pager_module, "DEAF_SECONDS", 0)
-        pager.page_problems(["the disk is full"])
+    with alertmanager(tmp_path, hook) as url, paging(tmp_path, url) as daemon:
+        daemon.notifier.report_problems(["a hiccup"])
+        monkeypatch.setattr(notifier, "DEAF_SECONDS", 0)
+        daemon.notifier.report_problems(["the disk is full"])
         wait_for(lambda: hook.posts)
         assert "the disk is full" in hook.posts[0]["alerts"][0]["annotations"]["summary"]
-        pager.page_problems([])
+        daemon.notifier.report_problems([])
         wait_for(lambda: len(hook.posts) == 2)
     assert notified(hook, "GrangerdDeaf") == [("firing", None), ("resolved", None)]
 

@@ -1,0 +1,43 @@
+"""Where the settings send alerts."""
+
+from collections.abc import Iterator
+
+from connectors.errors import InputError
+from monitor.config.keys import all_values
+from monitor.config.lines import KeyPath
+from monitor.config.schema import Config
+from monitor.notify.destination import Context, Destination, NotifierSettings
+
+
+class NotifierError(InputError):
+    """The table at `key` cannot be used."""
+
+    def __init__(self, key: KeyPath, cause: str) -> None:
+        super().__init__(cause)
+        self.key = key
+
+
+def notifier_tables(config: Config) -> Iterator[tuple[KeyPath, NotifierSettings, Context]]:
+    for key, table in all_values(config):
+        if isinstance(table, NotifierSettings):
+            number = key[-1] + 1 if isinstance(key[-1], int) else 1
+            yield key, table, Context(pages=config.web.public_url, timezone=config.timezone, number=number)
+
+
+def destinations(config: Config, *, with_credentials: bool = True) -> list[Destination]:
+    """Raises NotifierError. A systemd credential exists only in the unit, so tables that need one can be left out."""
+    found: list[Destination] = []
+    for key, table, context in notifier_tables(config):
+        if not with_credentials and any(value for name, value in table if name.endswith("_credential")):
+            continue
+        try:
+            made = table.destinations(context)
+        except InputError as error:
+            raise NotifierError(key, str(error)) from None
+        for one in made:
+            if any(one.address == other.address for other in found):
+                raise NotifierError(key, f"{one.name} has the URL of an earlier table, and would page twice")
+            if any(one.name == other.name for other in found):
+                raise NotifierError(key, f"two destinations of alerts go by {one.name!r}")
+        found += made
+    return found
