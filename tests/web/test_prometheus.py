@@ -18,6 +18,8 @@ CONFIGS = Path(__file__).parents[2] / "configs"
 RULES = CONFIGS / "prometheus/rules.yml"
 DASHBOARD = json.loads((CONFIGS / "grafana/dashboard.json").read_text())
 QUERIES = [(panel["title"], target["expr"]) for panel in DASHBOARD["panels"] for target in panel.get("targets", ())]
+NOT_IN_THE_DEMO = {"Offset": "1.5", "Clock skew": "90"}
+"""Its half hour gives no baseline, and its clocks are right. The made-up daemon gives these values."""
 
 
 @contextmanager
@@ -82,8 +84,9 @@ def test_an_alert_on_an_odd_name_links_to_its_page_and_outlasts_a_restart(tmp_pa
             assert (alert["labels"]["series"], alert["annotations"]["summary"]) == (name, firing.alerts[0].summary)
             with urlopen(alert["annotations"]["page"]) as page:
                 assert b"Dependency alert" in page.read()
-            [score] = [query for title, query in QUERIES if title == "Score"]
-            assert ask("query", query=as_grafana_sends(score, port, name))["result"][0]["value"][1] == "1.75"
+            for title, value in (NOT_IN_THE_DEMO | {"Score": "1.75"}).items():
+                query = as_grafana_sends(dict(QUERIES)[title], port, name)
+                assert ask("query", query=query)["result"][0]["value"][1] == value, title
 
             server.stop()
             rules_have_seen("up == 0")
@@ -109,7 +112,7 @@ def test_every_query_of_the_dashboard_has_data_on_the_demo(tmp_path):
         for variable, wanted in zip(DASHBOARD["templating"]["list"][1:], (f"127.0.0.1:{port}", series), strict=True):
             selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
             assert wanted in ask(f"label/{label}/values", **{"match[]": as_grafana_sends(selector, port, series)})
-        for title, expression in QUERIES:
+        for title, expression in (one for one in QUERIES if one[0] not in NOT_IN_THE_DEMO):
             query = as_grafana_sends(expression, port, series)
             wait_for(lambda query=query: ask("query", query=query)["result"], what=f"data in {title!r}: {query}")
 
