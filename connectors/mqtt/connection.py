@@ -1,206 +1,227 @@
-"""One connection to a broker: TCP or TLS, the handshake and the keepalive."""
+"""A subscriber's connection: paho, driven by the source's own thread, which decides when to read and to acknowledge."""
 
+import io
 import selectors
 import socket
-import ssl
 import threading
 import time
-from contextlib import suppress
-from urllib.parse import urlsplit
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, cast
+from zlib import crc32
 
-import mqtt5
+import paho.mqtt.client as paho
+from paho.mqtt.enums import MQTTErrorCode
+from paho.mqtt.properties import VariableByteIntegers
+from paho.mqtt.reasoncodes import ReasonCode
 
-from connectors.errors import InputError
-from connectors.mqtt.settings import PORTS, MqttSettings
-from connectors.mqtt.wire import Message, Wire
-from connectors.secrets import read_secret, tls_context
-from connectors.times import SECOND
+from connectors.mqtt.client import TIMEOUT, Client, Refused, connect
+from connectors.mqtt.settings import MqttSettings
 
-WINDOW = 20_000
-"""Unacknowledged messages that an MQTT 5 broker may send. Left unsaid, Mosquitto allows 20."""
-TIMEOUT = 10.0
+Message = tuple[str, bytes, bool, bool, int]
+"""Topic, payload, whether it is retained, whether it is sent again, and the receipt.
+
+The receipt is the packet id above a 32-bit checksum, or 0 at QoS 0.
+"""
 
 _READ = 2**18
+_HEADER_ROOM = 2**17
 
 
-class Refused(ConnectionError):
-    """The broker said no, or goodbye."""
+class _BufferedClient(Client):
+    """Adds what paho has no public call for: reads and writes of many packets at once, a size limit, and pings.
 
-    def __init__(self, what: str, code: mqtt5.ConnAckReasonCode | mqtt5.DisconnectReasonCode) -> None:
-        super().__init__(f"the broker {what}: {code.name.lower().replace('_', ' ')}")
-        self.reason = code.name
+    These are the only uses of its private names, and the reason for its narrow version range.
+    """
+
+    def __init__(self, *arguments: Any, max_packet: int, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.pongs = 0
+        self.received = 0
+        """Bytes so far."""
+        self.drained = False
+        """Set when a read finds nothing."""
+        self._max_packet = max_packet
+        self._incoming = io.BytesIO()
+        self._outgoing = bytearray()
+
+    def ping(self) -> None:
+        self._send_simple_command(paho.PINGREQ)
+
+    def flush(self) -> bool:
+        """Send what can be sent at once. Returns whether that was all."""
+        with suppress(BlockingIOError):
+            while self._outgoing and (sent := super()._sock_send(bytes(self._outgoing))):
+                del self._outgoing[:sent]
+        return not self._outgoing
+
+    def _sock_send(self, buf: bytes | bytearray) -> int:
+        if not self.is_connected() and not self._outgoing:  # CONNECT and DISCONNECT go at once
+            return super()._sock_send(buf)
+        self._outgoing += buf
+        return len(buf)
+
+    def _sock_recv(self, bufsize: int) -> bytes:
+        if data := self._incoming.read(bufsize):
+            return data
+        del self._in_packet["packet"][self._max_packet :]  # a huge message is only counted, so its start will do
+        self.drained = True
+        data = super()._sock_recv(_READ)
+        self.drained, self._incoming = False, io.BytesIO(data)
+        self.received += len(data)
+        return self._incoming.read(bufsize)
+
+    def _handle_publish(self) -> MQTTErrorCode:
+        # Decoding MQTT 5 properties would double the cost of a message, and one that paho refuses would come again for
+        # ever. Read as MQTT 3.1.1, a message keeps them in front of its payload, where `Connection` skips them.
+        protocol, self._protocol = self._protocol, paho.MQTTv311
+        try:
+            return super()._handle_publish()
+        finally:
+            self._protocol = protocol
+
+    def _handle_pingresp(self) -> MQTTErrorCode:
+        self.pongs += 1
+        return super()._handle_pingresp()
 
 
 class Connection:
-    """Used by one thread. Another sends the pings, so that they go on while that one waits for the store."""
+    """Used by one thread. Another sends the pings, so that they go on while that one waits for the store.
 
-    def __init__(self, link: socket.socket, wire: Wire) -> None:
-        self.wire = wire
-        self.session_present = False
-        self.pongs = 0
+    Connecting raises what `connect` does. Every method raises OSError once the connection is over.
+    """
+
+    def __init__(self, settings: MqttSettings, client_id: str, persistent: bool, stop: threading.Event) -> None:
+        make = partial(_BufferedClient, max_packet=settings.max_payload + _HEADER_ROOM)
+        client = cast(_BufferedClient, connect(settings, client_id, persistent=persistent, stop=stop, make=make))
+        self.session_present = client.session_present
+        self.version5 = client.protocol == paho.MQTTv5
+        self.granted: dict[int, list[int]] = {}
+        """The broker's answers to `subscribe`, by its result: a QoS for each filter, or a refusal from 128 up."""
+        self._client = client
+        self._messages: list[Message] = []
         self._pings = 0
-        self._link = link
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        self._selector = selectors.DefaultSelector()
-        self._selector.register(link, selectors.EVENT_READ)
-        self._heard = time.monotonic()
-        self._patience = TIMEOUT
-        self._early: list[Message] = []
         self._ended: OSError | None = None
-        link.setblocking(False)
+        self._heard = time.monotonic()
+        self._patience = max(1.5 * client.keepalive, client.keepalive + 2)
+        self._link = socket.socket(fileno=socket.dup(cast(socket.socket, client.socket()).fileno()))
+        """The TCP socket below any TLS and WebSocket."""
+        self._link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(self._link, selectors.EVENT_READ)
+        client.manual_ack_set(True)
+        client.on_message, client.on_subscribe = self._on_message, self._on_subscribe
+        client.on_disconnect = self._on_disconnect
+        threading.Thread(target=self._keep_alive, name="mqtt-ping", daemon=True).start()
 
-    def greet(self, hello: mqtt5.ConnectPacket, stop: threading.Event) -> None:
-        self.send(hello)
-        answers: list[mqtt5.Packet] = []
-        while not answers:
-            if stop.is_set():
-                raise InterruptedError("stopped")
-            self._early, answers = self.receive(0.2)
-        answer = answers[0]
-        assert isinstance(answer, mqtt5.ConnAckPacket)  # the wire accepts nothing else first
-        if answer.reason_code != mqtt5.ConnAckReasonCode.SUCCESS:
-            raise Refused("refused the connection", answer.reason_code)
-        self.session_present = answer.session_present
-        keepalive = answer.server_keep_alive or hello.keep_alive
-        self._patience = max(1.5 * keepalive, keepalive + 2)
-        threading.Thread(target=self._keep_alive, args=(keepalive / 2,), name="mqtt-ping", daemon=True).start()
+    @property
+    def pongs(self) -> int:
+        return self._client.pongs
 
-    def send(self, *packets: "mqtt5.Packet | bytes") -> None:
-        data = b"".join(one if isinstance(one, bytes) else self.wire.write(one) for one in packets)
-        with self._lock:
-            self._link.settimeout(TIMEOUT)
-            try:
-                self._link.sendall(data)
-            finally:
-                self._link.setblocking(False)
-            self._pings += isinstance(packets[0], mqtt5.PingReqPacket)
+    def subscribe(self, filters: Sequence[str], qos: int) -> int:
+        with self._sending() as client:
+            return client.subscribe([(one, qos) for one in filters])[1] or 0
+
+    def unsubscribe(self, filters: Sequence[str]) -> None:
+        with self._sending() as client:
+            client.unsubscribe(list(filters))
+
+    def publish(self, topic: str, payload: bytes) -> None:
+        """At QoS 0."""
+        with self._sending() as client:
+            client.publish(topic, payload)
+
+    def acknowledge(self, receipts: Iterable[int]) -> None:
+        with self._sending() as client:
+            for receipt in receipts:
+                client.ack(receipt >> 32, 1)
 
     def ping(self) -> int:
         """Once `pongs` reaches the number returned, the broker has dealt with everything sent before."""
-        number = self._pings + 1
-        self.send(mqtt5.PingReqPacket())
-        return number
+        with self._sending() as client:
+            client.ping()
+            self._pings += 1
+            return self._pings
 
-    def receive(self, wait: float) -> "tuple[list[Message], list[mqtt5.Packet]]":
-        """What has come, waiting up to `wait` seconds if nothing has. Raises OSError once the connection is over."""
-        if self._early:
-            early, self._early = self._early, []
-            return early, []
+    def receive(self, wait: float) -> list[Message]:
+        """What has come, waiting up to `wait` seconds if nothing has."""
         if self._ended:
             raise self._ended
-        self._selector.select(wait)
-        if data := self._drain():
+        client, before = self._client, self._client.received
+        if client.drained:
+            self._selector.select(wait)
+        with self._lock:
+            client.drained = False
+            while not (client.drained or self._ended) and client.received - before <= _READ:
+                client.loop_read()
+        if client.received > before:
             self._heard = time.monotonic()
+            # Mosquitto holds small writes back until the last is confirmed, which Linux would delay by 40 ms.
+            if hasattr(socket, "TCP_QUICKACK"):
+                self._link.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         elif time.monotonic() - self._heard > self._patience:
             raise TimeoutError("the broker does not answer")
-        messages, others = self.wire.read(data)
-        for packet in others:
-            self.pongs += isinstance(packet, mqtt5.PingRespPacket)
-            if isinstance(packet, mqtt5.DisconnectPacket):
-                self._ended = Refused("ended the connection", packet.reason_code)
-        return messages, others
+        messages, self._messages = self._messages, []
+        return messages
 
     def leave(self) -> None:
         """Close in good order. Closing on unread data would reset the connection and lose acknowledgements."""
         with suppress(OSError):
-            self.send(mqtt5.DisconnectPacket())
+            with self._sending() as client:
+                client.disconnect()
+            self._link.shutdown(socket.SHUT_WR)
             deadline = time.monotonic() + 2
-            while time.monotonic() < deadline:
-                self.receive(0.1)
+            while self._selector.select(deadline - time.monotonic()) and time.monotonic() < deadline:
+                if not self._link.recv(_READ):
+                    break
         self.close()
 
     def close(self) -> None:
         self._closed.set()
-        self._selector.close()
         with self._lock:
+            self._ended = self._ended or ConnectionAbortedError("closed")
+            self._selector.close()
             self._link.close()
+            if link := self._client.socket():
+                link.close()
 
-    def _drain(self) -> bytes:
-        chunks, size = [], 0
+    @contextmanager
+    def _sending(self) -> Iterator[_BufferedClient]:
         with self._lock:
-            try:
-                while size < _READ:
-                    if not (chunk := self._link.recv(_READ)):
-                        raise ConnectionResetError("the broker closed the connection")
-                    chunks.append(chunk)
-                    size += len(chunk)
-            except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
-                # Mosquitto holds small writes back until the last is confirmed, which Linux would delay by 40 ms.
-                if chunks and hasattr(socket, "TCP_QUICKACK"):
-                    self._link.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-            except OSError as error:
-                self._ended = error
-        return b"".join(chunks)
+            if self._ended:
+                raise self._ended
+            yield self._client
+            deadline = time.monotonic() + TIMEOUT
+            while not self._client.flush():
+                if time.monotonic() > deadline:
+                    raise TimeoutError("the broker takes nothing")
+                time.sleep(0.01)
 
-    def _keep_alive(self, every: float) -> None:
+    def _on_message(self, _: object, __: object, message: paho.MQTTMessage) -> None:
+        payload, receipt = bytes(message.payload), 0
+        if self.version5:
+            payload = payload[sum(VariableByteIntegers.decode(payload)) :] if payload[0] else payload[1:]
+        try:
+            topic = message.topic
+        except UnicodeDecodeError:  # which a broker should not pass on
+            topic = "\ufffd"
+        if message.qos:
+            name = topic.encode()
+            receipt = message.mid << 32 | crc32(payload, crc32(len(name).to_bytes(2) + name + message.mid.to_bytes(2)))
+        self._messages.append((topic, payload, message.retain, message.dup, receipt))
+
+    def _on_subscribe(self, _: object, __: object, number: int, codes: list[ReasonCode], ___: object) -> None:
+        self.granted[number] = [code.value for code in codes]
+
+    def _on_disconnect(self, _: object, __: object, flags: paho.DisconnectFlags, code: ReasonCode, ___: object) -> None:
+        if flags.is_disconnect_packet_from_server:
+            self._ended = Refused("ended the connection", code)
+        self._ended = self._ended or ConnectionResetError("the broker closed the connection")
+
+    def _keep_alive(self) -> None:
         with suppress(OSError):
-            while not self._closed.wait(every):
+            while not self._closed.wait(self._client.keepalive / 2 or None):
                 self.ping()
-
-
-class Broker:
-    """How to reach one broker. Passwords and certificates are read anew for each connection, as they get renewed."""
-
-    def __init__(self, settings: MqttSettings) -> None:
-        self._settings = settings
-        self._url = urlsplit(settings.url)
-        self._password()
-        self._tls()
-
-    def connect(self, client_id: str, persistent: bool, stop: threading.Event) -> Connection:
-        """Raises OSError, or InputError for a password or certificate that cannot be read."""
-        settings = self._settings
-        hello = mqtt5.ConnectPacket(
-            client_id,
-            username=settings.user,
-            password=self._password(),
-            clean_start=not persistent,
-            keep_alive=settings.keepalive // SECOND,
-            session_expiry_interval=settings.session_expiry // SECOND if persistent else 0,
-            receive_max=WINDOW,
-        )
-        version5 = settings.protocol != "3.1.1"
-        while True:
-            connection = Connection(self._open(), Wire(version5, settings.max_payload))
-            try:
-                connection.greet(hello, stop)
-                return connection
-            except OSError as error:
-                connection.close()
-                if not (version5 and settings.protocol == "auto" and _may_be_older(error)):
-                    raise
-                version5 = False
-
-    def _open(self) -> socket.socket:
-        tls = self._tls()
-        link = socket.create_connection((self._url.hostname, self._url.port or PORTS[self._url.scheme]), TIMEOUT)
-        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return tls.wrap_socket(link, server_hostname=self._url.hostname) if tls else link
-
-    def _password(self) -> bytes | None:
-        secret = read_secret(self._settings.password_file, self._settings.password_credential)
-        password = (secret or self._settings.url_password).encode()
-        if len(password) >= 2**16:
-            raise InputError(f"{self._settings.label}: the password is longer than MQTT allows")
-        return password or None
-
-    def _tls(self) -> ssl.SSLContext | None:
-        given = self._settings
-        return tls_context(given.ca_file, given.cert_file, given.key_file) if self._url.scheme == "mqtts" else None
-
-
-def _may_be_older(error: OSError) -> bool:
-    """A broker without MQTT 5 says so, or just hangs up."""
-    if isinstance(error, Refused):
-        return error.reason == "UNSUPPORTED_PROTOCOL_VERSION"
-    return isinstance(error, ConnectionError | TimeoutError | ssl.SSLEOFError)
-
-
-def explain(error: Exception) -> str:
-    """Why a connection failed, for people."""
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return f"its certificate is not trusted: {error.verify_message} (see ca_file)"
-    if isinstance(error, ssl.SSLError):
-        return f"TLS failed: {(error.reason or 'no answer').lower().replace('_', ' ')}"
-    return getattr(error, "strerror", None) or str(error)

@@ -6,10 +6,11 @@ import time
 from collections.abc import Generator
 
 from connectors.errors import InputError
-from connectors.mqtt.connection import TIMEOUT, Broker, explain
+from connectors.mqtt.client import TIMEOUT, explain
+from connectors.mqtt.connection import Connection, Message
 from connectors.mqtt.settings import MqttSettings
 from connectors.mqtt.subscription import Subscription
-from connectors.mqtt.wire import Message
+from connectors.times import now
 
 
 def listen(settings: MqttSettings) -> Generator[list[Message], None, None]:
@@ -17,17 +18,16 @@ def listen(settings: MqttSettings) -> Generator[list[Message], None, None]:
 
     Raises InputError with the cause when it cannot be reached, refuses, or goes away.
     """
-    broker, subscription, granted = Broker(settings), Subscription(settings), False
+    subscription, granted = Subscription(settings), False
     early: list[Message] = []
     try:
-        connection = broker.connect(f"grangerdlook{secrets.token_hex(5)}", False, threading.Event())
+        connection = Connection(settings, f"grangerdlook{secrets.token_hex(5)}", False, threading.Event())
         try:
             subscription.request(connection)
             deadline = time.monotonic() + TIMEOUT
             while True:
-                messages, packets = connection.receive(0.1)
-                granted |= subscription.answered(connection, packets)
-                early += [message for message in messages if subscription.wants(message[0])]
+                early += [one for one in connection.receive(0.1) if not subscription.is_copy(*one[:3], now())]
+                granted |= subscription.answered(connection)
                 if subscription.refused:
                     raise ConnectionError(subscription.complaint)
                 if granted:

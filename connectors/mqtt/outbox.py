@@ -5,12 +5,11 @@ import time
 from collections import Counter, deque
 from dataclasses import dataclass
 
-from connectors.mqtt.connection import Connection
+from connectors.mqtt.connection import Connection, Message
 from connectors.mqtt.pacing import Pacer
 from connectors.mqtt.receipts import Receipts
 from connectors.mqtt.settings import MqttSettings
 from connectors.mqtt.subscription import Subscription
-from connectors.mqtt.wire import REDELIVERED, RETAINED, Message, acknowledgements
 from connectors.payloads.parser import Parser
 from connectors.source import Delivery, Sink
 from connectors.times import now
@@ -76,23 +75,20 @@ class Outbox:
             self.pacer.add(time.monotonic(), 0, 0)
 
     def add(self, messages: list[Message]) -> None:
-        arrival, receipts, parser, wants = now(), self._receipts, self._parser, self._subscription.wants
+        arrival, receipts, parser, subscription = now(), self._receipts, self._parser, self._subscription
         before = len(receipts.open)
-        for topic, payload, flags, receipt in messages:
+        for topic, payload, retained, again, receipt in messages:
             self._size += len(payload) + _OVERHEAD
-            if receipt:
-                known = receipts.add(receipt)
-                if not flags & REDELIVERED:
-                    self._fresh = True
-                elif known:
-                    self._events["redelivered"] += 1
-                    continue
-            if wants(topic):
+            known = receipt and receipts.add(receipt) and again
+            self._fresh |= bool(receipt) and not again
+            if subscription.is_copy(topic, payload, retained, arrival) or known:
+                self._events["redelivered"] += 1
+            elif subscription.wants(topic):
                 try:
-                    parser.feed(topic, payload, arrival, bool(flags & RETAINED))
+                    parser.feed(topic, payload, arrival, retained)
                 except Exception as error:  # or the broker would send it again for ever
                     parser.refuse("parser_error", f"{topic}: {error!r}")
-            elif not self._subscription.covers(topic):
+            else:
                 parser.refuse("unsubscribed", topic)
         self.pacer.add(time.monotonic(), len(messages), len(receipts.open) - before)
 
@@ -113,7 +109,7 @@ class Outbox:
             done = self._sealed.popleft()
             self._sealed_size -= done.size
             if done.receipts and done.connection and done.connection is self._connection:
-                done.connection.send(acknowledgements(done.receipts))
+                done.connection.acknowledge(done.receipts)
                 self._acknowledged = done.number if done.fresh else self._acknowledged
         self._confirm()
 

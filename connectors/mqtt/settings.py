@@ -1,5 +1,6 @@
 """The `[[mqtt]]` table."""
 
+import re
 from typing import Literal, Self
 from urllib.parse import unquote, urlsplit
 
@@ -10,7 +11,11 @@ from connectors.secrets import redact
 from connectors.settings import ConfigPath, Duration
 from connectors.times import SECOND, WEEK
 
-PORTS = {"mqtt": 1883, "mqtts": 8883}
+PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
+SECURE = ("mqtts", "wss")
+WEBSOCKETS = ("ws", "wss")
+
+_PATH = re.compile(r"[\w./~%-]+", re.ASCII)
 
 
 class MqttSettings(PayloadSettings):
@@ -37,6 +42,10 @@ class MqttSettings(PayloadSettings):
         return self.name or redact(self.url).rstrip("/")
 
     @property
+    def scheme(self) -> str:
+        return urlsplit(self.url).scheme
+
+    @property
     def user(self) -> str | None:
         return self.username or unquote(urlsplit(self.url).username or "") or None
 
@@ -53,9 +62,10 @@ class MqttSettings(PayloadSettings):
         except ValueError:
             usable = False
         if not usable:
-            raise ValueError(f"{redact(url)!r} is not a URL such as 'mqtt://host:1883' or 'mqtts://host:8883'")
-        if parts.path.strip("/") or parts.query or parts.fragment:
-            raise ValueError("the URL ends at the port: topics go in `topics`, a password in `password_file`")
+            raise ValueError(f"{redact(url)!r} is not a URL such as 'mqtt://host:1883' or 'wss://host/mqtt'")
+        path = parts.path.strip("/")
+        if parts.query or parts.fragment or (path and not (parts.scheme in WEBSOCKETS and _PATH.fullmatch(path))):
+            raise ValueError("the URL ends at the port or WebSocket path: topics go in `topics`, a password in a file")
         return url
 
     @field_validator("protocol", mode="before")
@@ -82,6 +92,6 @@ class MqttSettings(PayloadSettings):
             raise ValueError("a password needs a username")
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")
-        if (self.ca_file or self.cert_file) and parts.scheme != "mqtts":
-            raise ValueError("ca_file and cert_file need a URL that starts with mqtts://")
+        if (self.ca_file or self.cert_file) and parts.scheme not in SECURE:
+            raise ValueError("ca_file and cert_file need a URL that starts with mqtts:// or wss://")
         return self

@@ -9,7 +9,8 @@ from contextlib import closing, suppress
 from threading import Event
 
 from connectors.errors import InputError
-from connectors.mqtt.connection import Broker, Connection, Refused, explain
+from connectors.mqtt.client import Refused, credentials, explain
+from connectors.mqtt.connection import Connection
 from connectors.mqtt.listen import listen
 from connectors.mqtt.outbox import Outbox
 from connectors.mqtt.settings import MqttSettings
@@ -32,7 +33,7 @@ class MqttSource:
         digest = hashlib.sha256(f"{instance_id} {self.name}".encode()).hexdigest()
         self.client_id = settings.client_id or f"grangerd{digest[:15]}"
         self._settings = settings
-        self._broker = Broker(settings)
+        credentials(settings)
         self._subscription = Subscription(settings)
         self._events = Counter(dict.fromkeys(EVENTS, 0))
         self._state = False, "not connected yet"
@@ -75,7 +76,7 @@ class MqttSource:
     def _attend(self, outbox: Outbox, stop: Event) -> None:
         """One connection, from start to end."""
         hung_up, self._hung_up = self._hung_up, False
-        connection = self._broker.connect(self.client_id, True, stop)
+        connection = Connection(self._settings, self.client_id, True, stop)
         with closing(connection):
             earlier = json.loads(outbox.cursors.get("topics", "[]"))
             self._connected(connection, bool(earlier), hung_up)
@@ -96,10 +97,9 @@ class MqttSource:
             stop.wait(outbox.wait())
             outbox.flush()
             return
-        messages, packets = connection.receive(outbox.wait())
-        if messages:
+        if messages := connection.receive(outbox.wait()):
             outbox.add(messages)
-        if packets and self._subscription.answered(connection, packets):
+        if self._subscription.answered(connection):
             outbox.remember("topics", json.dumps(self._subscription.filters))
             self._subscribed(connection)
         outbox.flush()
@@ -125,7 +125,7 @@ class MqttSource:
 
     def _subscribed(self, connection: Connection) -> None:
         subscription = self._subscription
-        log.info("%s: connected with MQTT %s", self.name, "5" if connection.wire.version5 else "3.1.1")
+        log.info("%s: connected with MQTT %s", self.name, "5" if connection.version5 else "3.1.1")
         if subscription.refused:
             self._events["subscription_refused"] += len(subscription.refused)
             log.error("%s: %s", self.name, subscription.complaint)
@@ -134,7 +134,7 @@ class MqttSource:
         self._state = len(subscription.refused) < len(subscription.filters), subscription.complaint
 
     def _failed(self, error: Exception, stop: Event) -> None:
-        if isinstance(error, Refused) and error.reason == "SESSION_TAKEN_OVER":
+        if isinstance(error, Refused) and error.reason == "session taken over":
             self._taken_over()
         state = False, explain(error)
         if state != self._state and not stop.is_set():

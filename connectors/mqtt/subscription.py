@@ -1,57 +1,79 @@
-"""What to ask a broker for, and what it granted."""
+"""What to ask a broker for, what it granted, and which of its messages are copies."""
 
-from collections.abc import Iterable
-
-import mqtt5
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from connectors.mqtt.connection import Connection
 from connectors.mqtt.settings import MqttSettings
 from connectors.payloads import home_assistant
-from connectors.payloads.topics import disjoint, matcher
+from connectors.payloads.topics import matcher, without_covered
+from connectors.times import SECOND
 
-_TOPICS, _STALE, _DISCOVERY = 1, 2, 3  # packet ids
+_FILTERS_A_PACKET = 8  # the most that AWS IoT takes
 
 
 class Subscription:
     def __init__(self, settings: MqttSettings) -> None:
-        self.filters = disjoint(settings.topics)
+        self.filters = without_covered(settings.topics)
         self._discovery = home_assistant.subscriptions(settings.discovery_prefix)
         self.wants = matcher(settings.topics + self._discovery).fullmatch
-        """Whether a topic was asked for. An older session's queue, or a widened filter, can bring others."""
-        self.covers = matcher(self.filters).fullmatch
+        """Whether a topic was asked for. An older session's queue can bring others."""
         self.refused: list[str] = []
         self.at_most_once: list[str] = []
+        self._asked: dict[int, Sequence[str]] = {}
+        self._discovery_asked: int | None = None
         self._discovery_unanswered = 0
+        wild = [matcher([one]).fullmatch for one in self.filters if "+" in one or "#" in one]
+        self._overlap_possible = len(wild) > 1
+        self._matching = lru_cache(2**16)(lambda topic: sum(bool(selects(topic)) for selects in wild))
+        self._copies_come = True
+        self._original: tuple[str, bytes, int] | None = None
+        self._copies = 0
 
     def request(self, connection: Connection, earlier: Iterable[str] = ()) -> None:
         """`earlier` is what the session was subscribed to."""
-        connection.send(_subscribe(_TOPICS, self.filters, mqtt5.QoS.AT_LEAST_ONCE))
-        if stale := [one for one in earlier if one not in self.filters]:
-            connection.send(mqtt5.UnsubscribePacket(_STALE, stale))
+        self._asked = {connection.subscribe(part, 1): part for part in _parts(self.filters)}
+        self._discovery_asked, self._copies_come = None, True
+        for part in _parts([one for one in earlier if one not in self.filters]):
+            connection.unsubscribe(part)
 
-    def answered(self, connection: Connection, packets: "Iterable[mqtt5.Packet]") -> bool:
-        """Whether the answer to `request` is among `packets`."""
-        answers = {one.packet_id: one.reason_codes for one in packets if isinstance(one, mqtt5.SubAckPacket)}
-        if _DISCOVERY in answers:
+    def answered(self, connection: Connection) -> bool:
+        """True once, when the broker has answered all of `request`."""
+        if self._discovery_asked in connection.granted:
             self._discovery_unanswered = 0
-        if _TOPICS not in answers:
+        if not self._asked or not self._asked.keys() <= connection.granted.keys():
             return False
-        granted = list(zip(self.filters, map(int, answers[_TOPICS]), strict=False))
+        asked, self._asked = self._asked, {}
+        granted = [pair for key, part in asked.items() for pair in zip(part, connection.granted[key], strict=False)]
         self.refused = [one for one, code in granted if code >= 128]
         self.at_most_once = [one for one, code in granted if code == 0]
         # Some hosted brokers hang up on a filter outside the account: those are not asked a third time.
-        if self._discovery and "#" not in self.filters and self._discovery_unanswered < 2:
+        missing = [one for one in without_covered(self.filters + self._discovery) if one not in self.filters]
+        if missing and self._discovery_unanswered < 2:
             self._discovery_unanswered += 1
-            connection.send(_subscribe(_DISCOVERY, self._discovery, mqtt5.QoS.AT_MOST_ONCE))
+            self._discovery_asked = connection.subscribe(missing, 0)
         return True
+
+    def is_copy(self, topic: str, payload: bytes, retained: bool, arrival: int) -> bool:
+        """Some brokers send a message once for each filter that matches, in a row. Pass every message, in order.
+
+        One that comes alone shows that this broker does not, and then nothing more is taken for a copy.
+        """
+        if not (self._overlap_possible and self._copies_come) or retained:
+            return False
+        if original := self._original:
+            if original[:2] == (topic, payload) and arrival - original[2] < SECOND:
+                self._copies += 1
+                self._original = original if self._copies + 1 < self._matching(topic) else None
+                return True
+            self._copies_come = self._copies > 0
+        self._original, self._copies = (topic, payload, arrival) if self._matching(topic) > 1 else None, 0
+        return False
 
     @property
     def complaint(self) -> str:
         return f"the broker refused to subscribe to {', '.join(self.refused)}" if self.refused else ""
 
 
-def _subscribe(packet_id: int, filters: Iterable[str], qos: mqtt5.QoS) -> mqtt5.SubscribePacket:
-    # Only a message from the broker's memory is to carry the retain flag, as in MQTT 3.1.1.
-    return mqtt5.SubscribePacket(
-        packet_id, [mqtt5.TopicFilter(one, max_qos=qos, retain_as_published=False) for one in filters]
-    )
+def _parts(filters: Sequence[str]) -> list[Sequence[str]]:
+    return [filters[at : at + _FILTERS_A_PACKET] for at in range(0, len(filters), _FILTERS_A_PACKET)]

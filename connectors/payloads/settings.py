@@ -24,6 +24,12 @@ def _template(text: str) -> str:
     return text
 
 
+def _prefix(text: str) -> str:
+    if not re.fullmatch(r"[^+#$/][^+#]{0,199}", text) or not text.isprintable():
+        raise ValueError(f"{text[:80]!r} is not a topic prefix such as 'grangerd'")
+    return text.rstrip("/")
+
+
 class Rule(Settings):
     """One `[[mqtt.rule]]` table. Where several match a topic, later ones win key by key."""
 
@@ -44,6 +50,8 @@ class PayloadSettings(Settings):
     rule: tuple[Rule, ...] = ()
     discovery_prefix: str = Field("homeassistant", pattern=r"^[^+#\x00-\x1f]{0,200}$")
     """Where Home Assistant discovery messages are. Empty: do not read them."""
+    publish: Annotated[str, AfterValidator(_prefix)] | None = None
+    """The topic prefix of grangerd's own results, which are not read back. Without it nothing is published."""
     max_payload: int = Field(2**20, ge=64, le=2**26)
     """In bytes."""
     max_topics: int = Field(50_000, ge=1)

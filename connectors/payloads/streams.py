@@ -96,7 +96,7 @@ class Streams:
             Rule(**chosen) if chosen else _NO_RULE,
             ZoneInfo(zone) if zone else None,
             dialects_on(name),
-            chosen.get("skip", bool(HOUSEKEEPING.search(name))),
+            chosen.get("skip", bool(HOUSEKEEPING.search(name))) or name.startswith(f"{self._settings.publish or '#'}/"),
             bool(self._discovery.fullmatch(name)),
             AVAILABILITY.fullmatch(name),
             SHARED + name in self._remembered,

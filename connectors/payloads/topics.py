@@ -24,26 +24,19 @@ def matcher(filters: Iterable[str]) -> re.Pattern[str]:
     return re.compile("|".join(map(pattern, filters)) or "(?!)", re.DOTALL)
 
 
-def disjoint(filters: Iterable[str]) -> tuple[str, ...]:
-    """Filters that cover `filters` and never overlap, since a broker may send a copy for each filter that matches."""
-    kept: list[str] = []
-    for new in filters:
-        while overlaps := [(old, both) for old in kept if (both := _cover(old, new))]:
-            old, new = overlaps[0]
-            kept.remove(old)
-        kept.append(new)
-    return tuple(kept)
+def without_covered(filters: Iterable[str]) -> tuple[str, ...]:
+    """`filters` without those that select only what another does."""
+    given = tuple(dict.fromkeys(filters))
+    wild = [one for one in given if "+" in one or "#" in one]
+    return tuple(one for one in given if not any(other != one and _covers(other, one) for other in wild))
 
 
-def _cover(first: str, second: str) -> str | None:
-    """The narrowest filter that covers both, or None if no topic matches both."""
-    if first.startswith("$") != second.startswith("$"):
-        return None
-    levels: list[str] = []
-    for one, other in zip_longest(first.split("/"), second.split("/")):
-        if "#" in (one, other):
-            return "/".join([*levels, "#"])
-        if one is None or other is None or (one != other and "+" not in (one, other)):
-            return None
-        levels.append(one if one == other else "+")
-    return "/".join(levels)
+def _covers(wide: str, narrow: str) -> bool:
+    if narrow.startswith("$") and not wide.startswith("$"):
+        return False
+    for one, other in zip_longest(wide.split("/"), narrow.split("/")):
+        if one == "#":
+            return True
+        if other in (None, "#") or one not in (other, "+"):
+            return False
+    return True

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from connectors.errors import InputError
 from connectors.mqtt.listen import listen
 from connectors.mqtt.settings import MqttSettings
-from connectors.mqtt.wire import RETAINED
 from connectors.payloads.parser import Parser
 from connectors.payloads.streams import SHARED
 from connectors.source import Delivery
@@ -40,8 +39,8 @@ def record(settings: MqttSettings, seconds: float, update: Callable[[float], Non
         with closing(listen(settings)) as visit, suppress(KeyboardInterrupt):
             for messages in visit:
                 began, arrival = began or time.monotonic(), now()
-                heard += [(topic, payload, arrival, bool(flags & RETAINED)) for topic, payload, flags, _ in messages]
-                size += sum(len(topic) + len(payload) + _OVERHEAD for topic, payload, _, _ in messages)
+                heard += [(topic, payload, arrival, retained) for topic, payload, retained, *_ in messages]
+                size += sum(len(topic) + len(payload) + _OVERHEAD for topic, payload, *_ in messages)
                 done = (time.monotonic() - began) / seconds
                 update(done)
                 if done >= 1 or size >= MAX_BYTES:

@@ -76,7 +76,7 @@ def discover(
 def _broker(url: str, topics: list[str], **given: Any) -> "MqttSettings":
     from connectors.mqtt.settings import MqttSettings
 
-    if (parts := re.fullmatch(r"(\w+://(?:.*@)?[^/@]*)/([^@]+)", url)) is not None:  # a topic filter after the port
+    if (parts := re.fullmatch(r"(mqtts?://(?:.*@)?[^/@]*)/([^@]+)", url)) is not None:  # a topic filter after the port
         url, topics = parts[1], [unquote(parts[2]), *topics]
     return checked(MqttSettings, {"url": url, "topics": tuple(topics or ["#"]), **given})
 

@@ -91,7 +91,7 @@ def test_a_broker_is_only_listened_to_and_its_password_stays_out_of_the_config(t
     ("words", "cause"),
     [
         (["mqtt://ann:s3cret@127.0.0.1:{port}"], "refused"),
-        (["ws://ann:s3cret@127.0.0.1:{port}"], "not a URL"),
+        (["tcp://ann:s3cret@127.0.0.1:{port}"], "not a URL"),
         (["mqtt://127.0.0.1:{port}", "--topic", "a#"], "whole levels"),
         (["mqtt://127.0.0.1:{port}", "--for", "ever"], "--for"),
         (["absent.csv"], "absent.csv"),

@@ -1,20 +1,17 @@
 """Invariants under arbitrary input."""
 
 import json
-from contextlib import suppress
 
-import mqtt5
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from connectors.mqtt.pacing import INTERVAL, PAUSE, Pacer
-from connectors.mqtt.wire import ProtocolError, Wire
 from connectors.payloads.dialects import TELLING_KEYS
 from connectors.payloads.parser import Parser
 from connectors.payloads.settings import PayloadSettings
-from connectors.payloads.topics import disjoint, matcher
+from connectors.payloads.topics import matcher, without_covered
 from tests.mqtt.helpers import NOON
 
 quick = settings(max_examples=300, derandomize=True, deadline=None, database=None, suppress_health_check=["too_slow"])
@@ -58,40 +55,15 @@ def test_long_repetitive_payloads_end(unit):
     assert parser.take("test").rejected
 
 
-CONNACK = mqtt5.ConnAckPacket().write()
-
-
-@quick
-@given(st.lists(st.tuples(st.binary(max_size=300), st.integers(0, 65535)), max_size=5), st.integers(1, 40))
-def test_messages_survive_any_split_of_the_stream(sent, size):
-    packets = [
-        mqtt5.PublishPacket("a/é", payload, qos=mqtt5.QoS.AT_LEAST_ONCE, packet_id=id, user_properties=[("k", "v")])
-        if id
-        else mqtt5.PublishPacket("a/é", payload)
-        for payload, id in sent
-    ]
-    stream, wire = CONNACK + b"".join(packet.write() for packet in packets), Wire(True, 1000)
-    got = [message for at in range(0, len(stream), size) for message in wire.read(stream[at : at + size])[0]]
-    assert [(topic, payload, receipt >> 32) for topic, payload, _, receipt in got] == [("a/é", *one) for one in sent]
-
-
-@quick
-@given(st.binary(max_size=40), st.booleans())
-def test_any_stream_gives_packets_or_a_protocol_error(data, version5):
-    with suppress(ProtocolError):
-        messages, others = Wire(version5, 1000).read(CONNACK + data)
-        assert isinstance(others[0], mqtt5.ConnAckPacket) and sum(len(one[1]) for one in messages) <= len(data)
-
-
 filters = st.tuples(st.lists(st.sampled_from("ab+"), min_size=1, max_size=3), st.sampled_from([[], ["#"]]))
 
 
 @quick
 @given(st.lists(filters, max_size=4), st.lists(st.sampled_from("abc"), min_size=1, max_size=4))
-def test_a_wanted_topic_matches_exactly_one_subscription(parts, levels):
+def test_the_subscriptions_are_among_the_filters_and_select_the_same(parts, levels):
     wanted, topic = ["/".join(head + tail) for head, tail in parts], "/".join(levels)
-    matching = sum(bool(matcher([one]).fullmatch(topic)) for one in disjoint(wanted))
-    assert matching == 1 if matcher(wanted).fullmatch(topic) else matching <= 1
+    kept = without_covered(wanted)
+    assert set(kept) <= set(wanted) and bool(matcher(kept).fullmatch(topic)) == bool(matcher(wanted).fullmatch(topic))
 
 
 @pytest.mark.parametrize("window", [1, 10, 20, 32, 1000])

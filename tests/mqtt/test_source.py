@@ -8,10 +8,11 @@ from pydantic import ValidationError
 
 from connectors.errors import InputError
 from connectors.mqtt import outbox, pacing
+from connectors.mqtt.client import connect
 from connectors.mqtt.settings import MqttSettings
 from connectors.mqtt.source import MqttSource
 from tests.mqtt.helpers import ROOMY, MemorySink, publish, source_running
-from tests.mqtt.relay import relay
+from tests.mqtt.relay import relay, websocket_proxy
 from tests.support.certificates import self_signed
 from tests.support.programs import free_port, mosquitto, program, wait_for
 
@@ -105,12 +106,77 @@ def test_changed_topics_replace_the_old_ones(port, protocol):
     assert sink.values == [2, 4] and sink.rejected == {"unsubscribed": 1}
 
 
-def test_overlapping_filters_give_each_message_once(port):
+@both_protocols
+def test_overlapping_filters_are_never_widened_and_give_each_message_once(tmp_path, executable, protocol):
+    sink, sent = MemorySink(), bytearray()
+    with (
+        mosquitto(tmp_path, executable=executable) as broker,
+        relay(broker.port, lambda data, _: sent.extend(data) or data) as relayed,
+        source_running(relayed, sink, topics=["a/#", "+/t", "a/b/+"], protocol=protocol),
+    ):
+        publish(broker.port, [("a/t", 1), ("c/unasked", 2), *[("a/t", 3)] * 3, ("a/b/t", 4), ("c/t", 5)])
+        wait_for(lambda: 5 in sink.values)
+    assert sink.values == [1, 3, 3, 3, 4, 5] and not sink.rejected
+    assert b"a/#" in sent and b"+/t" in sent and b"+/#" not in sent and b"a/b/+" not in sent
+
+
+def test_a_broker_that_takes_eight_filters_at_a_time(port):
+    def strict(data, _):
+        return None if data[0] == 0x82 and data[2 : data[1] + 2].count(b"y/") > 8 else data
+
+    sink, topics = MemorySink(), [f"y/{i}" for i in range(20)]
+    with relay(port, strict) as relayed, source_running(relayed, sink, topics=topics):
+        publish(port, [(topic, 1) for topic in topics])
+        wait_for(lambda: len(sink.rows) == 20)
+
+
+def test_qos_0_messages_wait_for_the_daemon_only_if_the_broker_queues_them(tmp_path, executable):
+    for queued, expected in (("true", [0, 1]), ("false", [1])):
+        sink = MemorySink()
+        with mosquitto(tmp_path, settings=f"queue_qos0_messages {queued}", executable=executable) as broker:
+            with source_running(broker.port, sink):
+                pass
+            publish(broker.port, numbered(1), qos=0)
+            publish(broker.port, numbered(1, 1))
+            with source_running(broker.port, sink):
+                wait_for(lambda sink=sink: 1 in sink.values)
+        assert sink.values == expected
+
+
+def test_a_message_s_properties_are_no_part_of_its_payload_and_stall_nothing(port):
     sink = MemorySink()
-    with source_running(port, sink, topics=["a/+/t", "a/b/#"]):
-        publish(port, [("a/b/t", 1), ("a/c/unasked", 2), ("a/c/t", 3)])
-        wait_for(lambda: 3 in sink.values)
-    assert sink.values == [1, 3] and not sink.rejected
+    with source_running(port, sink):
+        for text in ("x" * 300, "\ufeff"):  # paho refuses the second
+            words = f"-V 5 -h 127.0.0.1 -p {port} -q 1 -t a -m 7 -D publish user-property key {text}"
+            subprocess.run([program("mosquitto_pub"), *words.split()], check=True)
+        wait_for(lambda: sink.values == [7, 7])
+
+
+@pytest.mark.parametrize("scheme", ["ws", "wss"])
+def test_websockets_lose_nothing(tmp_path, port, scheme):
+    cert, key = self_signed(tmp_path, "IP:127.0.0.1")
+    sink, trust = MemorySink(), {"ca_file": cert} if scheme == "wss" else {}
+    with websocket_proxy(port, (cert, key) if trust else None) as proxy:
+        with source_running(proxy, sink, scheme=scheme, **trust):
+            publish(port, [*numbered(1000), ("big", b"1" * 3_000_000)])
+            wait_for(lambda: sink.rejected)
+        publish(port, numbered(1000, 1000))
+        with source_running(proxy, sink, scheme=scheme, **trust) as source:
+            wait_for(lambda: len(sink.rows) >= 2000)
+            assert not any(source.health().events.values())
+        assert "check the URL's port and path" in probe(f"{scheme}://127.0.0.1:{proxy}/other", **trust).detail
+        assert scheme == "ws" or "not trusted" in probe(f"wss://127.0.0.1:{proxy}").detail
+    assert sink.values == list(range(2000)) and sink.rejected == {"too_large": 1}
+
+
+def test_a_plain_client_publishes_and_leaves_its_will(port):
+    sink = MemorySink()
+    with source_running(port, sink):
+        client = connect(MqttSettings(url=f"mqtt://127.0.0.1:{port}"), "other", will=("yard/status", "offline"))
+        client.publish("yard/t", "4")
+        wait_for(lambda: sink.values == [4])
+        client.socket().close()
+        wait_for(lambda: sink.online == {"yard": False})
 
 
 @both_protocols
