@@ -21,9 +21,11 @@ class Series:
     """What it shares with the other series of one instrument or station. Empty if its source does not say."""
     quantity: str = ""
     """What it shares with the series that measure the same thing elsewhere. Empty if its source does not say."""
+    former_name: str = ""
+    """What its source called it in version 0.1, if that differs. A store from then carries on under that name."""
 
     def updated(self, new: "Series") -> "Series":
         """With what `new` says of it. Known states keep their positions."""
         states = tuple(dict.fromkeys(self.states + new.states))
-        device, quantity = new.device or self.device, new.quantity or self.quantity
-        return Series(new.name, new.unit or self.unit, new.kind or self.kind, states, device, quantity)
+        labels = new.device or self.device, new.quantity or self.quantity, new.former_name or self.former_name
+        return Series(new.name, new.unit or self.unit, new.kind or self.kind, states, *labels)

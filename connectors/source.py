@@ -7,6 +7,9 @@ from typing import Protocol
 
 from connectors.readings import Readings
 
+GATEWAY = "/*"
+"""Ends a prefix in `Delivery.online` that stands for a gateway, and so for all the devices behind it."""
+
 
 @dataclass(frozen=True, slots=True)
 class Delivery:

@@ -4,9 +4,8 @@ import math
 from collections.abc import Sequence
 
 from connectors.series import Series
-from connectors.times import format_duration, iso
+from connectors.times import iso
 from monitor.alerts.finding import Finding
-from monitor.grid.cadence import step_for
 
 _TROUBLE = {
     "spike": ("jumped", "check for a knock or a loose connection, and its calibration if it stays off"),
@@ -42,14 +41,6 @@ def describe(finding: Finding, series: Sequence[Series], since: int) -> str:
         f"{one.name} {trouble.format(side=side, links=links)} {when} {iso(since)}: it reads {observed} where {basis} "
         f"{expected}{moved}; {advice}."
     )
-
-
-def describe_silence(names: Sequence[str], since: int, cadence: float, source_down: bool) -> str:
-    if len(names) == 1 and not source_down:
-        habit = f", though it usually reports about every {format_duration(step_for(cadence))}" if cadence >= 1 else ""
-        return f"{names[0]} has sent nothing since {iso(since)}{habit}; check its power and connection."
-    advice = "a source is down, so check that first" if source_down else "check the gateway, broker or power they share"
-    return f"{len(names)} series ({_listed(names)}) have sent nothing since {iso(since)}; {advice}."
 
 
 def with_companions(summary: str, names: Sequence[str]) -> str:

@@ -8,28 +8,27 @@ import numpy as np
 from connectors.times import SECOND, format_duration, iso
 from monitor.alerts.alert import Alert
 from monitor.detectors.reference import NEED, Reference
-from monitor.detectors.silence import CADENCE, SEEN
 from monitor.engine.group import Group
 from monitor.engine.history import TRACE_ROWS
 from monitor.engine.nursery import Nursery
-from monitor.engine.presence import Presence
 from monitor.engine.roster import Roster
 from monitor.engine.views import Link, SeriesView, Snapshot, State, Trace
 from monitor.grid.cadence import step_for
+from monitor.silence.monitor import SilenceMonitor
 
 _RECENT = 12  # rows within which a slow series' last result is still its current one
 
 
 class Describer:
-    def __init__(self, roster: Roster, presence: Presence, groups: Sequence[Group], nursery: Nursery) -> None:
+    def __init__(self, roster: Roster, presence: SilenceMonitor, groups: Sequence[Group], nursery: Nursery) -> None:
         self._roster, self._presence, self._groups, self._nursery = roster, presence, groups, nursery
         self._learned: dict[str, tuple[Reference, list[tuple[str, ...]], list[Link]]] = {}
 
     def snapshot(self, alerts: tuple[Alert, ...], now: int | None, refits: int, failed: int) -> Snapshot:
-        rhythms = self._presence.rhythms
-        self._seen, self._cadence = rhythms.table[[SEEN, CADENCE]].tolist()
+        timings = self._presence.timings
+        self._seen, self._cadence = timings.newest.tolist(), timings.cadence.tolist()
         self._ignored = self._roster.ignored_until(max(self._seen, default=0) if now is None else now).tolist()
-        self._in_outage = {i for outage in self._presence.state.outages.open for i in outage.members}
+        self._in_outage = self._presence.alerting()
         views: dict[int, SeriesView] = {}
         links: list[Link] = []
         for group in self._groups:
@@ -48,7 +47,7 @@ class Describer:
     def _absence(self, i: int) -> tuple[State, str] | None:
         if (end := self._ignored[i]) > -np.inf:
             return "set_aside", f"ignored until {'further notice' if end == np.inf else iso(int(end // 1000 * 1000))}"
-        if self._presence.rhythms.silent[i]:
+        if self._presence.timings.silent[i]:
             since = f"nothing heard since {iso(int(self._seen[i]))}" if self._seen[i] > -np.inf else "nothing heard"
             return ("silent", since) if i in self._in_outage else ("set_aside", f"retired: {since}")
         return None
@@ -72,7 +71,7 @@ class Describer:
         family: str = "", witnesses: tuple[str, ...] = (),
     ) -> SeriesView:  # fmt: skip
         one, (state, reason) = self._roster.series(i), self._absence(i) or standing
-        value, expected, low, high, score = (nan,) * 5 if self._presence.rhythms.silent[i] else numbers
+        value, expected, low, high, score = (nan,) * 5 if self._presence.timings.silent[i] else numbers
         name, step = (group.state.name, group.axis.step) if group else ("", round(self._cadence[i]))
         seen = int(self._seen[i]) if self._seen[i] > -np.inf else None
         return SeriesView(

@@ -10,7 +10,6 @@ from connectors.series import Series
 from connectors.times import HOUR, SECOND, WEEK
 from monitor.alerts.alert import Alert, Mark
 from monitor.detectors.reference import Reference
-from monitor.detectors.silence import HEARD, LAG, LONGEST
 from monitor.engine import saving
 from monitor.engine.describe import Describer
 from monitor.engine.group import Group, GroupState
@@ -18,12 +17,12 @@ from monitor.engine.judge import Judged
 from monitor.engine.nursery import Nursery
 from monitor.engine.orphans import Orphans
 from monitor.engine.placing import place
-from monitor.engine.presence import Presence, PresenceState
 from monitor.engine.refit import Refit
 from monitor.engine.roster import Roster
 from monitor.engine.settings import EngineSettings
 from monitor.engine.views import Snapshot, Trace
 from monitor.grid.binning import in_time_order
+from monitor.silence.monitor import SilenceMonitor, SilenceState
 
 _WORK = 200_000  # values judged in one call of `advance`
 _STRAYS = 5000
@@ -38,7 +37,7 @@ class _State:
     series: tuple[Series, ...] = ()
     groups: list[GroupState] = field(default_factory=list)
     nursery: Nursery = field(default_factory=Nursery)
-    presence: PresenceState = field(default_factory=PresenceState)
+    presence: SilenceState = field(default_factory=SilenceState)
     orphans: list[Alert] = field(default_factory=list)
     """Open alerts from before a restart that no group has taken on yet."""
 
@@ -59,7 +58,7 @@ class Engine:
         if self._state.layout != layout:
             raise ValueError("the step or the groups have changed")
         self.roster = Roster(settings, self._state.series)
-        self.presence = Presence(self.roster, self._state.presence)
+        self.presence = SilenceMonitor(self.roster, self._state.presence)
         self.groups = [Group(state, self.roster) for state in self._state.groups]
         self.busy = False
         self.teach: tuple[int, int] | None = None
@@ -101,13 +100,13 @@ class Engine:
     @property
     def open_alerts(self) -> tuple[Alert, ...]:
         cases = [case.alert for group in self.groups for case in group.state.verdicts.cases.open]
-        return (*cases, *(outage.alert for outage in self.presence.state.outages.open), *self._state.orphans)
+        return (*cases, *self.presence.open_alerts, *self._state.orphans)
 
     def replaying(self, alert: Alert) -> bool:
         """Whether the alert's group is still in history, so that the alert may be long over."""
         if not (group := self._home_of(alert)) or self._now is None:
             return False
-        usual = 2 * self.presence.rhythms.table[LONGEST, group.state.members].max() + 20 * group.axis.step + 60 * SECOND
+        usual = 2 * self.presence.timings.longest_gap[group.state.members].max() + 20 * group.axis.step + 60 * SECOND
         return group.backlog() > 16 or self._now - group.axis.time(group.state.position) > usual
 
     def set_marks(self, marks: Sequence[Mark]) -> None:
@@ -125,16 +124,16 @@ class Engine:
 
     def add(self, readings: Readings, now: int | None) -> None:
         """Take readings in any order. `now` is when they arrived; None for history, taken to have come on time."""
-        readings = in_time_order(self.roster.catalogue.adopt(readings))
+        readings = in_time_order(self.roster.catalogue.adopt(readings.good()))
         if grown := len(self.roster) - len(self._home):
             self._home = np.pad(self._home, (0, grown), constant_values=-1)
             self._place = np.pad(self._place, (0, grown))
         if now is not None and len(readings):
-            age, lag = now - readings.time, np.pad(self.presence.rhythms.table[LAG], (0, grown))[readings.index]
+            age, lag = now - readings.time, np.pad(self.presence.timings.lag, (0, grown))[readings.index]
             going_on = now < self._burst[1]
             if (age > (0 if going_on else 2 * lag) + 10 * SECOND).any():
                 self._burst = (self._burst[0] if going_on else now, now + _LULL)
-        self.presence.hear(readings, now, self._changes)
+        self._changes += self.presence.hear(readings, now)
         homeless = self._home[readings.index] < 0
         self._state.nursery.add(readings if homeless.all() else readings.take(homeless))
         self._hand_out(readings.take(~homeless), counted=now is not None)
@@ -153,7 +152,7 @@ class Engine:
         self._now, self.busy = now, False
         self._changes += self._orphans.hand_over(now)
         if now is not None:
-            self.presence.check(now, self._changes)
+            self._changes += self.presence.check(now)
             if self._state.orphans and self._state.nursery.next_time() is None:
                 self._changes += self._orphans.dismiss(now)
             if abs(now - self._swept) > HOUR / 4 and not self._state.orphans:
@@ -189,8 +188,8 @@ class Engine:
 
     def _forget_passers_by(self, now: int) -> None:
         """Drop series that went quiet before they had a group: after a week, or an hour if there are very many."""
-        self._swept, strays = now, (self._home < 0) & ~self.presence.rhythms.silent
-        quiet = now - self.presence.rhythms.table[HEARD]
+        self._swept, strays = now, (self._home < 0) & ~self.presence.timings.silent
+        quiet = now - self.presence.timings.heard
         keep = ~strays | (quiet < (HOUR if strays.sum() > _STRAYS else WEEK)) | np.isinf(quiet)
         if not keep.all():
             number = (np.cumsum(keep) - 1).astype(np.int32)

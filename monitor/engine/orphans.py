@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from monitor.alerts.alert import Alert
 from monitor.engine.group import Group
-from monitor.engine.presence import Presence
 from monitor.engine.roster import Roster
+from monitor.silence.monitor import SilenceMonitor
 
 
 class Orphans:
     def __init__(
-        self, alerts: list[Alert], roster: Roster, presence: Presence, home_of: Callable[[Alert], Group | None]
+        self, alerts: list[Alert], roster: Roster, presence: SilenceMonitor, home_of: Callable[[Alert], Group | None]
     ) -> None:
         self.alerts, self._roster, self._presence, self._home_of = alerts, roster, presence, home_of
 
@@ -37,8 +37,7 @@ class Orphans:
                 places = [group.state.members.index(i) for i in members if i in group.state.members]
                 ended += group.state.verdicts.cases.adopt(alert, places, group.axis)
             else:
-                self._presence.adopt(alert, members)
-                ended += self._presence.state.outages.end(self._presence.rhythms, now or alert.fired)
+                ended += self._presence.adopt(alert, members, now or alert.fired)
             self.alerts.remove(alert)
         return ended
 
