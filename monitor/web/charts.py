@@ -37,7 +37,8 @@ class Evidence:
 
 def cut(trace: Trace, start: float, end: float) -> Trace:
     rows = slice(np.searchsorted(trace.time, int(start)), np.searchsorted(trace.time, int(end), "right"))
-    return Trace(*(getattr(trace, field.name)[rows] for field in fields(Trace)))
+    columns = (getattr(trace, field.name) for field in fields(Trace))
+    return Trace(*(None if column is None else column[rows] for column in columns))
 
 
 def series_chart(one: SeriesView, trace: Trace, x: Axis, alerts: Iterable[Alert], columns: int) -> Chart | None:
