@@ -66,6 +66,7 @@ class Daemon:
         log.info("grangerd %s serves %s and keeps its state in %s", version("grangerd"), self.url, self._store.folder)
         self._notifier.switch_to(self._first_destinations)
         self._feeds.switch_to(self._first_feeds, STOP_SECONDS)
+        self.view.publishers.switch_to(self.config.mqtt, STOP_SECONDS)
         self._schedule.every("engine", SECOND, self._watcher.tick, first=0)
         self._schedule.every("save", 10 * SECOND, self._watcher.saver.save_if_due)
         self._schedule.every("store", 10 * SECOND, self._tidy)
@@ -105,6 +106,7 @@ class Daemon:
         self._watcher.configure(new)
         self._feeds.switch_to(feeds, STOP_SECONDS)
         self._notifier.switch_to(new_destinations)
+        self.view.publishers.switch_to(new.mqtt, STOP_SECONDS)
         if new.cluster.every != old.cluster.every:
             self._schedule_clustering()
         log.info("the settings were reloaded")
@@ -112,6 +114,7 @@ class Daemon:
     def stop(self) -> None:
         self._schedule.stop()
         self._clusters.stop()
+        self.view.publishers.switch_to([], STOP_SECONDS)
         self._feeds.switch_to([], STOP_SECONDS)
         self._watcher.stop(STOP_SECONDS)
         self._alert_log.store_wording()

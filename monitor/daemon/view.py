@@ -9,12 +9,14 @@ from connectors import times
 from connectors.times import SECOND
 from monitor.alerts.alert import Alert
 from monitor.daemon.alert_log import AlertLog
+from monitor.daemon.publishers import Publishers
 from monitor.daemon.recluster import Reclusterer
 from monitor.daemon.sources import Feeds
 from monitor.daemon.watcher import Watcher
 from monitor.engine.views import Snapshot, Trace
 from monitor.ingest.sink import Ingest
 from monitor.notify.alertmanager import Alertmanager
+from monitor.notify.publish.results import Results
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
 from monitor.web.view import DaemonStatus, SourceStatus
@@ -37,6 +39,7 @@ class View:
         self._state_dir = str(store.folder.resolve())
         self._shown: tuple[Snapshot | None, tuple[Alert, ...], Snapshot] = None, (), Snapshot()
         self.config_ok = True
+        self.publishers = Publishers(store.instance_id, self._results)
 
     def status(self) -> DaemonStatus:
         sources = []
@@ -58,6 +61,7 @@ class View:
             backlog=self._ingest.backlog,
             store_damage=self._store.damage,
             state_dir=self._state_dir,
+            notifiers={one.destination.name: not one.trouble for one in senders},
             pushes={
                 one.destination.name: (one.succeeded, one.failed)
                 for one in senders
@@ -91,6 +95,11 @@ class View:
             return tuple(self._failures())
         return self.problems()
 
+    def _results(self) -> Results | None:
+        watcher = self._watcher
+        current = watcher.ready and not watcher.failure and watcher.stalled_seconds() <= STUCK_SECONDS
+        return Results(self.snapshot(), self.problems()) if current else None
+
     def _failures(self) -> Iterator[str]:
         if problem := self._ingest.problem:
             yield problem
@@ -106,9 +115,12 @@ class View:
 
     def _deafness(self) -> Iterator[str]:
         feeds = self._feeds.running
+        unpublished = {one.settings.label: one.trouble for one in self.publishers.running}
         for feed in feeds:
             if not (health := feed.health()).up:
                 yield f"{feed.name} is down: {health.detail}"
+            elif trouble := unpublished.get(feed.name):
+                yield f"cannot publish to {feed.name}: {trouble}"
         heard = max((self._ingest.counts(feed.name).last_reading or 0 for feed in feeds), default=0)
         if not self._watcher.ready or abs(times.now() - heard) < 15 * SECOND:  # spares a busy daemon the snapshot
             return

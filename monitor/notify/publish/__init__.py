@@ -1,0 +1,1 @@
+"""Publishing results on MQTT."""
