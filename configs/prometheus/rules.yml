@@ -1,12 +1,16 @@
 groups:
-  # The sensors. Delete this group if grangerd pushes to Alertmanager itself, or each alert will come twice.
+  # The sensors. A daemon with [[notify]] or [alertmanager] exports grangerd_notifier_up and pages by itself,
+  # so these rules leave out what it sends.
   - name: grangerd-sensors
     rules:
       # What a ready daemon says; otherwise, what it last said. So a restart or an outage resolves nothing, and
       # history that is replayed at the start pages nobody.
       - record: grangerd:alert_firing:held
         expr: |
-          (grangerd_alert_firing and on (job, instance) grangerd_ready == 1)
+          (
+            (grangerd_alert_firing and on (job, instance) grangerd_ready == 1)
+            unless on (job, instance) grangerd_notifier_up
+          )
           or
           (
             (grangerd:alert_firing:held and on (job, instance) up)
@@ -27,7 +31,7 @@ groups:
             {{- end }}
           page: 'http://{{ $labels.instance }}/series?name={{ $labels.series | urlquery }}'
 
-  # The daemon. Keep this group in any case: a daemon that is down cannot say so.
+  # The daemon. One that is down cannot say so.
   - name: grangerd-daemon
     rules:
       - alert: GrangerdDown
@@ -46,6 +50,7 @@ groups:
             or grangerd_store_writable == 0
             or time() - grangerd_last_tick_timestamp_seconds > 300
           )
+          unless on (job, instance) (grangerd_healthy == 0 and on (job, instance) grangerd_notifier_up == 1)
         for: 5m
         labels:
           severity: critical
@@ -64,7 +69,9 @@ groups:
 
       # Six hours allow for slow sensors and for files that arrive in batches. Shorten it if yours report often.
       - alert: GrangerdNoReadings
-        expr: sum by (job, instance) (increase(grangerd_readings_total[1h])) == 0
+        expr: |
+          sum by (job, instance) (increase(grangerd_readings_total[1h])) == 0
+          unless on (job, instance) (grangerd_healthy == 0 and on (job, instance) grangerd_notifier_up)
         for: 5h
         labels:
           severity: critical
@@ -82,7 +89,7 @@ groups:
 
       # The windows in the rules below outlast a restart.
       - alert: GrangerdSourceDown
-        expr: max_over_time(grangerd_source_up[3m]) == 0
+        expr: max_over_time(grangerd_source_up[3m]) == 0 unless on (job, instance) grangerd_notifier_up
         for: 3m
         labels:
           severity: warning
@@ -92,7 +99,7 @@ groups:
 
       - alert: GrangerdRejectingReadings
         expr: |
-          sum by (job, instance, source) (rate(grangerd_rejected_total[30m]))
+          sum by (job, instance, source) (rate(grangerd_rejected_total{reason!="missing_code"}[30m]))
           > on (job, instance, source) rate(grangerd_readings_total[30m])
         for: 30m
         labels:
@@ -112,6 +119,7 @@ groups:
         expr: |
           increase(grangerd_alertmanager_push_failures_total[10m]) > 0
           and increase(grangerd_alertmanager_pushes_total[10m]) == 0
+          unless on (job, instance) grangerd_healthy == 0
         for: 5m
         labels:
           severity: critical

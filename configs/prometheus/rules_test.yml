@@ -81,6 +81,25 @@ tests:
     promql_expr_test:
       - { expr: 'count_over_time(ALERTS{alertstate="firing"}[27h])', eval_time: 26h }
 
+  - name: what the daemon sends itself is not raised again, unless it can reach nobody
+    interval: 1m
+    input_series:
+      - { series: 'grangerd_notifier_up{job="grangerd",instance="telling",notifier="n"}', values: 1x400 }
+      - { series: 'grangerd_ready{job="grangerd",instance="telling"}', values: 1x400 }
+      - { series: 'grangerd_alert_firing{job="grangerd",instance="telling",series="pump",kind="stuck"}', values: 1x400 }
+      - { series: 'grangerd_healthy{job="grangerd",instance="telling"}', values: 0x400 }
+      - { series: 'grangerd_source_up{job="grangerd",instance="telling",source="s"}', values: 0x400 }
+      - { series: 'grangerd_readings_total{job="grangerd",instance="telling",source="s"}', values: 7x400 }
+      - { series: 'grangerd_notifier_up{job="grangerd",instance="mute",notifier="m"}', values: 0x400 }
+      - { series: 'grangerd_healthy{job="grangerd",instance="mute"}', values: 0x400 }
+      - { series: 'grangerd_alertmanager_pushes_total{job="grangerd",instance="mute",alertmanager="m"}', values: 3x400 }
+      - { series: 'grangerd_alertmanager_push_failures_total{job="grangerd",instance="mute",alertmanager="m"}', values: 0+1x400 }
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing",instance!=""})
+        eval_time: 390m
+        exp_samples:
+          - { labels: '{alertname="GrangerdDeaf",instance="mute"}', value: 1 }
+
   - name: each way of being deaf
     interval: 1m
     input_series:
