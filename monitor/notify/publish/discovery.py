@@ -43,10 +43,9 @@ class Discovery:
 
     def of_series(self, series: Sequence[SeriesView]) -> dict[str, str]:
         """Past the limit, those that have entities keep them."""
-        kinds = sorted(
-            ((one.name, one.unit, bool(one.states)) for one in series), key=lambda one: one not in self._made
-        )
-        self._made = {one: self._made.get(one) or self._entities(*one) for one in kinds[:MAX_SERIES]}
+        shapes = [(one.name, one.unit, bool(one.states)) for one in series]
+        shapes.sort(key=lambda one: one not in self._made)
+        self._made = {one: self._made.get(one) or self._entities(*one) for one in shapes[:MAX_SERIES]}
         return {topic: payload for entities in self._made.values() for topic, payload in entities.items()}
 
     def _entities(self, name: str, unit: str, is_text: bool) -> dict[str, str]:

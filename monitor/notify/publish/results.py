@@ -57,12 +57,12 @@ def series_payloads(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
 
 
 def _payload(series: SeriesView, alert: Alert | None) -> str:
-    def number(value: float, digits: int) -> float | None:
+    def number(value: float, digits: int = 7) -> float | None:
         return float(f"{value:.{digits}g}") if isfinite(value) else None
 
-    def reading(value: float) -> float | str | None:
+    def reading(value: float, digits: int = 7) -> float | str | None:
         if not series.states:
-            return number(value, 10)
+            return number(value, digits)
         return series.states[round(value)] if isfinite(value) and 0 <= round(value) < len(series.states) else None
 
     payload = {
@@ -70,10 +70,10 @@ def _payload(series: SeriesView, alert: Alert | None) -> str:
         "state": series.state,
         "alert": alert and alert.kind,
         "summary": alert and alert.summary,
-        "value": reading(series.value),
+        "value": reading(series.value, 12),
         "expected": reading(series.expected),
-        "low": number(series.low, 10),
-        "high": number(series.high, 10),
+        "low": number(series.low),
+        "high": number(series.high),
         "offset": number(series.offset, 4),
         "score": number(series.score, 3),
         "unit": series.unit,
