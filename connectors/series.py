@@ -22,7 +22,7 @@ class Series:
     quantity: str = ""
     """What it shares with the series that measure the same thing elsewhere. Empty if its source does not say."""
     former_name: str = ""
-    """What its source called it in version 0.1, if that differs. A store from then carries on under that name."""
+    """What its source used to call it, if that differs. A store that knows only that name carries on under it."""
 
     def updated(self, new: "Series") -> "Series":
         """With what `new` says of it. Known states keep their positions."""

@@ -40,6 +40,10 @@ class Gate:
         self._store, self._settings = store, settings
         self._routes: dict[str, _Route] = {}
         self._series: dict[str, Series] = {}
+        self._former = store.renames()
+        self._claimed = set(self._former.values())
+        self.renames: dict[str, str] = {}
+        """Not yet in the store."""
         leases = store.leases()
         gone = [name for name in leases if self.naming.stored_alias(name) != name or not self.naming.selected(name)]
         self.roster = Roster({name: leases[name] for name in leases.keys() - gone}, settings)
@@ -59,7 +63,7 @@ class Gate:
                 kept[route.name] = self._series[route.name]
             if route.codes or route.reason:
                 plain = False
-        screened = Readings(tuple(kept.values()), index, readings.time, readings.value)
+        screened = Readings(tuple(kept.values()), index, readings.time, readings.value, readings.bad)
         return screened if plain and len(kept) == len(routes) else _rerouted(screened, routes, refusals)
 
     def _route(self, used: list[Series], index: NDArray[np.int32], time: NDArray[np.int64], now: int) -> list[_Route]:
@@ -80,19 +84,41 @@ class Gate:
             last = np.zeros(len(routes), np.int64)
             np.minimum.at(first, index, time)
             np.maximum.at(last, index, time)
+            self._claim_former_names([used[i] for i in pending], used)
             # Holders renew first, so that no newcomer takes the place of a series in the same delivery.
-            for i in sorted(pending, key=lambda i: self.naming.alias(used[i].name) not in self.roster.leases):
+            for i in sorted(pending, key=lambda i: self._name(used[i]) not in self.roster.leases):
                 routes[i] = self._decide(used[i], int(first[i]), int(last[i]), now)
                 if routes[i].reason not in ("series_cap", "bad_name"):
                     self._routes[used[i].name] = routes[i]
         return routes
 
+    def _claim_former_names(self, series: list[Series], beside: list[Series]) -> None:
+        """A series that is new under its name takes over the stored one that it used to be, unless another has."""
+        if claimants := [one for one in series if one.former_name and one.name not in self._former]:
+            in_use = {one.name for one in beside}
+            for one in claimants:
+                free = one.former_name not in in_use and one.former_name not in self._claimed
+                if free and self._is_stored(one.former_name) and writable(one.name) and not self._is_stored(one.name):
+                    self._former[one.name] = self.renames[one.name] = one.former_name
+                    self._claimed.add(one.former_name)
+
+    def _is_stored(self, name: str) -> bool:
+        return writable(name) and bool(self._store.series(self.naming.alias(name)) or self._store.series(name))
+
+    def _name(self, given: Series) -> str:
+        """Under which it is kept. An alias of its present name wins over a former name that has none."""
+        name = self.naming.alias(given.name)
+        if (former := self._former.get(given.name)) is None:
+            return name
+        return name if name != given.name and self.naming.alias(former) == former else self.naming.alias(former)
+
     def _decide(self, given: Series, first: int, last: int, now: int) -> _Route:
         if not given.name or not writable(given.name):
             return _Route(given, reason="bad_name")
-        if not self.naming.selected(name := self.naming.alias(given.name)):
+        if not self.naming.selected(name := self._name(given)):
             return _Route(given, reason="excluded")
-        new, old = self._of_one_type(replace(given, name=name, unit=given.unit if writable(given.unit) else ""))
+        unit, device, quantity = (text if writable(text) else "" for text in (given.unit, given.device, given.quantity))
+        new, old = self._of_one_type(Series(name, unit, given.kind, given.states, device, quantity))
         if new.name not in self.roster.leases and not self.roster.admit(new.name, first, last, now):
             return _Route(given, reason="series_cap")
         position = {state: i for i, state in enumerate(old.states)}
@@ -101,7 +127,7 @@ class Gate:
                 position.setdefault(state, len(position))
         if new.states and not position:
             return _Route(given, expires=now, reason="too_many_states")
-        kept = self._series[new.name] = Series(new.name, new.unit or old.unit, new.kind or old.kind, tuple(position))
+        kept = self._series[new.name] = replace(old.updated(new), states=tuple(position))
         route = _Route(given, kept.name, self.roster.renew(new.name, now))
         if kept.states[: len(new.states)] != new.states:
             route.codes = [position.get(state, -1) for state in new.states]
@@ -141,7 +167,7 @@ def _rerouted(readings: Readings, routes: list[_Route], refusals: Refusals) -> R
     position = {one.name: i for i, one in enumerate(readings.series)}
     index = np.array([position.get(route.name, -1) for route in routes], np.int32)[readings.index]
     value = recode(readings.value, readings.index, {i: route.codes for i, route in enumerate(routes) if route.codes})
-    routed = Readings(readings.series, index, readings.time, value)
+    routed = Readings(readings.series, index, readings.time, value, readings.bad)
     if not any(doubtful := [bool(route.reason) for route in routes]):
         return routed
     refused = np.array(doubtful)[readings.index] & ((index < 0) | (value < 0))

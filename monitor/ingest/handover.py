@@ -48,4 +48,4 @@ class Handover:
         rows, ids = Rows.unpack(b"".join(packed)), np.fromiter(series, np.intp, len(series))
         position = np.empty(ids.max(initial=0) + 1, np.int32)
         position[ids] = np.arange(len(ids))
-        return Readings(tuple(series.values()), position.take(rows.id), rows.time, rows.value), online
+        return Readings(tuple(series.values()), position.take(rows.id), rows.time, rows.value, rows.bad), online

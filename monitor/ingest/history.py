@@ -41,4 +41,4 @@ def _named(readings: Readings, naming: Naming) -> Readings:
     kept = {one.name: one for one in renamed if naming.selected(one.name)}
     position = {name: i for i, name in enumerate(kept)}
     index = np.array([position.get(one.name, -1) for one in renamed], np.int32)[readings.index]
-    return Readings(tuple(kept.values()), index, readings.time, readings.value).take(index >= 0)
+    return replace(readings, series=tuple(kept.values()), index=index).take(index >= 0)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from connectors.source import GATEWAY
 from monitor.engine.settings import matches
 from monitor.ingest.settings import IngestSettings
 
@@ -33,6 +34,10 @@ class Naming:
                 if matches(pattern, head):
                     return new + name[len(head) :]
         return name
+
+    def prefix_alias(self, prefix: str) -> str:
+        """The same for a device's or a gateway's prefix."""
+        return self.alias(prefix.removesuffix(GATEWAY)) + GATEWAY * prefix.endswith(GATEWAY)
 
     def stored_alias(self, name: str) -> str:
         """The same for a name in the store, which may be the result of an alias already."""

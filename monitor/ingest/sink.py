@@ -68,18 +68,21 @@ class Ingest:
             running_time, refusals = store.running_time(), Refusals(delivery.rejected, delivery.samples)
             gate, self._gate = self._gate or Gate(store, self._settings), None
             readings = gate.screen(delivery.readings, now, running_time, refusals)
-            stored = store.append(readings, delivery.source, delivery.cursors, gate.roster.changes)
+            stored = store.append(readings, delivery.source, delivery.cursors, gate.roster.changes, gate.renames)
             if stored is None:
                 return False
             gate.roster.changes.clear()
+            gate.renames.clear()
             self._gate = gate  # only now does all that it remembers match the store
-            refusals.add("duplicate", len(readings) - stored.readings)
+            refusals.add("duplicate", stored.repeats)
+            if lost := stored.overwritten:
+                refusals.add("overwritten", lost.readings, lost.example(stored.series[lost.id].name))
             self._tally.add(delivery.source, stored.readings, refusals, now, running_time)
             if stored.readings:
                 self._handover.put(stored)
             for device, up in delivery.online.items():
                 if writable(device):
-                    self._handover.set_online(gate.naming.alias(device), up)
+                    self._handover.set_online(gate.naming.prefix_alias(device), up)
             return True
 
     def drain(self) -> tuple[Readings, Mapping[str, bool]]:

@@ -8,11 +8,12 @@ from connectors.times import DAY, MINUTE
 
 log = logging.getLogger(__name__)
 
-_EXPECTED = {"duplicate", "excluded", "retained"}
+_EXPECTED = {"duplicate", "excluded", "retained", "cached"}
 """Counted, but nothing to warn of."""
 _ADVICE = {
     "clock_ahead": "Check the device's clock, this machine's clock and the source's timezone",
     "clock_unset": "The device's clock is not set",
+    "overwritten": "A series has one value for each time, and the later one stands. Check the device's clock",
     "series_cap": "Known series go on. Exclude the others, or raise max_series in [ingest]",
     "too_many_states": "It looks like free text: exclude it in [ingest]",
 }

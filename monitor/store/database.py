@@ -15,9 +15,19 @@ from pathlib import Path
 from typing import Any
 
 from connectors.errors import InputError
-from connectors.times import SECOND
-from monitor.store.files import cause_of, set_aside
-from monitor.store.schema import DATABASE, ENGINE, SEGMENTS, TABLES, connect_to_read, format_of, is_corruption
+from connectors.times import HOUR, SECOND
+from monitor.store.files import DAMAGED, cause_of, sync_folder
+from monitor.store.rows import Overwritten
+from monitor.store.salvage import (
+    SERIES_COPY,
+    Tables,
+    readable_tables,
+    readable_tables_of,
+    rebuild,
+    sound,
+    write_series_copy,
+)
+from monitor.store.schema import DATABASE, ENGINE, SEGMENTS, connect_to_read, format_of, is_corruption, migrate
 
 log = logging.getLogger(__name__)
 
@@ -35,11 +45,17 @@ class Database:
         """Why readings cannot be stored, if they cannot."""
         self.damage: list[str] = []
         """What was found damaged since the start."""
+        self.overwritten = 0
+        """Readings that gave way to another value for the same series and time, since the start."""
+        self.needs_repair = False
+        """Whether it has turned out to be damaged or deleted while it is open."""
         self.closed = False
         self.lock = threading.RLock()
         self._monotonic = monotonic
         self._reserve = folder / "reserve"
         self._retry_at = 0.0
+        self._log_overwritten_at = 0
+        self._files: dict[Path, int] = {}
         self._claim = _claim(folder)
         try:
             self._reserve.unlink(missing_ok=True)
@@ -48,7 +64,9 @@ class Database:
             os.close(self._claim)
             raise
         self._zero = monotonic() - self.fact("running_time") / SECOND
-        self.has_room()
+        if self.has_room():
+            with suppress(*WRITE_ERRORS):  # it is tried again before any segment is written
+                self.copy_series()
 
     def running_time(self) -> int:
         """For how many milliseconds daemons have had this store open. No wall clock can move it."""
@@ -79,6 +97,7 @@ class Database:
     def failed(self, error: Exception) -> None:
         """Stop taking readings, and free the reserve for everything else."""
         with self.lock:
+            self.needs_repair |= is_corruption(error) or not self.in_place()
             problem = f"cannot write to the store in {self.folder}: {cause_of(error)}"
             if not self.problem:
                 log.error("%s. Sources are held back until it works again", problem)
@@ -88,14 +107,14 @@ class Database:
 
     def succeeded(self) -> None:
         with self.lock:
-            if self.problem and self._reserve.exists():
+            if self.problem and self._reserve.exists() and not self.needs_repair:
                 self.problem = ""
                 log.info("the store takes readings again")
 
     def has_room(self) -> bool:
         """Whether readings may be written, which takes the reserve being in place."""
         with self.lock:
-            if self.closed:
+            if self.closed or self.needs_repair:
                 return False
             if os.access(self._reserve, os.F_OK):
                 return True
@@ -116,6 +135,50 @@ class Database:
         log.error("%s", message)
         self.damage.append(message)
 
+    def report_overwritten(self, overwritten: Overwritten) -> None:
+        with self.lock:
+            self.overwritten += overwritten.readings
+            if self.running_time() >= self._log_overwritten_at:
+                self._log_overwritten_at = self.running_time() + HOUR
+                example = overwritten.example(self.name_of(overwritten.id))
+                log.warning("%d readings so far gave way to a later value, such as %r", self.overwritten, example)
+
+    def name_of(self, number: int) -> str:
+        return "".join(name for (name,) in self.query("SELECT name FROM series WHERE id = ?", number))
+
+    def copy_series(self) -> None:
+        write_series_copy(self.folder, self.fact("instance_id"), self.query("SELECT * FROM series"))
+
+    def in_place(self) -> bool:
+        """Whether the files that it has open are still the ones in the folder."""
+        try:
+            return all(path.stat().st_ino == inode for path, inode in self._files.items())
+        except OSError:
+            return False
+
+    def check_in_place(self) -> None:
+        with self.lock:
+            if not (self.closed or self.needs_repair or self.in_place()):
+                self.failed(OSError("its files were deleted"))
+
+    def repair(self) -> bool:
+        """Put a sound database in place of the open one, from all that can still be read of that."""
+        with self.lock:
+            if self.closed or self._monotonic() < self._retry_at:
+                return False
+            try:
+                self._check_folder_is_ours()
+                cause = "is damaged" if self.in_place() else "was deleted while the daemon ran"
+                with suppress(*WRITE_ERRORS):
+                    self.save_running_time()
+                self._salvage(cause, readable_tables(self._connection) if self._files else None)
+                self._connection = self._connect()
+                self.needs_repair = False
+                self.copy_series()
+            except (*WRITE_ERRORS, InputError) as error:
+                self.failed(error)
+            return not self.needs_repair
+
     def shrink(self) -> None:
         """Give the file's free pages back."""
         with self.lock:
@@ -129,7 +192,8 @@ class Database:
             # Those who cannot write to the folder can read a database in WAL mode only with its side files. So leave
             # that mode; if that fails, a read-only connection that closes last keeps the files from being removed.
             with suppress(*WRITE_ERRORS):
-                self._connection.execute("PRAGMA journal_mode = DELETE")
+                if self.in_place():  # or the side files are another store's
+                    self._connection.execute("PRAGMA journal_mode = DELETE")
             with suppress(*WRITE_ERRORS), closing(connect_to_read(self.folder)) as keeper, closing(self._connection):
                 keeper.execute("PRAGMA user_version")
             self._connection.close()
@@ -142,44 +206,82 @@ class Database:
         # Random, because some file systems compress.
         self._reserve.write_bytes(os.urandom(size if limit == resource.RLIM_INFINITY else min(size, limit)))
 
+    def _check_folder_is_ours(self) -> None:
+        lock, path = self.folder / "lock", self.folder / DATABASE
+        if not (lock.exists() and os.path.samestat(lock.stat(), os.fstat(self._claim))):
+            claim, self._claim = self._claim, _claim(self.folder)
+            os.close(claim)
+        if path in self._files and path.exists() and path.stat().st_ino != self._files[path]:
+            raise OSError(f"another {DATABASE} was put there. Restart the daemon to use it")
+
     def _open(self) -> sqlite3.Connection:
+        path = self.folder / DATABASE
+        used_before = (self.folder / SERIES_COPY).exists() or any(self.folder.glob(f"{SEGMENTS}/*.parquet"))
+        if used_before and not (path.exists() and path.stat().st_size):
+            self._salvage("is missing or empty")
         try:
             return self._connect()
         except sqlite3.DatabaseError as error:
             if not is_corruption(error):
                 raise
-            self._start_afresh(f"is damaged ({error})")
+            self._salvage(f"is damaged ({error})")
             return self._connect()
 
-    def _start_afresh(self, cause: str) -> None:
-        place = set_aside(self.folder, *self.folder.glob(f"{DATABASE}*"), self.folder / SEGMENTS, self.folder / ENGINE)
-        self.report_damage(f"{self.folder / DATABASE} {cause}. The store was moved to {place} and a new one begun")
+    def _salvage(self, cause: str, from_connection: Tables | None = None) -> None:
+        """The old files are copied, and replaced last, so that a crash on the way loses nothing."""
+        path, new = self.folder / DATABASE, self.folder / "salvaged.db"
+        place = self.folder / DAMAGED / str(time.time_ns())
+        try:
+            for one in self.folder.glob(f"{DATABASE}*"):
+                place.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(one, place / one.name)
+            tables = from_connection or readable_tables_of(place / DATABASE)
+            result = rebuild(new, tables, self.folder)
+        except BaseException:
+            shutil.rmtree(place, ignore_errors=True)
+            raise
+        if from_connection:
+            self._connection.close()
+            self._files = {}
+        for one in self.folder.glob(f"{DATABASE}-*"):
+            one.unlink()
+        new.replace(path)
+        sync_folder(self.folder)
+        kept = f". The old file is in {place}" if place.exists() else ""
+        self.report_damage(f"{path} {cause}, and was made anew: {result}{kept}")
 
     def _connect(self) -> sqlite3.Connection:
         path = self.folder / DATABASE
-        if not (path.exists() and path.stat().st_size) and any(self.folder.glob(f"{SEGMENTS}/*.parquet")):
-            self._start_afresh("is missing or empty")
         connection = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
         try:
-            found = format_of(connection, self.folder)
-            if connection.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
-                error = sqlite3.DatabaseError("it fails SQLite's check")
-                error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
-                raise error
-            if not found:
-                connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            migrate(connection, _checked_format(connection, self.folder))
             connection.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
-                "PRAGMA wal_autocheckpoint = 500; PRAGMA journal_size_limit = 2500000"
+                "PRAGMA wal_autocheckpoint = 500; PRAGMA journal_size_limit = 2500000; SELECT * FROM facts"
             )
-            if not found:
-                connection.executescript(TABLES)
             for name in (SEGMENTS, ENGINE):
                 (self.folder / name).mkdir(exist_ok=True)
+            self._files = {one: one.stat().st_ino for one in (path, self.folder / f"{DATABASE}-wal")}
         except BaseException:
             connection.close()
             raise
         return connection
+
+
+def _checked_format(connection: sqlite3.Connection, folder: Path) -> int:
+    """The store's format, once it is found sound."""
+    try:
+        found = format_of(connection, folder)
+        if connection.execute("PRAGMA integrity_check(1)").fetchone()[0] == "ok" and (not found or sound(connection)):
+            return found
+    except UnicodeError:
+        pass
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:  # with that one, SQLite cannot make sense of the header
+            raise
+    damage = sqlite3.DatabaseError("it fails the check at the start")
+    damage.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+    raise damage
 
 
 def _claim(folder: Path) -> int:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from connectors.readings import Readings, recode
 from connectors.series import Series
-from monitor.store.rows import Rows
+from monitor.store.rows import Overwritten, Rows
 from monitor.store.schema import series_from
 
 
@@ -16,16 +16,16 @@ class Names:
     """The `series` table as readers see it: series that share an alias are one, unless only some of them are text."""
 
     def __init__(self, sql: sqlite3.Connection, wanted: Collection[str] | None = None) -> None:
-        rows = sql.execute("SELECT id, alias, name, unit, kind, states FROM series ORDER BY alias IS NOT NULL, id")
+        rows = sql.execute("SELECT * FROM series ORDER BY alias IS NOT NULL, id")
         wanted = None if wanted is None else set(wanted)
         shown: dict[str, tuple[int, Series]] = {}
         positions: dict[int, int] = {}
         self._codes: dict[int, list[int]] = {}
-        for number, alias, name, unit, kind, states in rows:
+        for number, name, unit, kind, states, alias, *labels in rows:
             if alias and (alias not in shown or bool(shown[alias][1].states) == bool(states)):
                 name = alias
             if wanted is None or name in wanted:
-                one = series_from(name, unit, kind, states)
+                one = series_from(name, unit, kind, states, alias, *labels)
                 at, known = shown.setdefault(name, (len(shown), one))
                 positions[number] = at
                 if known is not one:
@@ -36,13 +36,13 @@ class Names:
         self._position = np.full(max(positions, default=0) + 2, -1, np.int32)
         self._position[list(positions)] = list(positions.values())
 
-    def readings(self, parts: Sequence[Rows]) -> Readings:
-        """The wanted readings of `parts`, tidy."""
+    def readings(self, parts: Sequence[Rows]) -> tuple[Readings, Overwritten | None]:
+        """The wanted readings of `parts`, tidy, and those that gave way, by their position in `series`."""
         rows = Rows.join(parts)
         position = self._position.take(rows.id, mode="clip")
-        rows = Rows(position, rows.time, recode(rows.value, rows.id, self._codes))
-        rows = (rows if (position >= 0).all() else rows.take(position >= 0)).tidy()
-        return Readings(self.series, rows.id, rows.time, rows.value)
+        rows = Rows(position, rows.time, recode(rows.value, rows.id, self._codes), rows.bad)
+        rows, overwritten = (rows if (position >= 0).all() else rows.take(position >= 0)).tidy()
+        return Readings(self.series, rows.id, rows.time, rows.value, rows.bad), overwritten
 
 
 def used_series(readings: Readings) -> tuple[list[Series], NDArray[np.int32]]:

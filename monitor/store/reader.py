@@ -4,6 +4,7 @@ import logging
 import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,9 @@ from connectors.series import Series
 from monitor.alerts.alert import Alert
 from monitor.store.files import cause_of
 from monitor.store.names import Names, used_series
+from monitor.store.omissions import note_omission
 from monitor.store.rows import Rows, read_log
-from monitor.store.schema import DATABASE, ENGINE, alert_from, connect_to_read, format_of
+from monitor.store.schema import DATABASE, ENGINE, alert_from, connect_to_read, format_of, is_corruption
 from monitor.store.segments import Segment, decode, overlapping, read_checked
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,7 @@ class StoreReader:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._reported: set[str] = set()
+        self._told_of_overwriting = False
 
     def exists(self) -> bool:
         with self._errors():
@@ -51,7 +54,7 @@ class StoreReader:
         """Each reading once, in time order within its series. Only series that have some are listed."""
         readings = Readings.join(list(self._stretches(start, end, names)))
         used, position = used_series(readings)
-        return Readings(tuple(used), position, readings.time, readings.value)
+        return replace(readings, series=tuple(used), index=position)
 
     def blocks(
         self, start: int | None = None, end: int | None = None, names: Collection[str] | None = None
@@ -63,13 +66,30 @@ class StoreReader:
             for begin, stop in zip(begins, [*begins[1:], None], strict=True):
                 yield readings.take(slice(begin, stop))
 
-    def alerts(self, series: str | None = None, *, firing: bool | None = None, limit: int | None = None) -> list[Alert]:
-        """Alerts as they last stood, the latest to fire first: all, or the `firing` ones, or the resolved ones."""
+    def alerts(
+        self,
+        series: str | None = None,
+        *,
+        covering: str | None = None,
+        firing: bool | None = None,
+        limit: int | None = None,
+    ) -> list[Alert]:
+        """Alerts as they last stood, the latest to fire first: all, or the `firing` ones, or the resolved ones.
+
+        `covering` asks for those that name a series as their suspect or among their members.
+        """
         conditions = ["?1 IS NULL" if series is None else "series = ?1"]
+        conditions.append("(?3 IS NULL OR series = ?3 OR ?3 IN (SELECT value FROM json_each(alert, '$.members')))")
         if firing is not None:
             conditions.append("resolved IS NULL" if firing else "resolved IS NOT NULL")
         query = f"SELECT alert FROM alerts WHERE {' AND '.join(conditions)} ORDER BY fired DESC, series LIMIT ?2"
-        return [alert_from(text) for (text,) in self._query(query, series, -1 if limit is None else limit)]
+        alerts = []
+        for (text,) in self._query(query, series, -1 if limit is None else limit, covering):
+            try:
+                alerts.append(alert_from(text))
+            except (ValueError, TypeError):
+                self._report(f"{self.folder / DATABASE}: a damaged alert is left out")
+        return alerts
 
     def engine_state(self) -> bytes | None:
         """What the engine last saved, unless there is none or it is damaged."""
@@ -98,7 +118,12 @@ class StoreReader:
                     break  # compaction replaced a file: go on from here with a new snapshot
                 parts = [part.between(start, stop) for part in parts]
                 parts.append(recent.take(slice(*np.searchsorted(recent.time, [start, stop]))))
-                if len(readings := names.readings(parts)):
+                readings, overwritten = names.readings(parts)
+                if overwritten and not self._told_of_overwriting:
+                    self._told_of_overwriting = True
+                    example = overwritten.example(names.series[overwritten.id].name)
+                    log.warning("some times have two stored values, of which the later stands: %r", example)
+                if len(readings):
                     yield readings
                 start = stop
 
@@ -119,7 +144,7 @@ class StoreReader:
     def _report(self, damage: str) -> None:
         if damage not in self._reported:
             self._reported.add(damage)
-            log.warning("%s", damage)
+            note_omission(damage)
 
     def _query(self, query: str, *parameters: object) -> list[Any]:
         with self._snapshot() as sql:
@@ -143,4 +168,5 @@ class StoreReader:
         try:
             yield
         except (OSError, sqlite3.Error) as error:
-            raise InputError(f"{self.folder}: cannot read the store: {cause_of(error)}") from None
+            advice = ". The daemon salvages it when it starts" if is_corruption(error) else ""
+            raise InputError(f"{self.folder}: cannot read the store: {cause_of(error)}{advice}") from None

@@ -8,7 +8,7 @@ import numpy as np
 from connectors.readings import Readings, recode
 from connectors.series import Series
 from monitor.store.database import Database
-from monitor.store.rows import Rows
+from monitor.store.rows import Overwritten, Rows
 from monitor.store.schema import series_from, series_row
 
 
@@ -18,13 +18,12 @@ class Register:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._known: dict[str, tuple[int, Series]] = {}
-        self._time, self._value = np.empty(0, np.int64), np.empty(0)  # by id: each series' latest reading
+        # By id: each series' latest reading.
+        self._time, self._value, self._bad = np.empty(0, np.int64), np.empty(0), np.empty(0, bool)
 
     def find(self, name: str) -> tuple[int, Series] | None:
         if name not in self._known:
-            for number, *row in self._database.query(
-                "SELECT id, name, unit, kind, states FROM series WHERE name = ?", name
-            ):
+            for number, *row in self._database.query("SELECT * FROM series WHERE name = ?", name):
                 self._note(number, series_from(*row))
         return self._known.get(name)
 
@@ -45,31 +44,37 @@ class Register:
                     recoded[len(by_id)] = [entry[1].states.index(state) for state in series.states]
             by_id[entry[0]] = entry[1]
         ids = np.fromiter(by_id, np.int32, len(by_id)).take(readings.index)
-        return Rows(ids, readings.time, recode(readings.value, readings.index, recoded)), by_id
+        return Rows(ids, readings.time, recode(readings.value, readings.index, recoded), readings.bad), by_id
 
-    def unseen(self, rows: Rows) -> Rows:
-        """`rows` without those that repeat another of them, or their series' latest, as cached messages do."""
-        rows = rows.distinct()
-        seen = (self._time.take(rows.id) == rows.time) & (self._value.take(rows.id) == rows.value)
-        return rows.take(~seen) if np.count_nonzero(seen) else rows
+    def unseen(self, rows: Rows) -> tuple[Rows, Overwritten | None]:
+        """Distinct `rows` without those that repeat their series' latest, as cached messages do."""
+        if not np.count_nonzero(again := self._time.take(rows.id) == rows.time):
+            return rows, None
+        old = self._value.take(rows.id)
+        seen = again & (old == rows.value) & (self._bad.take(rows.id) == rows.marks())
+        again &= ~np.isnan(old)
+        return rows.take(~seen), rows.take(again).replacing(old[again])
 
     def remember(self, rows: Rows) -> None:
         """Note the last of each series, once `rows` are committed."""
         self._time.put(rows.id, rows.time)
         self._value.put(rows.id, rows.value)
+        self._bad.put(rows.id, False if rows.bad is None else rows.bad)
 
     def _enter(self, sql: sqlite3.Connection, new: Series) -> tuple[int, Series]:
         if (entry := self.find(new.name)) is None:
-            added = sql.execute("INSERT INTO series (name, unit, kind, states) VALUES (?, ?, ?, ?)", series_row(new))
+            added = sql.execute("INSERT INTO series VALUES (NULL, ?, ?, ?, ?, NULL, ?, ?)", series_row(new))
             return self._note(added.lastrowid or 0, new)
         number, old = entry
         if (both := old.updated(new)) != old:
-            sql.execute("UPDATE series SET unit = ?2, kind = ?3, states = ?4 WHERE name = ?1", series_row(both))
+            changes = "unit = ?2, kind = ?3, states = ?4, device = ?5, quantity = ?6"
+            sql.execute(f"UPDATE series SET {changes} WHERE name = ?1", series_row(both))
         return self._note(number, new if both == new else both)
 
     def _note(self, number: int, series: Series) -> tuple[int, Series]:
         if number >= len(self._time):
             more = 0, 2 * number - len(self._time) + 1
             self._time, self._value = np.pad(self._time, more), np.pad(self._value, more, constant_values=np.nan)
+            self._bad = np.pad(self._bad, more)
         entry = self._known[series.name] = number, series
         return entry

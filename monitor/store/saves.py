@@ -70,6 +70,6 @@ class Saves:
 
     def _remove_old_states(self) -> None:
         current = {name for (name,) in self._database.query("SELECT file FROM engine")}
-        for path in self._folder.iterdir():
+        for path in self._folder.glob("*"):
             if path.name not in current:
                 path.unlink()

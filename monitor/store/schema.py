@@ -9,14 +9,12 @@ from connectors.errors import InputError
 from connectors.series import Kind, Series
 from monitor.alerts.alert import Alert
 
-FORMAT = 1
 DATABASE = "store.db"
 SEGMENTS = "segments"
 ENGINE = "engine"
 
 # `stored`, `since` and `until` are running times: see `Database.running_time`.
-TABLES = f"""
-BEGIN;
+_FORMAT_1 = """
 CREATE TABLE facts (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE series (
     id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, unit TEXT NOT NULL, kind TEXT, states TEXT, alias TEXT
@@ -38,9 +36,23 @@ CREATE TABLE alerts (
 CREATE INDEX alerts_by_time ON alerts (fired);
 CREATE TABLE engine (file TEXT NOT NULL, checksum INTEGER NOT NULL);
 INSERT INTO facts VALUES ('instance_id', lower(hex(randomblob(6)))), ('running_time', 0), ('last_segment', 0);
-PRAGMA user_version = {FORMAT};
-COMMIT;
 """
+# Format 2 also marks bad readings, in the log and in segments. Those of format 1 are read as they are.
+_FORMAT_2 = """
+ALTER TABLE series ADD COLUMN device TEXT NOT NULL DEFAULT '';
+ALTER TABLE series ADD COLUMN quantity TEXT NOT NULL DEFAULT '';
+CREATE TABLE renames (name TEXT PRIMARY KEY, former TEXT NOT NULL) WITHOUT ROWID;
+"""
+_MIGRATIONS = _FORMAT_1, _FORMAT_2
+FORMAT = len(_MIGRATIONS)
+
+
+def migrate(connection: sqlite3.Connection, found: int, until: int = FORMAT) -> None:
+    """Bring a store of format `found` up to date, in one transaction. A new store has format 0."""
+    if not found:
+        connection.executescript("PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL")
+    if found < until:
+        connection.executescript(f"BEGIN; {''.join(_MIGRATIONS[found:until])} PRAGMA user_version = {until}; COMMIT")
 
 
 def connect_to_read(folder: Path) -> sqlite3.Connection:
@@ -58,16 +70,26 @@ def format_of(connection: sqlite3.Connection, folder: Path) -> int:
     return found
 
 
-def is_corruption(error: sqlite3.Error) -> bool:
+def is_corruption(error: Exception) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
-def series_row(series: Series) -> tuple[str, str, Kind | None, str | None]:
-    return series.name, series.unit, series.kind, json.dumps(series.states) if series.states else None
+def series_row(series: Series) -> tuple[str, str, Kind | None, str | None, str, str]:
+    states = json.dumps(series.states) if series.states else None
+    return series.name, series.unit, series.kind, states, series.device, series.quantity
 
 
-def series_from(name: str, unit: str, kind: Kind | None, states: str | None) -> Series:
-    return Series(name, unit, kind, tuple(json.loads(states)) if states else ())
+def series_from(
+    name: str,
+    unit: str,
+    kind: Kind | None,
+    states: str | None,
+    _alias: str | None,
+    device: str = "",
+    quantity: str = "",
+) -> Series:
+    """From a row of the `series` table, in any format, without its id."""
+    return Series(name, unit, kind, tuple(json.loads(states)) if states else (), device, quantity)
 
 
 def alert_row(alert: Alert, stored: int) -> tuple[str, str, int, int | None, int, str]:

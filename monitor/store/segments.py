@@ -2,6 +2,7 @@
 
 Each column holds differences from the row before. A series whose values all have at most six decimals is held as
 whole numbers of its last decimal, any other as the bits of its floats. Either way values come back exactly.
+A fifth column, where there is one, plainly marks the readings that their source called bad.
 """
 
 import errno
@@ -80,6 +81,8 @@ def encode(rows: Rows) -> bytes:
     whole[double] = rows.value[double].view(np.int64)
     columns: dict[str, np.ndarray] = {"series": rows.id, "time": rows.time, "decimals": decimals, "value": whole}
     frame = pl.DataFrame({name: np.diff(column, prepend=column.dtype.type(0)) for name, column in columns.items()})
+    if rows.bad is not None and rows.bad.any():
+        frame = frame.with_columns(bad=pl.Series(rows.bad))
     buffer = io.BytesIO()
     frame.write_parquet(buffer, compression="zstd", statistics=False, row_group_size=len(rows))
     return buffer.getvalue()
@@ -88,13 +91,13 @@ def encode(rows: Rows) -> bytes:
 def decode(data: bytes) -> Rows:
     import polars as pl
 
-    changes = [column.to_numpy() for column in pl.read_parquet(io.BytesIO(data))]
-    series, time, decimals, whole = (np.cumsum(column, dtype=column.dtype) for column in changes)
+    columns = [column.to_numpy() for column in pl.read_parquet(io.BytesIO(data))]
+    series, time, decimals, whole = (np.cumsum(column, dtype=column.dtype) for column in columns[:4])
     value = whole / _scale(decimals)
     single, double = decimals == _SINGLE, decimals == _DOUBLE
     value[single] = whole[single].astype(np.int32).view(np.float32)
     value[double] = whole[double].view(np.float64)
-    return Rows(series, time, value)
+    return Rows(series, time, value, *columns[4:])
 
 
 def _scale(decimals: NDArray[np.int8]) -> NDArray[np.float64]:

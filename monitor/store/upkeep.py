@@ -30,7 +30,7 @@ class Upkeep:
         self._checked = 0
         self.segments = tuple(map(Segment._make, database.query("SELECT * FROM segments ORDER BY id")))
         listed = {segment.path(self._folder) for segment in self.segments}
-        for path in set((self._folder / SEGMENTS).iterdir()) - listed:
+        for path in set(self._folder.glob(f"{SEGMENTS}/*")) - listed:
             path.unlink()
 
     def flush(self) -> None:
@@ -47,7 +47,8 @@ class Upkeep:
             for group in overlapping(self.segments)
             for edge in (min(one.first for one in group), max(one.last for one in group) + 1)
         ]
-        self._replace((), _cut(rows.tidy(), edges), self._database.running_time(), newest)
+        self._database.copy_series()
+        self._replace((), _cut(self._tidy(rows), edges), self._database.running_time(), newest)
         if broken:
             self._database.report_damage(f"{broken} commits in the store's log were damaged, and are lost")
         self._database.shrink()
@@ -66,7 +67,7 @@ class Upkeep:
 
     def merge(self, segments: Sequence[Segment]) -> None:
         if loaded := {one: data for one in segments if (data := self._load(one))}:
-            rows = Rows.join([decode(data) for data in loaded.values()]).tidy()
+            rows = self._tidy(Rows.join([decode(data) for data in loaded.values()]))
             self._replace(list(loaded), [rows], max(one.stored for one in loaded))
 
     def expire(self, taken_before: int, stored_before: int, size: int) -> list[Segment]:
@@ -88,6 +89,12 @@ class Upkeep:
             segment = next((one for one in self.segments if one.id > self._checked), self.segments[0])
             self._checked = segment.id
             self._load(segment)
+
+    def _tidy(self, rows: Rows) -> Rows:
+        rows, overwritten = rows.tidy()
+        if overwritten:
+            self._database.report_overwritten(overwritten)
+        return rows
 
     def _load(self, segment: Segment) -> bytes | None:
         if (data := segment.load(self._folder)) is None:

@@ -80,11 +80,17 @@ class Store:
         """What was found damaged and set aside since the start."""
         return tuple(self._database.damage)
 
+    @property
+    def overwritten(self) -> int:
+        """Readings that gave way to a later value for the same series and time, since the start."""
+        return self._database.overwritten
+
     def configure(self, settings: StoreSettings) -> None:
         self._settings = settings
 
     def has_room(self) -> bool:
         """Whether it is worth trying to append."""
+        self._repair()
         return self._database.has_room()
 
     def running_time(self) -> int:
@@ -107,27 +113,34 @@ class Store:
     def leases(self) -> dict[str, Lease]:
         return {name: (since, until) for name, since, until in self._database.query("SELECT * FROM leases")}
 
+    def renames(self) -> dict[str, str]:
+        """The series that carry on under a name that their source used to give them: from the present name to that."""
+        return dict(self._database.query("SELECT * FROM renames"))
+
     def append(
         self,
         readings: Readings,
         source: str = "",
         cursors: Mapping[str, str | None] | None = None,
         leases: Mapping[str, Lease | None] | None = None,
+        renames: Mapping[str, str] | None = None,
     ) -> Commit | None:
         """Commit it all durably and return what was added, which leaves out evident repeats. None if it failed.
 
         Every series listed is entered, and must stay either numbers or text. A cursor or lease of None is deleted.
         """
+        self._repair()
         if self._log_readings > 4 * FLUSH_READINGS:  # upkeep is behind: the source waits for it, or does it
             self._tend(self._compact)
-        database, register = self._database, self._register
-        with database.lock:
+        with (database := self._database).lock:
+            register = self._register
             if not database.has_room():
                 return None
             try:
                 with database.begin() as sql:
                     rows, series = register.rows(sql, readings)
-                    rows = register.unseen(rows)
+                    distinct, own = rows.distinct()
+                    rows, latest = register.unseen(distinct)
                     count, data = len(rows), rows.pack()
                     if count:
                         entry = *span(rows.time), count, zlib.crc32(data), data
@@ -137,6 +150,10 @@ class Store:
                     if leases:
                         _write_leases(sql, leases)
                         register.forget([name for name, lease in leases.items() if lease is None])
+                    if renames:
+                        sql.executemany("REPLACE INTO renames VALUES (?, ?)", renames.items())
+                if not database.in_place():
+                    raise OSError("its files were deleted")
             except Exception as error:
                 register.forget()
                 if not isinstance(error, WRITE_ERRORS):
@@ -148,7 +165,11 @@ class Store:
                 register.remember(rows)
                 self._log_entries += 1
                 self._log_readings += count
-            return Commit(count, data, series)
+            if own:  # these never reach the log, where compaction would count them
+                database.report_overwritten(own)
+            repeats = len(readings) - count - (own.readings if own else 0)
+            both = own._replace(readings=own.readings + latest.readings) if own and latest else own or latest
+            return Commit(count, data, series, both, repeats)
 
     def show_as(self, alias_of: Callable[[str], str]) -> None:
         """Have readers show each stored series under `alias_of(name)`. The names it was stored under are kept."""
@@ -169,11 +190,15 @@ class Store:
 
     def maintain(self, now: int) -> None:
         """Do what compaction and retention are due. Call it every few seconds: mostly it returns at once."""
+        with self._database.lock:
+            if not self._database.closed and not self._database.in_place():
+                self._database.failed(OSError("its files were deleted"))
+        self._repair()
         if self._log_full() or self.problem or self.running_time() - self._tended >= MINUTE:
             self._tended = self.running_time()
             self._tend(lambda: self._expire(now))
             self._tend(self._compact)
-            self._tend(self._upkeep.check_next)
+            self._tend(lambda: self._upkeep.check_next())
             self._saves.save(None)
 
     def compact(self) -> None:
@@ -183,6 +208,7 @@ class Store:
     def close(self) -> None:
         if self._database.closed:
             return
+        self._repair()
         if self._log_readings >= FLUSH_READINGS // 50:
             self._tend(self._flush)
             self._tend(self._compact)
@@ -190,10 +216,21 @@ class Store:
         with self._tending, self._saves.lock:
             self._database.close()
 
+    def _repair(self) -> None:
+        if self._database.needs_repair:
+            with self._tending, self._saves.lock, (database := self._database).lock:
+                try:
+                    if database.needs_repair and database.repair():
+                        self._register, self._upkeep = Register(database), Upkeep(database)
+                        (self.folder / MARKS).mkdir(exist_ok=True)
+                        self._count_log()
+                except WRITE_ERRORS as error:
+                    database.failed(error)
+
     def _tend(self, job: Callable[[], None]) -> None:
         with self._tending:
             try:
-                if not self._database.closed:
+                if not self._database.closed and not self._database.needs_repair:
                     job()
             except WRITE_ERRORS as error:
                 self._database.failed(error)

@@ -99,7 +99,7 @@ def test_a_repeat_among_fresh_readings_does_not_reach_the_engine(rig):
     rig.send(*first)
     rig.send(("t", NOW + 1, 3.0), ("h", NOW + 1, 4.0), ("h", NOW + 1, 5.0))
     rig.check([*first, ("h", NOW + 1, 5.0)])
-    assert rig.rejected == {"duplicate": 2}
+    assert rig.rejected == {"duplicate": 1, "overwritten": 1}
 
 
 def test_a_delivery_may_be_refused_whole(rig):
@@ -256,3 +256,51 @@ def test_overload_pushes_back_and_every_reading_arrives_once(rig, monkeypatch):
     assert 2000 <= rig.ingest.backlog == len(rig.reader.read()) <= 2000 + 3 * 40
     wait_for(lambda: drained.append(rig.ingest.drain()[0]) or sum(map(len, drained)) == 12_000)
     assert triples(Readings.join(drained)) == triples(rig.reader.read()) == triples(Readings.join(sent))
+
+
+def described(*given, **labels):
+    data = readings(*given)
+    return Delivery("test", replace(data, series=tuple(replace(one, **labels) for one in data.series)))
+
+
+def test_device_quantity_and_bad_marks_reach_the_engine_and_outlast_compaction(rig):
+    def seen(found):
+        assert [(one.device, one.quantity) for one in found.series] == [("line1", "flow")]
+        return found.good().time.tolist(), len(found)
+
+    data = described(*(("f", NOW + i, 4.0) for i in range(3)), device="line1", quantity="flow").readings
+    for bad in ([False, True, False], [False, False, True]):  # the second time, only the marks are corrected
+        assert rig.ingest.commit(Delivery("test", replace(data, bad=np.array(bad))))
+        expected = [NOW + i for i in range(3) if not bad[i]], 3
+        assert seen(rig.ingest.drain()[0]) == seen(rig.reader.read()) == expected
+        rig.store.compact()
+        assert seen(rig.reader.read()) == seen(next(rig.reader.blocks())) == expected
+    rig.start()
+    rig.send(("f", NOW + 3, 4.0))
+    assert seen(rig.ingest.drain()[0]) == ([NOW + 3], 1)
+
+
+def test_a_second_value_for_one_time_stands_and_is_reported(rig, caplog):
+    for value in (20.5, 99.9, 20.5):
+        rig.send(("t", NOW, value))
+        assert triples(rig.reader.read()) == [("t", NOW, value)]
+    assert rig.rejected == {"overwritten": 2} and "t at 2026-03-10T12:00:00Z, from 20.5 to 99.9" in caplog.text
+    rig.send(("t", NOW + 1, 1.0))
+    rig.store.compact()
+    rig.send(("t", NOW, 7.0))
+    rig.store.compact()
+    assert rig.store.overwritten == 3 and "gave way to a later value" in caplog.text
+
+
+def test_a_series_that_its_source_renames_keeps_its_history(rig):
+    rig.send(("probe-1", NOW, 1.0))
+    for turn in (1, 2):
+        assert rig.ingest.commit(described(("probe-0A", NOW + turn, 2.0), former_name="probe-1"))
+        assert rig.ingest.commit(described(("probe-0B", NOW + turn, 3.0), former_name="probe-1"))
+        assert rig.ingest.commit(described(("other-0C", NOW + turn, 4.0), former_name="never stored"))
+        rig.start()
+    assert [one.name for one in rig.reader.series()] == ["probe-1", "probe-0B", "other-0C"]
+    assert rig.reader.read(names=["probe-1"]).value.tolist() == [1, 2, 2]
+    rig.start(aliases={"probe-1": "probe-0A"})
+    rig.send(("probe-0A", NOW + 3, 5.0))
+    assert rig.reader.read(names=["probe-0A"]).value.tolist() == [1, 2, 2, 5]

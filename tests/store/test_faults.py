@@ -231,27 +231,6 @@ def test_a_damaged_engine_state_is_set_aside_and_alerts_stay(tmp_path):
     assert StoreReader(tmp_path).alerts() == [alert()] and len(list(tmp_path.glob("damaged/*/*"))) == 1
 
 
-def scribble(path):
-    with path.open("r+b") as file:
-        file.seek(3 * 4096)
-        file.write(b"\x0d" + b"\xff" * 99)
-
-
-@pytest.mark.parametrize(
-    "harm", [lambda path: path.write_text("junk" * 999), lambda path: path.write_text(""), scribble, Path.unlink]
-)
-def test_a_damaged_database_is_set_aside_with_its_segments(tmp_path, harm):
-    with Store(tmp_path) as store:
-        store.append(walks(5, 100))
-        store.compact()
-    harm(tmp_path / "store.db")
-    with pytest.raises(InputError):
-        StoreReader(tmp_path).read()
-    with Store(tmp_path) as store:
-        assert "a new one begun" in store.damage[0] and store.append(walks(1, 1)).readings == 1
-    assert len(list(tmp_path.glob("damaged/*/segments/*.parquet"))) == 1
-
-
 def test_a_newer_format_is_refused_and_left_alone(tmp_path):
     Store(tmp_path).close()
     with sqlite3.connect(tmp_path / "store.db") as sql:

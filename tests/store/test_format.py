@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from connectors.readings import Readings
 from connectors.series import Series
 from monitor.alerts.alert import Alert, Mark
 from monitor.store.marks import read_marks
@@ -56,3 +57,27 @@ def test_format_1_can_be_written_on(folder):
         store.append(readings(added))
         store.compact()
     assert triples(StoreReader(folder).read()) == sorted([*EXPECTED, added])
+
+
+def test_format_1_takes_what_format_2_adds_and_keeps_all_it_had(folder):
+    level = Series("well/level", device="well", quantity="level")
+    bad = Readings((level,), np.zeros(1, np.int32), np.array([TIMES[50] + 1]), np.array([9.0]), np.array([True]))
+    with Store(folder) as store:
+        store.append(bad)
+        store.compact()
+    Store(folder).close()
+    reader = StoreReader(folder)
+    assert triples(reader.read().good()) == EXPECTED and len(reader.read()) == len(EXPECTED) + 1
+    assert [(one.device, one.quantity) for one in reader.series() if one.device] == [("well", "level")]
+    assert (reader.alerts(), reader.engine_state(), read_marks(folder)) == (ALERTS, b"opaque to the store", MARKS)
+    assert reader.alerts(covering="well/level") == ALERTS[:1] and not (folder / "damaged").exists()
+
+
+@pytest.mark.parametrize("at", [0, 4096 * 4])
+def test_format_1_is_salvaged_too(folder, at):
+    with (folder / "store.db").open("r+b") as file:
+        file.seek(at)
+        file.write(b"junk")
+    with Store(folder) as store:
+        assert store.damage and not store.renames()
+    assert (triples(StoreReader(folder).read()), StoreReader(folder).alerts()) == (EXPECTED, ALERTS)

@@ -37,7 +37,7 @@ VALUES = st.one_of(
 )
 def test_a_segment_gives_back_exactly_what_went_in(given_rows):
     ids, times, values = zip(*given_rows, strict=True)
-    rows = Rows(np.array(ids, np.int32), np.array(times, np.int64), np.array(values)).tidy()
+    rows, _ = Rows(np.array(ids, np.int32), np.array(times, np.int64), np.array(values)).tidy()
     back = decode(encode(rows))
     expected = {(i, time): value for i, time, value in given_rows}
     assert list(zip(zip(back.id, back.time, strict=True), back.value, strict=True)) == sorted(expected.items())
