@@ -190,9 +190,7 @@ class Store:
 
     def maintain(self, now: int) -> None:
         """Do what compaction and retention are due. Call it every few seconds: mostly it returns at once."""
-        with self._database.lock:
-            if not self._database.closed and not self._database.in_place():
-                self._database.failed(OSError("its files were deleted"))
+        self._database.check_in_place()
         self._repair()
         if self._log_full() or self.problem or self.running_time() - self._tended >= MINUTE:
             self._tended = self.running_time()
