@@ -9,6 +9,8 @@ from importlib import import_module
 import typer
 
 from connectors.errors import InputError
+from monitor.cli.processor import check_processor
+from monitor.store.omissions import anything_omitted
 from monitor.web.formats import printable
 
 # Each is a function of that name in a module of that name, which imports heavy libraries only when it runs.
@@ -42,7 +44,12 @@ def main() -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)  # and so does the last one
     try:
+        check_processor()
         _app(sys.argv[1:])(prog_name="grangerd")
+    except SystemExit as ending:
+        if not ending.code and anything_omitted():
+            sys.exit("grangerd: the store is damaged, so the result is not complete")
+        raise
     except InputError as error:
         print(printable(f"grangerd: {error}"), file=sys.stderr)
         sys.exit(2)
