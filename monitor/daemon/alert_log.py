@@ -26,6 +26,8 @@ class AlertLog:
         self._store, self._reader = store, StoreReader(store.folder)
         self.notifier = notifier
         self.firing: tuple[Alert, ...] = tuple(reversed(self._reader.alerts(firing=True)))
+        self._latest_ended = max((one.fired for one in self._reader.alerts(firing=False, limit=1)), default=0)
+        """When the latest of the ended alerts fired."""
         self._reworded: set[Key] = set()
         self._started = self._wording_stored = times.now()
         self._lock = Lock()
@@ -42,6 +44,7 @@ class AlertLog:
             ended[key] = replace(firing[key], resolved=max(now, firing[key].fired), ended_by=DROPPED)
         fired = [one for one in live if one.key not in firing]
         news = [one for one in (*ended.values(), *fired) if one.key in firing or not self._over(one)]
+        self._latest_ended = max([self._latest_ended, *(one.fired for one in ended.values())])
         reworded = [one for one in still_open if firing.get(one.key, one) != one]
         to_store = news + [one for one in reworded if one.members != firing[one.key].members]
         if news or reworded:
@@ -71,6 +74,8 @@ class AlertLog:
 
     def _over(self, alert: Alert) -> bool:
         """After a crash, the engine goes once more through what happened since it was saved."""
+        if alert.fired > self._latest_ended:
+            return False
         return any(one.key == alert.key for one in self._reader.alerts(alert.series, firing=False, limit=20))
 
 

@@ -2,8 +2,9 @@
 
 import socket
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Lock
 
@@ -25,8 +26,7 @@ class Notifier:
 
     def __init__(self, folder: Path) -> None:
         self.senders: tuple[Sender, ...] = ()
-        self._reader = StoreReader(folder)
-        self._deliveries = DeliveryLog(folder, self._stored_notice)
+        self._deliveries = DeliveryLog(folder, partial(_stored_notices, StoreReader(folder)))
         self._unwell_since: float | None = None
         self._deaf = next((one for one in self._deliveries.firing() if one.kind == DEAF), None)
         self._lock = Lock()
@@ -85,11 +85,16 @@ class Notifier:
                 for sender in self.senders:
                     sender.wake()
 
-    def _stored_notice(self, key: Key) -> Notice:
-        series, kind, fired = key
-        if kind == DEAF:  # the next report of problems rewords or ends it
-            return Notice(series=series, kind=kind, fired=fired, summary=DEAF_SUMMARY)
-        if alert := next((one for one in self._reader.alerts(series) if one.key == key), None):
-            return sensor_notice(alert)
-        summary = f"{series} had an alert that is no longer stored."
-        return Notice(series=series, kind=kind, fired=fired, summary=summary, resolved=times.now(), ended_by=DROPPED)
+
+def _stored_notices(reader: StoreReader, keys: Collection[Key]) -> Iterator[Notice]:
+    stored = {one.key: one for one in reader.alerts(firing=True)} if keys else {}
+    for series in {key[0] for key in keys if key not in stored}:
+        stored |= {one.key: one for one in reader.alerts(series)}
+    for series, kind, fired in keys:
+        if alert := stored.get((series, kind, fired)):
+            yield sensor_notice(alert)
+        elif kind == DEAF:  # the next report of problems rewords or ends it
+            yield Notice(series=series, kind=kind, fired=fired, summary=DEAF_SUMMARY)
+        else:
+            summary = f"{series} had an alert that is no longer stored."
+            yield Notice(series=series, kind=kind, fired=fired, summary=summary, resolved=times.now(), ended_by=DROPPED)

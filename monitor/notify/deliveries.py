@@ -20,15 +20,15 @@ MAX_ENDED = 20_000
 
 
 class DeliveryLog:
-    """Safe to use from any thread. The file holds only keys; `find` gives the notice for each after a restart."""
+    """Safe to use from any thread. The file holds only keys; `find` gives their notices after a restart."""
 
-    def __init__(self, folder: Path, find: Callable[[Key], Notice]) -> None:
+    def __init__(self, folder: Path, find: Callable[[set[Key]], Iterable[Notice]]) -> None:
         self._path = folder / FILE
         self._lock = Lock()
         self._unsaved = False
         self._told = _read(self._path)
         """By destination, the alerts whose end it has not had, and whether it has had their firing."""
-        self._notices = {key: find(key) for key in {key for told in self._told.values() for key in told}}
+        self._notices = {one.key: one for one in find({key for told in self._told.values() for key in told})}
 
     def set_destinations(self, destinations: Iterable[Destination]) -> None:
         """A new one is owed the open alerts, and what those that it replaces were still owed."""
