@@ -18,6 +18,6 @@ def check_processor(cpuinfo: Path = Path("/proc/cpuinfo")) -> None:
         flags = next((line for line in lines if line.startswith("flags")), "")
     if flags and not _NEEDED.issubset(flags.split()) and not find_spec("_polars_runtime_compat"):
         raise InputError(
-            "this processor lacks AVX2, which the usual build of polars needs. Add the build for older processors with: "
+            "this processor lacks AVX2, which the usual build of polars needs. Add its build for old processors with: "
             f"{shlex.quote(sys.executable)} -m pip install 'polars[rtcompat]'"
         )
