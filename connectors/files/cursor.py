@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from connectors.files.opened import Opened, Stamp
-from connectors.tables.layout import Layout
+from connectors.tables.text.layout import Layout
 
 
 @dataclass(frozen=True)

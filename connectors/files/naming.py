@@ -15,10 +15,10 @@ from connectors.files.pieces import Piece, next_piece
 from connectors.files.settings import FileSettings
 from connectors.tables.cells import TableError
 from connectors.tables.content import as_utf8
-from connectors.tables.layout import SEPARATORS
-from connectors.tables.lines import split
 from connectors.tables.paths import is_pattern, root_of, table_files
 from connectors.tables.stations import stem_of, undated
+from connectors.tables.text.layout import SEPARATORS
+from connectors.tables.text.lines import split
 
 KEY = "station:"
 _MOST_NAMES = 200

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from connectors.tables.content import GZIP, PARQUET, ends_lines_with_cr, refuse_other_formats, unpack, utf8_lines
-from connectors.tables.records import is_json_document
+from connectors.tables.text.json_records import is_json_document
 
 MAX_WHOLE_BYTES = 256 * 2**20
 """Of a file that cannot be read piece by piece, after decompression."""

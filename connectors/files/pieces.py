@@ -10,14 +10,14 @@ from connectors.files.opened import TAIL, Opened
 from connectors.readings import Readings
 from connectors.tables.cells import Report, TableError
 from connectors.tables.content import as_utf8
-from connectors.tables.delimited import read_rows
 from connectors.tables.formats import describe, read_cells
-from connectors.tables.layout import Layout, find_layout
 from connectors.tables.limits import LONG_LINE, MAX_LINE_BYTES
-from connectors.tables.lines import after_lines, split
 from connectors.tables.melt import melt
-from connectors.tables.records import is_json_lines, is_whole_object, read_records
 from connectors.tables.settings import TableSettings
+from connectors.tables.text.delimited import read_rows
+from connectors.tables.text.json_records import is_json_lines, is_whole_object, read_records
+from connectors.tables.text.layout import Layout, find_layout
+from connectors.tables.text.lines import after_lines, split
 from connectors.times import HOUR, MINUTE, format_duration, now
 
 PIECE_BYTES = 2 * 2**20

@@ -4,11 +4,11 @@ import numpy as np
 
 from connectors.tables.cells import Cells, Report
 from connectors.tables.content import PARQUET, refuse_other_formats, utf8_lines
-from connectors.tables.delimited import read_rows
-from connectors.tables.layout import SEPARATORS, Layout, find_layout
-from connectors.tables.lines import after_lines, split
-from connectors.tables.records import is_json_array, is_json_lines, read_records
 from connectors.tables.settings import TableSettings
+from connectors.tables.text.delimited import read_rows
+from connectors.tables.text.json_records import is_json_array, is_json_lines, read_records
+from connectors.tables.text.layout import SEPARATORS, Layout, find_layout
+from connectors.tables.text.lines import after_lines, split
 from connectors.tables.typed import read_parquet
 
 

@@ -9,15 +9,15 @@ import polars as pl
 from connectors.readings import Readings
 from connectors.series import Series
 from connectors.tables.cells import Cells, Report, TableError, quoted, some
-from connectors.tables.clock import Clock, find_clock
-from connectors.tables.identity import Identity, bookkeeping, find_identity
+from connectors.tables.columns.identity import Identity, bookkeeping, find_identity
+from connectors.tables.columns.numbers import NumberReader
+from connectors.tables.columns.values import interpret
 from connectors.tables.limits import MAX_SERIES
 from connectors.tables.names import tidy, unique_names, unit_in
-from connectors.tables.numbers import NumberReader
 from connectors.tables.settings import TableSettings
-from connectors.tables.stamps import Stamps
-from connectors.tables.values import interpret
-from connectors.tables.zones import to_utc
+from connectors.tables.time.clock import Clock, find_clock
+from connectors.tables.time.stamps import Stamps
+from connectors.tables.time.zones import to_utc
 from connectors.times import MINUTE
 
 

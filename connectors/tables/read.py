@@ -12,16 +12,16 @@ import polars as pl
 
 from connectors.errors import InputError
 from connectors.readings import Readings
-from connectors.tables.attributes import attributes
 from connectors.tables.cells import Report, TableError, some
+from connectors.tables.columns.attributes import attributes
 from connectors.tables.content import unpack
 from connectors.tables.formats import read_cells
 from connectors.tables.limits import MAX_FILE_BYTES
 from connectors.tables.melt import melt
 from connectors.tables.paths import table_files
 from connectors.tables.settings import TableSettings
-from connectors.tables.stamps import days
 from connectors.tables.stations import station_prefixes, with_prefix
+from connectors.tables.time.stamps import days
 from connectors.tables.typed import typed_cells
 from connectors.times import DAY, iso, now
 

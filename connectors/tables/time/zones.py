@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from connectors.tables.cells import Cells, Report, TableError, distinct, quoted
-from connectors.tables.stamps import Stamps, Times
+from connectors.tables.time.stamps import Stamps, Times
 from connectors.times import DAY, HOUR, MINUTE
 
 _HOURS = {

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from connectors.tables.cells import Cells, Report, TableError, quoted, sample
-from connectors.tables.lines import BLANK
+from connectors.tables.columns.numbers import NumberReader, is_failure
+from connectors.tables.columns.values import measures
 from connectors.tables.names import spelling
-from connectors.tables.numbers import NumberReader, is_failure
 from connectors.tables.settings import TableSettings
-from connectors.tables.stamps import is_written_date, parse_stamps
-from connectors.tables.values import measures
-from connectors.tables.zones import to_utc
+from connectors.tables.text.lines import BLANK
+from connectors.tables.time.stamps import is_written_date, parse_stamps
+from connectors.tables.time.zones import to_utc
 
 _TOTAL = re.compile(r"(?i)\s*((grand |sub)?totals?|sum|summe|gesamt|average|mean):?\s*")
 _CATEGORIES = ["none", "unknown", "nil", "mm"]

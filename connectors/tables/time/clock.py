@@ -9,10 +9,10 @@ import polars as pl
 
 from connectors.tables.cells import Cells, Report, TableError, quoted, sample, some
 from connectors.tables.names import LOOSE_TIME, TIME, ZONE, key, names_time, tokens
-from connectors.tables.numeric_times import EARLIEST, LATEST, clock_text, from_number, from_parts, iso_dates
 from connectors.tables.settings import TableSettings
-from connectors.tables.stamps import ORDER_NAMES, Stamps, has_clock, is_clock, is_written_date, parse_stamps
-from connectors.tables.zones import offset_of
+from connectors.tables.time.numeric import EARLIEST, LATEST, clock_text, from_number, from_parts, iso_dates
+from connectors.tables.time.stamps import ORDER_NAMES, Stamps, has_clock, is_clock, is_written_date, parse_stamps
+from connectors.tables.time.zones import offset_of
 from connectors.times import DAY
 
 _PARTS = {

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from connectors.payloads.values import SWITCH_WORDS
 from connectors.tables.cells import Cells, Report, TableError, distinct, quoted, sample, some
-from connectors.tables.clock import find_column
+from connectors.tables.columns.numbers import is_missing, is_number
 from connectors.tables.limits import MAX_SERIES
 from connectors.tables.names import PLACE, QUALITY, UNIT, VALUE, identity_stem, key, names_identity, tidy
-from connectors.tables.numbers import is_missing, is_number
 from connectors.tables.settings import TableSettings
-from connectors.tables.stamps import Times
+from connectors.tables.time.clock import find_column
+from connectors.tables.time.stamps import Times
 
 _ROW_NUMBER = {"", "record", "recnbr", "index", "row", "unnamed0", "column1"}
 _MAYBE_ROW_NUMBER = {"no", "nr", "n", "id", "rec", "seq", "sample", "scan", "entryid", "rowid", "recordid", "line"}

@@ -8,12 +8,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from connectors.tables.cells import Cells
-from connectors.tables.layout import Layout
+from connectors.tables.columns.numbers import hundreds_beside_thousands, is_missing, is_number
 from connectors.tables.limits import MAX_LINE_BYTES
-from connectors.tables.lines import COMMENT, after_lines, count_of, split
 from connectors.tables.names import names_identity
-from connectors.tables.numbers import hundreds_beside_thousands, is_missing, is_number
 from connectors.tables.settings import TableSettings
+from connectors.tables.text.layout import Layout
+from connectors.tables.text.lines import COMMENT, after_lines, count_of, split
 
 _FLOAT = {mark: re.compile(rf"[-+]?(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?", re.ASCII) for mark in ".,"}
 _CODE = re.compile(r"0\d+|\d{16,}")

@@ -5,7 +5,7 @@ import polars as pl
 
 from connectors.tables.cells import Cells, sample
 from connectors.tables.names import LOOSE_TIME, key, names_time
-from connectors.tables.stamps import Stamps, Times, days, is_clock, parse_stamps, time_of_day
+from connectors.tables.time.stamps import Stamps, Times, days, is_clock, parse_stamps, time_of_day
 from connectors.times import DAY, now
 
 EARLIEST, LATEST = days(1700, 1, 1) * DAY, days(2300, 1, 1) * DAY

@@ -4,7 +4,10 @@ import re
 from dataclasses import dataclass
 
 from connectors.tables.cells import TableError
-from connectors.tables.heading import (
+from connectors.tables.columns.numbers import is_missing
+from connectors.tables.limits import LONG_LINE, MAX_COLUMNS, MAX_HEADING_LINES, MAX_LINE_BYTES
+from connectors.tables.names import names_time, unique_names
+from connectors.tables.text.heading import (
     SAMPLE_COLUMNS,
     Shape,
     find_heading,
@@ -13,10 +16,7 @@ from connectors.tables.heading import (
     timed_headers,
     usual_width,
 )
-from connectors.tables.limits import LONG_LINE, MAX_COLUMNS, MAX_HEADING_LINES, MAX_LINE_BYTES
-from connectors.tables.lines import Row, close_quote, is_blank, is_comment, split
-from connectors.tables.names import names_time, unique_names
-from connectors.tables.numbers import is_missing
+from connectors.tables.text.lines import Row, close_quote, is_blank, is_comment, split
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 """In order of preference: the earlier ones are rarer inside cells."""

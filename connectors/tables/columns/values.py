@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from connectors.payloads.values import COMPASS, SWITCH_WORDS
 from connectors.series import SWITCH, Series
 from connectors.tables.cells import Report, quoted
+from connectors.tables.columns.numbers import Column, is_failure
 from connectors.tables.limits import MAX_STATES
 from connectors.tables.names import is_unit, spelling
-from connectors.tables.numbers import Column, is_failure
 
 _GERMAN = {point.replace("e", "o"): degrees for point, degrees in COMPASS.items()}
 _DEGREES = COMPASS | _GERMAN | {"north": 0.0, "east": 90.0, "south": 180.0, "west": 270.0}

@@ -3,10 +3,10 @@
 from collections import Counter
 from itertools import pairwise
 
-from connectors.tables.lines import Row, split
+from connectors.tables.columns.numbers import is_failure, is_missing, is_number
 from connectors.tables.names import TIME, is_subheading, key, names_time
-from connectors.tables.numbers import is_failure, is_missing, is_number
-from connectors.tables.stamps import is_clock, is_stamp
+from connectors.tables.text.lines import Row, split
+from connectors.tables.time.stamps import is_clock, is_stamp
 
 SAMPLE_COLUMNS = 40
 _RUN = 12

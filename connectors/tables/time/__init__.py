@@ -1,0 +1,1 @@
+"""From cells to the time of each row."""
