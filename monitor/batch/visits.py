@@ -10,13 +10,13 @@ import polars as pl
 
 from connectors.errors import InputError
 from connectors.tables.cells import Cells, Report, TableError, quoted, some
-from connectors.tables.clock import find_clock
+from connectors.tables.columns.numbers import NumberReader
 from connectors.tables.content import unpack
 from connectors.tables.formats import read_cells
 from connectors.tables.names import key
-from connectors.tables.numbers import NumberReader
 from connectors.tables.settings import TableSettings
-from connectors.tables.zones import to_utc
+from connectors.tables.time.clock import find_clock
+from connectors.tables.time.zones import to_utc
 from connectors.times import now
 from monitor.alerts.alert import Mark, VisitKind
 from monitor.engine.settings import matches
@@ -35,7 +35,7 @@ def read_visits(path: Path, table: TableSettings, *, names: Collection[str] = ()
     Of `table`, the zone, the order of dates, the decimal mark and the encoding apply. With `names`, every row must
     match one of those series.
     """
-    settings = table.model_copy(update={"time_column": (), "id_column": (), "missing": ()})
+    settings = TableSettings(**table.model_dump(include={"timezone", "date_order", "decimal", "encoding"}))
     report = Report()
     try:
         try:
