@@ -1,6 +1,7 @@
 """The dependency graph of a stretch of history: `monitor.learn_graph` and the job behind `grangerd graph`."""
 
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, get_args
@@ -28,6 +29,7 @@ MAX_STEPS = 2_000_000
 MAX_VALUES = {"itgh": 50_000_000, "hggm": 50_000_000, "granger": 10_000_000}
 MAX_PRODUCTS = 250_000_000
 """Entries of the Gram matrix that a method holds."""
+_MOST_SHORT_SERIES = 100  # that are too short for a model, and still listed in the graph
 
 
 def learn_graph(
@@ -60,17 +62,29 @@ def learn_graph(
     return graph_of(frame_readings(values, TableSettings(timezone=timezone)), engine, families or {}, threads)[0]
 
 
+def _warn(notes: Sequence[str]) -> None:
+    for note in notes:
+        warnings.warn(note, stacklevel=4)
+
+
 def graph_of(
     readings: "Readings",
     settings: "EngineSettings",
     families: Mapping[str, str],
     threads: int,
     progress: Progress = lambda fraction: None,
+    show_notes: Callable[[Sequence[str]], None] = _warn,
 ) -> tuple[Graph, int | None]:
     """The graph, and its step in ms if that is known. `families` may have patterns for names."""
     from monitor.engine.settings import matches
+    from monitor.grid.strays import only_series
     from monitor.grid.table import to_table
 
+    counts = np.bincount(readings.index, minlength=len(readings.series))
+    if np.count_nonzero(kept := counts >= MIN_ROWS) + _MOST_SHORT_SERIES < len(counts):
+        kept[:_MOST_SHORT_SERIES] |= not kept.any()
+        readings, notes = only_series(readings, kept)
+        show_notes(notes)
     own = [settings.for_series(one.name) for one in readings.series]
     series = tuple(
         replace(one, kind=given.kind or one.kind, unit=given.unit or one.unit)
@@ -82,14 +96,15 @@ def graph_of(
     table = to_table(
         replace(readings.take(possible), series=series), settings.step if timed else None, settings.timezone
     )
+    show_notes(table.notes)
     clock, step = (table.clock, table.step) if timed else (None, settings.step)
     if clock is None and step:
         clock = np.arange(len(table.time)) * step
 
-    chosen: dict[str, str] = {given.match: given.family for given in own if given.family}
+    names = [one.name for one in table.series]
+    chosen: dict[str, str] = {given.match: given.family for given in own if given.family and given.match in names}
     for pattern, family in families.items():
-        names = [one.name for one in series if matches(pattern, one.name)]
-        chosen |= dict.fromkeys(names or [pattern], family)
+        chosen |= dict.fromkeys([name for name in names if matches(pattern, name)] or [pattern], family)
     return _learn(table.values, clock, table.series, settings.model, chosen, threads, progress), step
 
 

@@ -68,11 +68,11 @@ def stored_records(
 
 def _from_readings(readings: Readings, engine: EngineSettings, settings: ClusterSettings) -> Records:
     table = to_table(readings, engine.step, engine.timezone)
-    return table_records(table, settings.records or usual_kind(table), settings)
+    return replace(table_records(table, settings.records or usual_kind(table), settings), notes=table.notes)
 
 
 def _described(records: Records, settings: ClusterSettings, notes: Sequence[str]) -> Records:
-    records = replace(records, notes=tuple(notes))
+    records = replace(records, notes=(*records.notes, *notes))
     if settings.metadata is None:
         return records
     return with_metadata(records, read_frame(settings.metadata)[0], str(settings.metadata))

@@ -57,7 +57,8 @@ def rank_similar(
             )
     usual: Measure = "correlation" if "correlation" in suitable else "information"
     chosen = list(dict.fromkeys([*(measures or [usual]), *(suitable if every_measure else ())]))
-    notes = [f"no {one} for {name} ({type}): {why}" for one, why in reasons.items() if why and every_measure]
+    notes = list(table.notes)
+    notes += [f"no {one} for {name} ({type}): {why}" for one, why in reasons.items() if why and every_measure]
 
     matches, unscored = [], dict[tuple[str, str], list[str]]()
     for j, other in enumerate(table.series):

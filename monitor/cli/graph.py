@@ -54,5 +54,5 @@ def graph(
             raise InputError(f"{option} needs --method {owner}")
     settings = overlaid(inputs.settings, {"model": model, "step": step})
     with progress("Learning the graph") as update:
-        learned = graph_of(inputs.readings, settings, families, threads or cores(), update)
+        learned = graph_of(inputs.readings, settings, families, threads or cores(), update, show_notes)
     sys.stdout.buffer.write(FORMATS[form](*learned).encode())

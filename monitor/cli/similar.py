@@ -55,7 +55,7 @@ def similar(
     show_notes(inputs.notes)
     with progress("Comparing") as update:
         ranking = rank_similar(
-            to_table(inputs.readings, inputs.settings.step, inputs.settings.timezone),
+            to_table(inputs.readings, inputs.settings.step, inputs.settings.timezone, around=name),
             name,
             [cast(Measure, one) for one in asked if one != "all"],
             every_measure="all" in asked,

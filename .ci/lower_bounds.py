@@ -1,0 +1,10 @@
+"""Print the oldest version of each dependency that pyproject.toml allows, as constraints for pip."""
+
+import re
+import tomllib
+from pathlib import Path
+
+project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+for requirement in [*project["dependencies"], *project["optional-dependencies"]["dask"]]:
+    if bound := re.match(r"([\w.-]+).*?>=([\w.]+)", requirement):
+        print(f"{bound[1]}=={bound[2]}")
