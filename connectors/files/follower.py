@@ -4,19 +4,21 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from connectors.files.cursor import Cursor
-from connectors.files.naming import Naming, station_of
+from connectors.files.delivering import Deliverer
+from connectors.files.naming import Naming
 from connectors.files.opened import Opened, Stamp, opened
 from connectors.files.outbox import Outbox
 from connectors.files.pieces import Piece, last_line, next_piece
-from connectors.files.repeats import Repeats
+from connectors.files.rereading import as_now_read
 from connectors.files.rotation import Search, stamp_of
 from connectors.files.settings import FileSettings
+from connectors.files.stations import Stations
 from connectors.tables.cells import TableError
 from connectors.tables.paths import matching
-from connectors.tables.stations import with_prefix
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +28,8 @@ QUIET_SECONDS = 60
 """A file that arrived whole and has stayed as it is for this long is finished, even without a last line end."""
 FORGET_SECONDS = 3600
 """A file that is gone, or rotated out of the pattern, is still looked for this long after it last changed."""
+CHECKED_BYTES_A_SECOND = 20 * 2**20
+"""How fast the files that changed are searched for an edit in what was read before: about 1% of a core."""
 _ARRIVING_SECONDS = 5
 
 
@@ -46,11 +50,15 @@ class Follower:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._settings, self._outbox, self._clock = settings, outbox, clock
-        self._naming, self._repeats = Naming(settings, others, stored), Repeats()
         self._cursors = {key[len(KEY) :]: Cursor.load(text) for key, text in stored.items() if key.startswith(KEY)}
+        self._stations = Stations(settings, self._cursors)
+        self._deliverer = Deliverer(Naming(settings, others, stored, self._cursors), stored, outbox)
+        self._fingerprint = settings.fingerprint
+        self._unchecked = dict.fromkeys(path for path, cursor in self._cursors.items() if not cursor.checked)
+        """The files whose turn to be searched for an edit is to come, in order."""
+        self._next_check = float("-inf")
         self._seen: dict[str, tuple[Stamp | None, float]] = {}
         """Each file as it was at the last pass, and since when."""
-        self._described: set[str] = set()
         self.matched = 0
         self.problems: dict[str, Problem] = {}
         self.events: Counter[str] = Counter()
@@ -73,9 +81,11 @@ class Follower:
         changed = [path for path, cursor in self._cursors.items() if stamps[path] != cursor.stamp]
         self._relocate([path for path in changed if self._seen[path] is not before.get(path)], stamps, wanted)
         due = [(stamp.modified, path) for path, stamp in stamps.items() if stamp and self._is_due(path, stamp, now)]
+        self._stations.survey(matched[-MAX_FILES:])
         for _, path in sorted(due):  # oldest first, so that a rotated file is drained before its successor
             if path in wanted or path in self._cursors:
                 self._read(path, stamps[path])
+        self._look_for_edits(now)
         for path in [path for path in self._cursors if path not in wanted or not stamps[path]]:
             if now - self._seen[path][1] > FORGET_SECONDS:
                 self._forget(path, stamps[path])
@@ -92,7 +102,7 @@ class Follower:
         if problem := self.problems.get(path):
             return problem.stamp != stamp and now >= problem.retry_at
         cursor = self._cursors.get(path)
-        if cursor is None or cursor.stamp != stamp or not cursor.done:
+        if cursor is None or cursor.stamp != stamp or not cursor.done or cursor.settings != self._fingerprint:
             return True
         return cursor.unended and not cursor.grown and now - self._seen[path][1] >= QUIET_SECONDS
 
@@ -119,6 +129,22 @@ class Follower:
             stamps[path] = self._stamp(path)
             self._seen[path] = stamps[path], self._clock()
 
+    def _look_for_edits(self, now: float) -> None:
+        """A file's start and end are compared at each change. All between is compared here, as time allows."""
+        while self._unchecked and self._next_check <= now:
+            del self._unchecked[path := next(iter(self._unchecked))]
+            if (cursor := self._cursors.get(path)) is None:
+                continue
+            self._next_check = max(self._next_check, now - 1) + cursor.offset / CHECKED_BYTES_A_SECOND
+            with suppress(OSError, TableError), opened(path, self._settings.encoding) as file:
+                checksum = file.checksum(cursor.offset)
+                if cursor.checksum in (None, checksum):
+                    self._set(path, replace(cursor, checksum=checksum, checked=True), mended=False)
+                elif cursor.continues_in(file):  # if not, it was replaced just now, and the next pass sees to that
+                    self.events["rewrite"] += 1
+                    self._set(path, cursor.successor())
+                    self._read(path, file.stamp)
+
     def _continues(self, path: str) -> bool:
         try:
             with opened(path, self._settings.encoding) as file:
@@ -130,12 +156,17 @@ class Follower:
         began = self._clock()
         try:
             with opened(path, self._settings.encoding) as file:
-                cursor = self._cursors.get(path) or Cursor(station_of(self._settings.path, path))
+                cursor = self._cursors.get(path) or replace(self._stations.cursor_for(path), settings=self._fingerprint)
                 if not cursor.continues_in(file):
                     if file.stamp != stamp:
                         return  # replaced just now: the next pass looks for the old one
                     cursor = cursor.successor()
+                if cursor.settings != self._fingerprint:
+                    self._set(path, cursor := as_now_read(file, cursor, self._settings))
+                cursor, spoilt = self._stations.checked(path, file.size, cursor)
                 self._drain(path, file, cursor)
+                for other in spoilt:  # this file's readings took the place of some of theirs
+                    self._set(other, self._cursors[other].successor())
             self.problems.pop(path, None)
         except TableError as error:
             if error.reason not in ("unreadable", "no_time") or began - self._seen[path][1] >= _ARRIVING_SECONDS:
@@ -157,25 +188,22 @@ class Follower:
             self._deliver(path, last_line(file, cursor, self._settings), again=True)
 
     def _deliver(self, path: str, piece: Piece, *, again: bool) -> Cursor:
-        cursor, report = piece.cursor, piece.report
-        prefix = self._naming.prefix(piece)
-        if len(piece.readings) and cursor.station not in self._described:
-            self._described.add(cursor.station)
-            for note in report.inferences(path):
-                log.log(logging.INFO if len(self._described) <= 20 else logging.DEBUG, "%s", note)
-        for reason, count in report.rejected.items():
-            self._outbox.refuse(reason, count, f"{report.samples[reason][1]} in {path}")
-        self._outbox.cursors |= self._naming.changes
-        self._naming.changes.clear()
-        self._cursors[path] = cursor
-        readings = self._repeats.new(cursor.station, with_prefix(piece.readings, prefix), again=again)
-        self._outbox.add(readings, KEY + path, cursor.dump())
-        return cursor
+        readings = self._deliverer.readings(path, piece, again=again, rivalled=path in self._stations.rivalled)
+        self._keep(path, piece.cursor)
+        self._outbox.add(readings, KEY + path, piece.cursor.dump())
+        return piece.cursor
 
-    def _set(self, path: str, cursor: Cursor) -> None:
-        self._cursors[path] = cursor
+    def _set(self, path: str, cursor: Cursor, *, mended: bool = True) -> None:
+        self._keep(path, cursor)
         self._outbox.cursors[KEY + path] = cursor.dump()
-        self.problems.pop(path, None)
+        if mended:
+            self.problems.pop(path, None)
+
+    def _keep(self, path: str, cursor: Cursor) -> None:
+        self._cursors[path] = cursor
+        self._stations.note(cursor)
+        if not cursor.checked:
+            self._unchecked[path] = None
 
     def _forget(self, path: str, stamp: Stamp | None) -> None:
         if self._cursors.pop(path).unended and stamp:

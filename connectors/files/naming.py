@@ -1,42 +1,39 @@
 """What a followed file's series are called. A station's prefix is decided once, with its first readings."""
 
 import json
-import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
 from connectors.files.cursor import Cursor
 from connectors.files.opened import HEAD, opened
 from connectors.files.pieces import Piece, next_piece
 from connectors.files.settings import FileSettings
+from connectors.files.stations import family_of, station_of
 from connectors.tables.cells import TableError
-from connectors.tables.content import as_utf8
+from connectors.tables.content import content_of
 from connectors.tables.paths import is_pattern, root_of, table_files
-from connectors.tables.stations import stem_of, undated
-from connectors.tables.text.layout import SEPARATORS
+from connectors.tables.settings import SEPARATORS
 from connectors.tables.text.lines import split
 
 KEY = "station:"
 _MOST_NAMES = 200
 
 
-@lru_cache(maxsize=20_000)
-def station_of(pattern: Path, file: str) -> str:
-    """The path of a file without its dates, which all the files of one station share."""
-    root, path = root_of(pattern), Path(file)
-    folders = re.sub(r"(?<![^/])20\d\d(/\d\d){0,3}(?![^/])", "", str(path.parent.relative_to(root)))
-    return str(root.joinpath(*map(undated, folders.split("/")), undated(stem_of(path))))
-
-
 class Naming:
     """Series are named by their headers, unless another station's file, of any `[[file]]` table, has the same ones."""
 
-    def __init__(self, settings: FileSettings, others: Sequence[FileSettings], stored: Mapping[str, str]) -> None:
-        self._settings = settings
+    def __init__(
+        self,
+        settings: FileSettings,
+        others: Sequence[FileSettings],
+        stored: Mapping[str, str],
+        cursors: Mapping[str, Cursor],
+    ) -> None:
+        """`cursors` are the follower's, by path, which say the station of each file that it has begun."""
+        self._settings, self._cursors = settings, cursors
         self._all = [settings, *(one for one in others if one != settings and one.prefix in (None, ""))]
         self._prefixes: dict[str, str] = {}
         self._holders: dict[int, set[str]] = defaultdict(set)
@@ -49,16 +46,21 @@ class Naming:
                 self._prefixes[key.removeprefix(KEY)] = record["prefix"]
                 self._note(key.removeprefix(KEY), record["names"])
 
-    def prefix(self, piece: Piece) -> str:
+    def prefix(self, piece: Piece, *, rivalled: bool) -> str:
+        """`rivalled` says that another station's file is known to have the same columns."""
         station = piece.cursor.station
         if self._settings.prefix is not None:
             return self._settings.prefix.replace("{station}", _label(self._settings.path, station)).rstrip("/")
-        if station not in self._prefixes and len(piece.readings):
-            names = [] if piece.report.names_stations else _hashes(_names(piece))
-            self._prefixes[station] = self._unique_label(station) if self._collides(station, names) else ""
+        if station not in self._prefixes and piece.names:
+            names = [] if piece.report.names_stations else _hashes(piece.names)
+            apart = (rivalled and bool(names)) or self._collides(station, names)
+            self._prefixes[station] = self._unique_label(station) if apart else ""
             self._note(station, names)
             self.changes[KEY + station] = json.dumps({"prefix": self._prefixes[station], "names": names})
         return self._prefixes.get(station, "")
+
+    def _station(self, pattern: Path, file: str) -> str:
+        return self._cursors[file].station if file in self._cursors else station_of(pattern, file)
 
     def _note(self, station: str, names: Iterable[int]) -> None:
         self._surveyed.add(station)
@@ -72,8 +74,10 @@ class Naming:
 
         for settings in self._all:
             for file in table_files(settings.path) if names and not known() else ():
-                other = station_of(settings.path, str(file))
-                if other != station and other not in self._surveyed and (found := _names_in(file, settings)):
+                other = self._station(settings.path, str(file))
+                if other in self._surveyed or other in (station, family_of(station)):
+                    continue
+                if found := _names_in(file, settings):
                     self._note(other, _hashes(found))
                     if known():
                         return True
@@ -83,7 +87,7 @@ class Naming:
         """With the folder's name, if another table follows a file of the same name elsewhere."""
         label = _label(self._settings.path, station)
         others = (
-            (one.path, station_of(one.path, str(file))) for one in self._all[1:] for file in table_files(one.path)
+            (one.path, self._station(one.path, str(file))) for one in self._all[1:] for file in table_files(one.path)
         )
         if any(other != station and _label(pattern, other) == label for pattern, other in others):
             return f"{root_of(self._settings.path).name}/{label}"
@@ -99,17 +103,18 @@ def _label(pattern: Path, station: str) -> str:
     return "/".join(parts).encode(errors="replace").decode() or root.name
 
 
-def _names(piece: Piece) -> list[str]:
-    return [one.name for one in piece.readings.series]
-
-
 def _names_in(path: Path, settings: FileSettings) -> list[str]:
     """The series of a file, or the cells of its first lines if it has no readings yet."""
     with suppress(OSError, TableError), opened(str(path), settings.encoding) as file:
         with suppress(TableError):
-            if names := _names(next_piece(file, Cursor(""), settings, HEAD)):
+            if names := next_piece(file, Cursor(), settings, HEAD).names:
                 return names
-        lines = as_utf8(file.read(0, HEAD), file.encoding).decode(errors="replace").split("\n")[:4]
+        lines = (
+            (file.held or content_of(file.read(0, HEAD), settings.encoding))
+            .data[:HEAD]
+            .decode(errors="replace")
+            .split("\n")[:4]
+        )
         return [
             cell
             for line in lines

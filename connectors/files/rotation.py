@@ -11,7 +11,7 @@ from pathlib import PurePath
 from connectors.files.cursor import Cursor
 from connectors.files.opened import Stamp, opened
 from connectors.tables.cells import TableError
-from connectors.tables.stations import ROTATED, stem_of, undated
+from connectors.tables.stations import ROTATED, stem_of, unnumbered
 
 _MOST_COPIES = 8
 _MOST_SUBFOLDERS = 20
@@ -41,7 +41,7 @@ class _Listing:
 
 
 def _lineage(name: str) -> str:
-    return re.sub(rf"{ROTATED}$", "", undated(stem_of(PurePath(name))))
+    return re.sub(rf"{ROTATED}$", "", unnumbered(stem_of(PurePath(name))))
 
 
 class Search:

@@ -1,9 +1,12 @@
 """The `[[file]]` table."""
 
-from pydantic import Field
+import json
+
+from pydantic import Field, field_validator
 
 from connectors.settings import ConfigPath, Duration
-from connectors.tables.settings import TableSettings
+from connectors.tables.settings import LAYOUT_SETTINGS, TableSettings
+from connectors.tables.time.patterns import time_format
 from connectors.times import SECOND
 
 
@@ -15,6 +18,18 @@ class FileSettings(TableSettings):
     prefix: str | None = None
     """Put before each series' name; `{station}` stands for a file's name without dates. Default: if need be."""
     poll: Duration = Field(SECOND, ge=10)
+
+    @field_validator("time_format")
+    @classmethod
+    def _has_year(cls, text: str | None) -> str | None:
+        if text and (pattern := time_format(text).pattern) and "<year>" not in pattern:
+            raise ValueError("the rows of a followed file need their full date, or a count of time since one")
+        return text
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the settings that say what a file's columns are. When it changes, the files are read anew."""
+        return json.dumps(self.model_dump(include={"sheet", "time_format", *LAYOUT_SETTINGS}, exclude_defaults=True))
 
     @property
     def label(self) -> str:

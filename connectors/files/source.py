@@ -50,7 +50,7 @@ class FileSource:
         for path in files:
             try:
                 with opened(str(path), self._settings.encoding) as file:
-                    next_piece(file, Cursor(""), self._settings)
+                    next_piece(file, Cursor(), self._settings)
             except OSError as error:
                 problems.append(TableError.of(error).for_config(path))
             except TableError as error:

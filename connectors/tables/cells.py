@@ -22,6 +22,9 @@ class TableError(InputError):
     def of(error: OSError) -> "TableError":
         return TableError("unreadable", (error.strerror or "cannot be read").lower())
 
+    def within(self, place: str) -> "TableError":
+        return TableError(self.reason, f"in {place}, {self.cause}", self.line, self.setting, self.choices)
+
     def for_command(self, path: object) -> InputError:
         place = f"{path}, line {self.line}" if self.line else path
         option = "--" + self.setting.replace("_", "-")
@@ -46,9 +49,11 @@ class Cells:
     separator: str = ""
     decimal: str = "point"
     """The mark that the columns of floats were written with."""
+    stations: Mapping[str, str] = field(default_factory=dict)
+    """Each column's station, where the header says."""
 
     def take(self, rows: NDArray[np.bool_]) -> "Cells":
-        return replace(self, frame=self.frame.filter(rows), line=self.line[rows])
+        return self if rows.all() else replace(self, frame=self.frame.filter(rows), line=self.line[rows])
 
 
 @dataclass(slots=True)
@@ -56,10 +61,13 @@ class Report:
     first_line: int = 1
     """Earlier lines are context: they help to infer, but were delivered and counted before."""
     inferred: list[str] = field(default_factory=list)
+    doubts: dict[str, TableError] = field(default_factory=dict)
+    """The checks of its own guesses that failed, each with the setting that settles it."""
     set_aside: dict[str, str] = field(default_factory=dict)
     """Why each column that gives no series does not."""
     learned: dict[str, object] = field(default_factory=dict)
     """The table settings that the data proved, for its later parts, which may not prove them again."""
+    has_header: bool = True
     assumed_utc: bool = False
     last_time: int | None = None
     names_stations: bool = False
@@ -76,6 +84,24 @@ class Report:
             cause = causes if isinstance(causes, str) else f"{quoted(causes[int(new[0])])} {about}"
             self.samples.setdefault(reason, (int(lines[new[0]]), cause))
 
+    def doubt(self, about: str, cause: str, line: int | None = None, setting: str = "", choices: str = "") -> None:
+        """Only the first doubt `about` each thing is kept."""
+        self.doubts.setdefault(about, TableError("doubt", cause, line, setting, choices))
+
+    def include(self, part: "Report", place: str) -> None:
+        """Take over the report on one sheet."""
+        self.inferred += [place, *part.inferred[1:]]
+        self.doubts = {about: doubt.within(place) for about, doubt in part.doubts.items()} | self.doubts
+        self.samples = {
+            why: (line, f"in {place}, {cause}") for why, (line, cause) in part.samples.items()
+        } | self.samples
+        self.set_aside |= part.set_aside
+        self.learned |= part.learned
+        self.rejected += part.rejected
+        self.assumed_utc |= part.assumed_utc
+        self.names_stations |= part.names_stations
+        self.last_time = part.last_time
+
     def columns_set_aside(self) -> str:
         return some([f"{name} ({why})" for name, why in self.set_aside.items()])
 
@@ -86,11 +112,21 @@ class Report:
         return notes
 
     def notes(self, path: object) -> list[str]:
-        notes = self.inferences(path)
+        notes = self.inferences(path) + [str(doubt.for_command(path)) for doubt in self.doubts.values()]
         for reason, (line, cause) in self.samples.items():
             more = self.rejected[reason] - 1
             notes.append(f"{path}, line {line}: skipped: {cause}" + (f" (and {more:,} more like it)" if more else ""))
         return notes
+
+
+def find_column(cells: Cells, wanted: str, setting: str) -> str:
+    """The column that a setting names, in any case, or numbers from 1."""
+    names = cells.frame.columns
+    known = {str(at): name for at, name in enumerate(names, 1)} | {name.casefold(): name for name in reversed(names)}
+    if found := wanted if wanted in names else known.get(wanted.strip().casefold()):
+        return found
+    cause = f"there is no column {quoted(wanted)}, only {some(list(map(quoted, names)))}"
+    raise TableError("no_column", cause, None, setting, "COLUMN")
 
 
 def quoted(cell: object) -> str:

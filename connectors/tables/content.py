@@ -4,20 +4,53 @@ import gzip
 import os
 import zlib
 from io import BufferedReader
+from typing import Literal, NamedTuple
+
+from bs4.dammit import UnicodeDammit
 
 from connectors.tables.cells import TableError
 
 GZIP = b"\x1f\x8b"
-PARQUET = b"PAR1"
 _OTHERS = {
-    b"PK\x03\x04": "a workbook or a zip archive; save or unpack it as CSV",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook; save it as CSV",
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook; save it as .xlsx or CSV",
     b'"TOB': "a binary Campbell file; convert it to TOA5",
     b"\xfd7zXZ": "compressed with xz; only gzip is read",
     b"\x28\xb5\x2f\xfd": "compressed with zstd; only gzip is read",
     b"BZh91AY": "compressed with bzip2; only gzip is read",
     b"SQLite format": "a database; export a table as CSV",
 }
+
+
+class Content(NamedTuple):
+    kind: Literal["text", "Parquet", "workbook"]
+    data: bytes
+    """Text is UTF-8, with a line feed in each line end."""
+    encoding: str | None = None
+    """What the text was written in. None if it is ASCII, which leaves that open."""
+
+
+def content_of(data: bytes, encoding: str | None) -> Content:
+    for magic, what in _OTHERS.items():
+        if data.startswith(magic):
+            raise TableError("unreadable", f"this is {what}")
+    if data.startswith((b"PAR1", b"PK\x03\x04")):
+        return Content("Parquet" if data.startswith(b"PAR1") else "workbook", data)
+    text, encoding = decode(data, encoding)
+    return Content("text", text.replace(b"\r", b"\n") if ends_lines_with_cr(text) else text, encoding)
+
+
+def decode(data: bytes, encoding: str | None) -> tuple[bytes, str | None]:
+    """The only place where bytes become text. Returns it as UTF-8, and its encoding unless that is ASCII."""
+    if encoding:
+        return data.decode(encoding, "replace").removeprefix("\ufeff").encode(errors="replace"), encoding
+    found = UnicodeDammit(data, user_encodings=["ascii", "utf-8", "cp1252", "latin-1"])
+    encoding = found.original_encoding
+    return (found.unicode_markup or "").encode(errors="replace"), None if encoding == "ascii" else encoding
+
+
+def ends_lines_with_cr(data: bytes) -> bool:
+    head = data[:65536].rstrip()
+    return b"\r" in head and b"\n" not in head
 
 
 def unpack(file: BufferedReader, limit: int) -> bytes:
@@ -42,31 +75,3 @@ def unpack(file: BufferedReader, limit: int) -> bytes:
 
 def _too_large(limit: int) -> TableError:
     return TableError("too_large", f"more than the limit of {limit // 2**20:,} MiB; split the file")
-
-
-def refuse_other_formats(data: bytes) -> None:
-    for magic, what in _OTHERS.items():
-        if data.startswith(magic):
-            raise TableError("unreadable", f"this is {what}")
-
-
-def as_utf8(data: bytes, encoding: str | None) -> bytes:
-    if encoding:
-        return data.decode(encoding, "replace").removeprefix("\ufeff").encode(errors="replace")
-    if data.isascii():
-        return data
-    from bs4.dammit import UnicodeDammit  # slow to import, and most files are ASCII
-
-    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"])
-    return (text.unicode_markup or "").encode(errors="replace")
-
-
-def utf8_lines(data: bytes, encoding: str | None) -> bytes:
-    """`data` as UTF-8, with a line feed in each line end."""
-    data = as_utf8(data, encoding)
-    return data.replace(b"\r", b"\n") if ends_lines_with_cr(data) else data
-
-
-def ends_lines_with_cr(data: bytes) -> bool:
-    head = data[:65536].rstrip()
-    return b"\r" in head and b"\n" not in head

@@ -9,8 +9,13 @@ MAX_SERIES = 200_000
 MAX_STATES = 64
 """A column with more different words than this is free text, not a state."""
 MAX_HEADING_LINES = 1000
+MAX_GIVEN_LINE = 100_000
+"""The last line that a user can name as the header, or as the first row."""
 MAX_HEADER_CHANGES = 200
 MAX_PARQUET_CELLS = 100_000_000
+MAX_WORKBOOK_BYTES = 512 * 2**20
+"""Unpacked."""
+MAX_SHEET_CELLS = 20_000_000
 
 
 def max_cells(text_bytes: int) -> int:

@@ -1,70 +1,96 @@
 """Cells to readings: the time, the station and the series of each."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from connectors.readings import Readings
 from connectors.series import Series
-from connectors.tables.cells import Cells, Report, TableError, quoted, some
+from connectors.tables.cells import Cells, Report, TableError, distinct, quoted, some
+from connectors.tables.columns.flags import find_flags, marked_bad
 from connectors.tables.columns.identity import Identity, bookkeeping, find_identity
-from connectors.tables.columns.numbers import NumberReader
-from connectors.tables.columns.values import interpret
+from connectors.tables.columns.numbers import NumberReader, is_missing
+from connectors.tables.columns.values import Values, doubt_codes, interpret
 from connectors.tables.limits import MAX_SERIES
 from connectors.tables.names import tidy, unique_names, unit_in
 from connectors.tables.settings import TableSettings
 from connectors.tables.time.clock import Clock, find_clock
+from connectors.tables.time.order import check_order, spread
 from connectors.tables.time.stamps import Stamps
 from connectors.tables.time.zones import to_utc
 from connectors.times import MINUTE
 
 
+@dataclass(frozen=True, slots=True)
+class Melted:
+    readings: Readings
+    """A name is listed once for each of its units, until `OneUnit` has joined them."""
+    lines: list[NDArray[np.int64]]
+    """Put end to end: the line that each reading came from."""
+
+
 def melt(
     cells: Cells, settings: TableSettings, report: Report, *, untimed: bool = False, previous: int | None = None
-) -> Readings:
+) -> Melted:
     """The readings in `cells`. With `untimed`, the rows of a table without times are a minute apart."""
     if not cells.frame.height:
-        return Readings.empty()
-    clock = find_clock(cells, settings, report) or _no_clock(cells, untimed and not settings.time_column, report)
+        return Melted(Readings.empty(), [])
+    clock = find_clock(cells, settings, report) or _no_clock(cells, untimed, report)
     cells, stamps = _timed_rows(cells, clock, report)
-    names = [name for name in cells.frame.columns if name not in clock.columns]
-    aside = bookkeeping(cells, names) | dict.fromkeys(clock.others, "another time")
-    identity = find_identity(cells, [name for name in names if name not in aside], stamps.wall, settings, report)
-    aside |= dict.fromkeys(identity.aliases, "another name")
-    report.set_aside |= {name: why for name, why in aside.items() if name not in identity.columns}
-    spoken_for = {*aside, *identity.columns, identity.unit}
-    names = [name for name in names if name not in spoken_for]
-    if len(names) * len(identity.labels) > MAX_SERIES:
-        raise TableError("too_many_series", f"more than the limit of {MAX_SERIES:,} series")
+    identity, names, flags = _roles(cells, clock, stamps, settings, report)
     header = " ".join([*clock.columns, *(cells.units.get(name, "") for name in clock.columns)])
-    time = to_utc(stamps, header, cells, settings.timezone, report, identity.group, previous)
+    moments = to_utc(stamps, header, cells, settings.timezone, report, identity.group, previous)
+    timed = np.isfinite(moments)
+    time = np.nan_to_num(moments).astype(np.int64)
+    fast = check_order(cells.take(timed), time[timed], identity.group[timed], report)
+    wanted = timed & (cells.line >= report.first_line)
+    bad_rows = _bad_rows(cells, flags, names, settings, report)
 
     reader = NumberReader(cells, names, settings, report)
-    wanted = np.isfinite(time) & (cells.line >= report.first_line)
-    time, group = np.nan_to_num(time).astype(np.int64), identity.group.astype(np.int32)
     series: list[Series] = []
-    size = len(names) * int(wanted.sum())
-    index, times, values = np.empty(size, np.int32), np.empty(size, np.int64), np.empty(size)
-    end = 0
-    for name in names:
-        column = reader.read(name)
-        own = interpret(column, _series(cells, name, identity), identity.group, cells.line, report)
-        keep = np.isfinite(column.number) & wanted
+    lines = []
+    size, end = len(names) * int(wanted.sum()), 0
+    index, times, numbers, bad = (
+        np.empty(size, np.int32),
+        np.empty(size, np.int64),
+        np.empty(size),
+        np.zeros(size, bool),
+    )
+    for name, own in zip(names, _series(cells, names, identity), strict=True):
+        values = interpret(reader.read(name), own, identity.group, cells.line, settings, report)
+        if name == identity.value and identity.unit:
+            values = _with_unit_column(values, cells.frame[identity.unit])
+        marked = bad_rows.get(name)
+        if (impossible := doubt_codes(name, values, cells.line, report)) is not None:
+            values = replace(values, series=[replace(one, kind="angle") for one in values.series])
+            marked = impossible if marked is None else marked | impossible
+        given = np.isfinite(values.number)
+        keep, own_time = given & wanted, time
+        if fast:
+            own_time = time.copy()
+            own_time[given] = spread(time[given], identity.group[given])
         count = int(np.count_nonzero(keep))
         if count < len(keep):
-            report.refuse("non_finite", cells.line[np.isinf(column.number)], f"an infinite value in {quoted(name)}")
-        rows = keep if count < len(keep) else slice(None)
+            report.refuse("non_finite", cells.line[np.isinf(values.number)], f"an infinite value in {quoted(name)}")
+        rows, place = keep if count < len(keep) else slice(None), slice(end, end := end + count)
         # Only the series that have readings are listed.
-        used = np.bincount(group[rows], minlength=len(own)) > 0 if len(own) > 1 else np.array([count > 0])
-        place = slice(end, end := end + count)
-        index[place] = (np.cumsum(used) - 1 + len(series))[group[rows]] if len(own) > 1 else len(series)
-        times[place], values[place] = time[rows], column.number[rows]
-        series += compress(own, used)
+        several = len(values.series) > 1
+        used = np.bincount(values.index[rows], minlength=len(values.series)) > 0 if several else np.array([count > 0])
+        index[place] = (np.cumsum(used) - 1 + len(series))[values.index[rows]] if several else len(series)
+        times[place], numbers[place] = own_time[rows], values.number[rows]
+        if marked is not None:
+            bad[place] = marked[rows]
+        series += compress(values.series, used)
+        lines.append(cells.line[rows])
+        _check_series(len(series))
     if wanted.any():
         report.last_time = int(time[wanted][-1])
-    return Readings(_distinctly_named(series), index[:end], times[:end], values[:end])
+    return Melted(
+        Readings(tuple(series), index[:end], times[:end], numbers[:end], bad[:end] if bad.any() else None), lines
+    )
 
 
 def _no_clock(cells: Cells, untimed: bool, report: Report) -> Clock:
@@ -83,11 +109,8 @@ def _timed_rows(cells: Cells, clock: Clock, report: Report) -> tuple[Cells, Stam
         return cells, clock.stamps
     lost = cells.take(~timed)
     filled = np.any([column.is_not_null().to_numpy() for column in lost.frame], axis=0)
-    written = lost.frame[clock.columns[0]].filter(filled)
-    for name in clock.columns[1:2]:
-        written = (
-            written.cast(pl.String).fill_null("") + " " + lost.frame[name].filter(filled).cast(pl.String).fill_null("")
-        )
+    texts = (lost.frame[name].filter(filled).cast(pl.String).str.strip_suffix(".0") for name in clock.columns)
+    written = pl.select(pl.concat_str(texts, separator=" ", ignore_nulls=True)).to_series()
     report.refuse("bad_time", lost.line[filled], written, "is not a time")
     zone = clock.stamps.zone
     return cells.take(timed), Stamps(
@@ -95,23 +118,63 @@ def _timed_rows(cells: Cells, clock: Clock, report: Report) -> tuple[Cells, Stam
     )
 
 
-def _series(cells: Cells, name: str, identity: Identity) -> list[Series]:
-    """A column's series, one for each group of rows."""
-    units = [cells.units.get(name) or unit_in(name)] * len(identity.labels)
-    if name != identity.value:
-        return [Series(f"{label}/{name}" if label else name, units[0]) for label in identity.labels]
-    if identity.unit:
-        given = cells.frame[identity.unit]
-        rows = np.flatnonzero(given.is_not_null().to_numpy())
-        groups, first = np.unique(identity.group[rows], return_index=True)
-        for at, unit in zip(groups, given.gather(rows[first]), strict=True):
-            units[at] = tidy(unit)[:40]
-    return [Series(label or name, unit) for label, unit in zip(identity.labels, units, strict=True)]
+def _roles(
+    cells: Cells, clock: Clock, stamps: Stamps, settings: TableSettings, report: Report
+) -> tuple[Identity, list[str], dict[str, str | None]]:
+    """What the rows are about, the columns that hold values, and the columns of flags."""
+    names = [name for name in cells.frame.columns if name not in clock.columns]
+    aside = bookkeeping(cells, names) | dict.fromkeys(clock.others, "another time")
+    flags = find_flags(cells, [name for name in names if name not in clock.others], settings)
+    aside |= {name: f"flags of {quoted(of)}" if of else "flags" for name, of in flags.items()}
+    identity = find_identity(cells, [name for name in names if name not in aside], stamps.wall, settings, report)
+    aside |= dict.fromkeys(identity.aliases, "another name")
+    report.set_aside |= {name: why for name, why in aside.items() if name not in identity.columns}
+    spoken_for = {*aside, *identity.columns, identity.unit}
+    names = [name for name in names if name not in spoken_for]
+    _check_series(len(names) * len(identity.labels))
+    return identity, names, flags
 
 
-def _distinctly_named(series: list[Series]) -> tuple[Series, ...]:
-    """A label can spell the same name as another label with a column."""
-    if len({one.name for one in series}) == len(series):
-        return tuple(series)
-    names = unique_names(one.name for one in series)
-    return tuple(replace(one, name=name) for one, name in zip(series, names, strict=True))
+def _check_series(count: int) -> None:
+    if count > MAX_SERIES:
+        raise TableError("too_many_series", f"more than the limit of {MAX_SERIES:,} series")
+
+
+def _bad_rows(
+    cells: Cells, flags: dict[str, str | None], names: list[str], settings: TableSettings, report: Report
+) -> dict[str, NDArray[np.bool_]]:
+    """For each column that has flags, the rows that they mark as bad."""
+    if settings.bad_flag and not flags:
+        report.doubt("flags", "no column of flags was found", None, "flag_column", "COLUMN")
+    found: dict[str, NDArray[np.bool_]] = {}
+    for flag, of in flags.items():
+        bad = marked_bad(cells.frame[flag], bool(of or len(names) == 1 or settings.flag_column), settings, report)
+        for name in [of] if of else names:
+            found[name] = found[name] | bad if name in found else bad
+    return found
+
+
+def _series(cells: Cells, names: list[str], identity: Identity) -> list[list[Series]]:
+    """For each column its series, one for each group of rows."""
+    found = []
+    for name in names:
+        unit, station = cells.units.get(name) or unit_in(name), cells.stations.get(name, "")
+        for label, device, quantity in identity.labels:
+            if name == identity.value and label:
+                found.append(Series(label, unit, device=device, quantity=quantity or (name if device else "")))
+            else:
+                device = "/".join(filter(None, [device or ("" if quantity else label), station]))
+                quantity = "/".join(filter(None, [quantity, name.removeprefix(f"{station}/")])) if device else ""
+                found.append(Series(f"{label}/{name}" if label else name, unit, device=device, quantity=quantity))
+    if len({one.name for one in found}) < len(found):  # a label can spell the same as another label with a column
+        found = [
+            replace(one, name=name) for one, name in zip(found, unique_names(one.name for one in found), strict=True)
+        ]
+    return [found[at : at + len(identity.labels)] for at in range(0, len(found), len(identity.labels))]
+
+
+def _with_unit_column(values: Values, column: pl.Series) -> Values:
+    written, unit = distinct(column)
+    units = ["" if is_missing(one) and one != "mm" else one[:40] for one in map(tidy, written)]
+    numeric = np.array([not one.states for one in values.series])[values.index]
+    return values.by_unit(["", *units], (unit + 1) * numeric)

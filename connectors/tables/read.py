@@ -1,7 +1,7 @@
 """Files in; readings, or a frame of records, out. Each comes with notes on what was inferred and skipped."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -9,18 +9,20 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from connectors.errors import InputError
 from connectors.readings import Readings
 from connectors.tables.cells import Report, TableError, some
 from connectors.tables.columns.attributes import attributes
-from connectors.tables.content import unpack
-from connectors.tables.formats import read_cells
+from connectors.tables.columns.one_unit import OneUnit
+from connectors.tables.content import content_of, unpack
+from connectors.tables.formats import read_cells, read_parts, refuse_settings, with_prefixes
 from connectors.tables.limits import MAX_FILE_BYTES
 from connectors.tables.melt import melt
 from connectors.tables.paths import table_files
-from connectors.tables.settings import TableSettings
-from connectors.tables.stations import station_prefixes, with_prefix
+from connectors.tables.settings import LAYOUT_SETTINGS, TableSettings
+from connectors.tables.stations import station_prefixes
 from connectors.tables.time.stamps import days
 from connectors.tables.typed import typed_cells
 from connectors.times import DAY, iso, now
@@ -30,38 +32,50 @@ _MOST_NOTES = 20
 
 
 def read_readings(
-    paths: Sequence[Path], settings: TableSettings = _DEFAULTS, *, untimed: bool = False
+    paths: Sequence[Path],
+    settings: TableSettings | Callable[[Path], TableSettings] = _DEFAULTS,
+    *,
+    untimed: bool = False,
 ) -> tuple[Readings, list[str]]:
-    """The readings of files, folders and patterns. With `untimed`, a table without times has a row per step."""
-    files = list(dict.fromkeys(file for path in paths for file in _expand(Path(path))))
-    read: dict[Path, tuple[Readings, Report]] = {}
+    """The readings of files, folders and patterns. With `untimed`, a table without times has a row per step.
+
+    `settings` are for all the files, or a function gives them for each.
+    """
+    files = {file: settings(file) if callable(settings) else settings for path in paths for file in _expand(Path(path))}
+    read: dict[Path, tuple[list[Readings], Report]] = {}
     failed: dict[Path, TableError] = {}
-    for path in files:
+    for path, own in files.items():
         try:
-            read[path] = _read_one(path, settings, untimed)
+            read[path] = _read_one(path, own, untimed)
         except TableError as error:
             failed[path] = error
     # A day's file may not show the order of its dates, where another from the same folder does.
     notes = []
     for path, failure in failed.items():
-        proven = {report.learned.get("date_order") for file, (_, report) in read.items() if file.parent == path.parent}
+        proven = {
+            report.learned.get(failure.setting) for file, (_, report) in read.items() if file.parent == path.parent
+        }
         with _naming(path):
-            if failure.setting == "date_order" and len(orders := proven - {None}) == 1:
-                read[path] = _read_one(path, settings.model_copy(update={"date_order": orders.pop()}), untimed)
+            if failure.setting in ("date_order", "compass") and len(answers := proven - {None}) == 1:
+                read[path] = _read_one(path, files[path].model_copy(update={failure.setting: answers.pop()}), untimed)
             elif failure.reason == "empty" and read:
                 notes.append(f"{path}: skipped: {failure.cause}")
             else:
                 raise failure
-    files = [path for path in files if path in read]
-    notes += [note for path in files for note in read[path][1].notes(path)]
+    tables = {path: read[path][0] for path in files if path in read}
+    notes += [note for path in tables for note in read[path][1].notes(path)]
+    prefixes = [""]
+    if len(tables) > 1:
+        joined = [OneUnit().join(parts) for parts in tables.values()]
+        prefixes = station_prefixes([path.absolute() for path in tables], joined)
+    units = OneUnit()
+    readings = units.join(with_prefixes(list(tables.values()), prefixes))
+    notes += units.notes.values()
     if len(notes) > _MOST_NOTES:
-        notes.sort(key=lambda note: "skipped: " not in note)
+        notes.sort(key=lambda note: "skipped: " not in note and "; give --" not in note)
         notes[_MOST_NOTES:] = [f"and {len(notes) - _MOST_NOTES:,} more notes; name fewer files to see them"]
-    parts = [read[path][0] for path in files]
-    prefixes = station_prefixes([path.absolute() for path in files], parts)
     if any(prefixes):
         notes.append(f"the files share column names, so each is a station: {some(sorted(set(prefixes) - {''}))}")
-    readings = Readings.join(list(map(with_prefix, parts, prefixes)))
     return (readings if untimed and not readings.time.min() else _without_lost_clocks(readings, notes)), notes
 
 
@@ -69,7 +83,7 @@ def read_frame(path: Path, settings: TableSettings = _DEFAULTS) -> tuple[pl.Data
     """Any table, a row per data row, in order: Float64, String and Datetime (UTC) columns, with blanks null."""
     report = Report()
     with _naming(path):
-        parts = read_cells(_content(Path(path)), settings, report, null_words=False)
+        parts = read_cells(_bytes(Path(path)), settings, report, null_words=False)
         for reason, (line, cause) in report.samples.items():  # a row left out would shift the labels of those after it
             raise TableError(reason, cause, line)
         joined = pl.concat([part.frame for part in parts], how="diagonal")
@@ -79,7 +93,18 @@ def read_frame(path: Path, settings: TableSettings = _DEFAULTS) -> tuple[pl.Data
 
 def frame_readings(table: Any, settings: TableSettings = _DEFAULTS) -> Readings:
     """From a polars or pandas frame, a dict of columns or a 2-D array. Without times, rows are a minute apart."""
-    return melt(typed_cells(table), settings, Report(), untimed=True)
+    return frame_readings_by_row(table, settings)[0]
+
+
+def frame_readings_by_row(
+    table: Any, settings: TableSettings = _DEFAULTS
+) -> tuple[Readings, NDArray[np.intp], list[str]]:
+    """As `frame_readings`, with the position of the row that each reading came from, and the notes."""
+    refuse_settings(settings, "a data frame", "sheet", *LAYOUT_SETTINGS)
+    report, units = Report(), OneUnit()
+    melted = melt(typed_cells(table), settings, report, untimed=True)
+    readings, rows = units.join([melted.readings]), np.concatenate([np.empty(0, np.intp), *melted.lines]) - 1
+    return readings, rows, [*report.notes("the table"), *units.notes.values()]
 
 
 @contextmanager
@@ -98,7 +123,7 @@ def _expand(path: Path) -> list[Path]:
     raise InputError(f"{path}: " + ("the folder has no tables" if os.path.isdir(path) else "no such file"))  # noqa: PTH112
 
 
-def _content(path: Path) -> bytes:
+def _bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             return unpack(file, MAX_FILE_BYTES)
@@ -106,19 +131,9 @@ def _content(path: Path) -> bytes:
         raise TableError.of(error) from None
 
 
-def _read_one(path: Path, settings: TableSettings, untimed: bool) -> tuple[Readings, Report]:
+def _read_one(path: Path, settings: TableSettings, untimed: bool) -> tuple[list[Readings], Report]:
     report = Report()
-    parts = read_cells(_content(path), settings, report)
-    rows = sum(part.frame.height for part in parts)
-    readings = Readings.join([melt(part, settings, report, untimed=untimed) for part in parts])
-    for reason in ("malformed", "line_too_long", "bad_time"):
-        if (count := report.rejected[reason]) > (0 if not len(readings) else max(5, rows / 2)):
-            line, cause = report.samples[reason]
-            raise TableError(reason, cause + (f"; {count - 1:,} more rows are like it" if count > 1 else ""), line)
-    if not len(readings):
-        aside = f"; not read: {report.columns_set_aside()}" if report.set_aside else ""
-        raise TableError("empty", f"there are no readings{aside}" if rows else "there are no rows")
-    return readings, report
+    return read_parts(content_of(_bytes(path), settings.encoding), settings, report, untimed=untimed), report
 
 
 def _without_lost_clocks(readings: Readings, notes: list[str]) -> Readings:

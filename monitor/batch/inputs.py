@@ -1,6 +1,6 @@
 """Where a batch command's readings come from: files, or the daemon's store and its Prometheus sources."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -34,10 +34,12 @@ def load(
     table: TableSettings | None = None,
     *,
     untimed: bool = False,
+    with_bad: bool = False,
 ) -> Inputs:
     """The readings of `files`, or else those stored under `config`, from `start` up to `end`. Never empty.
 
-    With `untimed`, a table without times is taken as a row per step.
+    With `untimed`, a table without times is taken as a row per step. Readings that their source marked as bad are
+    left out, unless `with_bad`.
     """
     table = table or TableSettings()
     loaded = None
@@ -52,7 +54,7 @@ def load(
     if files:
         from connectors.tables.read import read_readings
 
-        readings, notes = read_readings(files, _as_configured(table, files[0], loaded), untimed=untimed)
+        readings, notes = read_readings(files, as_configured(table, loaded), untimed=untimed)
         if first is not None:
             readings = readings.take(readings.time >= first)
         if last is not None:
@@ -63,23 +65,38 @@ def load(
         readings, notes = read_period(loaded.state_dir, loaded.prometheus, loaded.ingest, first, last), []
     else:
         raise InputError("name the files to read, or give --config to read what the daemon has stored")
+    if readings.bad is not None and readings.bad.any() and not with_bad:
+        notes.append(f"skipped: {readings.bad.sum():,} readings that their source marked as bad")
+        if readings.bad.all():
+            raise InputError("the source marked every reading as bad")
+        readings = readings.good()
     if not len(readings):
         raise InputError("there are no readings in that period" if start or end else "nothing is stored yet")
     return Inputs(readings, loaded, settings, notes)
 
 
-def _as_configured(table: TableSettings, file: Path, config: "Config | None") -> TableSettings:
-    """Options win over the `[[file]]` table that follows `file`, and that over the config's own zone."""
+def as_configured(table: TableSettings, config: "Config | None") -> Callable[[Path], TableSettings]:
+    """Each file's settings. Options win over the `[[file]]` table that follows it, and that over the config's zone."""
     from connectors.tables.paths import table_files
 
     if config is None:
-        return table
-    given = config.model_dump(include={"timezone"}, exclude_unset=True)
-    for source in config.file:
-        if file.resolve() in map(Path.resolve, table_files(source.path)):
-            given |= source.model_dump(include=set(TableSettings.model_fields), exclude_defaults=True)
-            break
-    return TableSettings(**given | table.model_dump(exclude_defaults=True))
+        return lambda file: table
+
+    def over(given: dict[str, object]) -> TableSettings:
+        zone = config.model_dump(include={"timezone"}, exclude_unset=True)
+        return TableSettings(**zone | given | table.model_dump(exclude_defaults=True))
+
+    followed: dict[Path, TableSettings] = {}
+    for source in reversed(config.file):
+        settings = over(source.model_dump(include=set(TableSettings.model_fields), exclude_defaults=True))
+        followed |= dict.fromkeys(map(Path.resolve, table_files(source.path)), settings)
+    return lambda file: followed.get(file.resolve()) or over({})
+
+
+def refuse_file_options(table: TableSettings) -> None:
+    """For a command that reads the store, where they would be ignored."""
+    for name in table.model_dump(exclude_defaults=True, exclude={"timezone"}):
+        raise InputError(f"--{name.replace('_', '-')} says how to read files, but none is named")
 
 
 def parse_period(start: str | None, end: str | None, timezone: str) -> tuple[int | None, int | None]:

@@ -1,6 +1,7 @@
 """`grangerd export`"""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -20,7 +21,7 @@ def export(
     end: To = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to stdout.")] = None,
 ) -> None:
-    """Write the readings as parsed. The CSV has the columns time, series and value.
+    """Write the readings as parsed. The CSV has time, series, value and, if any reading is marked bad, quality.
 
     Example: grangerd export logger.dat --timezone Europe/Berlin
     """
@@ -30,9 +31,9 @@ def export(
     if config and not files:
         blocks = stored_blocks(config, start, end, table.timezone)
     else:
-        inputs = load(files, config, start, end, table)
+        inputs = load(files, config, start, end, table, with_bad=True)
         show_notes(inputs.notes)
-        blocks = iter([inputs.readings])
+        blocks = partial(iter, [inputs.readings])
     if out is None:
         write_readings(blocks, sys.stdout.buffer)
         sys.stdout.buffer.flush()

@@ -13,6 +13,7 @@ import typer
 from connectors.errors import InputError
 from connectors.tables.settings import DateOrder, Decimal, TableSettings
 from connectors.times import parse_duration
+from monitor.batch.inputs import refuse_file_options
 from monitor.validation import checked
 from monitor.web.formats import printable
 
@@ -20,7 +21,7 @@ _WHEN = "2026-03-10, 2026-03-10T12:00Z, or 7d for a week ago"
 
 Files = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="FILE", help="CSV and logger files, JSON Lines or Parquet; gzip is fine."),
+    typer.Argument(metavar="FILE", help="CSV and logger files, .xlsx, JSON Lines or Parquet; gzip is fine."),
 ]
 StoredConfig = Annotated[
     Path | None,
@@ -34,12 +35,21 @@ Scheduler = Annotated[
 
 _TABLE_OPTIONS = {
     "timezone": (str, "ZONE", "The zone of stamps that name none, such as Europe/Berlin. Default: UTC."),
-    "missing": (list[str], "CODE", "A code or word that means no reading. Repeatable."),
-    "date_order": (DateOrder, "dmy|mdy|ymd", "How to read a date such as 03/04/26."),
-    "decimal": (Decimal, "point|comma", "How to read a number such as 1,234."),
-    "time_column": (list[str], "COLUMN", "The column with the time; twice for a date and a time."),
-    "id_column": (list[str], "COLUMN", "A column that names each row's station or sensor. Repeatable."),
     "encoding": (str, "NAME", "For text that is not UTF-8, UTF-16 or Windows-1252."),
+    "sheet": (list[str], "NAME", "A workbook's sheet, by name or number. Repeatable."),
+    "separator": (str, "MARK", "What stands between cells: tab, space or a mark such as ';'."),
+    "header": (str, "LINES", "The lines with the columns' names: 3, 3-4 or none."),
+    "data_from": (int, "LINE", "The line of the first row."),
+    "columns": (list[str], "NAMES", "A name for each column, such as time,level,-,temp. A - leaves one out."),
+    "time_column": (list[str], "COLUMN", "The column with the time, by name or number. Repeat it for each part."),
+    "time_format": (str, "FORMAT", "Such as '%d/%m/%y %H%M', or 'seconds since 2026-03-10 12:00'."),
+    "date_order": (DateOrder, "dmy|mdy|ymd", "How to read a date such as 03/04/26."),
+    "id_column": (list[str], "COLUMN", "A column that names each row's station or sensor. Repeatable."),
+    "flag_column": (list[str], "FLAG[=COLUMN]", "A column of quality flags, and the one it describes. Repeatable."),
+    "bad_flag": (list[str], "FLAG", "A quality flag that marks its value as bad. Repeatable."),
+    "missing": (list[str], "CODE", "A code or word that means no reading. Repeatable."),
+    "decimal": (Decimal, "point|comma", "How to read a number such as 1,234."),
+    "compass": (str, "LETTERS", "The letters for north, east, south and west, such as NESO."),
 }
 
 
@@ -52,12 +62,21 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
-        chosen = {name: value for name in _TABLE_OPTIONS if (value := given.pop(name, None))}
-        command(table=checked(TableSettings, chosen, "--"), **given)
+        chosen = {name: value for name in _TABLE_OPTIONS if (value := given.pop(name, None)) not in (None, [])}
+        try:
+            table = checked(TableSettings, chosen)
+        except InputError as error:
+            name, _, cause = str(error).partition(" ")
+            raise InputError(f"--{name.replace('_', '-')} {cause}") from None
+        if given.get("config") and "files" in given and not given["files"] and not given.get("visits"):
+            refuse_file_options(table)
+        command(table=table, **given)
 
     own = [one for one in inspect.signature(command, eval_str=True).parameters.values() if one.name != "table"]
     for name, (kind, metavar, text) in _TABLE_OPTIONS.items():
-        option = typer.Option("--" + name.replace("_", "-"), metavar=metavar, help=text)
+        option = typer.Option(
+            "--" + name.replace("_", "-"), metavar=metavar, help=text, rich_help_panel="Reading files"
+        )
         annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
         own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
     run.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]

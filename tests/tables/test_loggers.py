@@ -161,7 +161,7 @@ def test_influx_annotated_csv(read):
             "lat,lon,utc_offset_seconds\n52.5,13.4,0\n\ntime,t (°C)\n2026-03-10T12:00,1.5\n2026-03-10T13:00,2\n",
             "t (°C)",
         ),
-        ("\t\tTemp\tOut\nDate\tTime\tOut\tHum\n10/03/26\t12:00 p\t1.5\t\n13/03/26\t1:00 a\t2\t\n", "Out"),
+        ("\t\tTemp\tOut\nDate\tTime\tOut\tHum\n10/03/26\t12:00 p\t1.5\t\n13/03/26\t1:00 a\t2\t\n", "Temp Out"),
         ("time  t\n2026-03-10 12:00:00  1.5\n2026-03-10 13:00:00  2\n", "t"),
         (",t\n2026-03-10 12:00:00+00:00,1.5\n2026-03-10 13:00:00+00:00,2\n", "t"),
         (",time,t\n0,2026-03-10 12:00:00,1.5\n1,2026-03-10 13:00:00,2\n", "t"),

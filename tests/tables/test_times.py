@@ -83,9 +83,15 @@ def test_the_missing_spring_hour(read):
         "2026-03-29T01:00:00Z",
         "2026-03-29T01:30:00Z",
     ]
-    table = read(column("2026-03-29 01:30", "2026-03-29 02:30", "2026-03-29 03:30"), timezone=BERLIN)
-    assert table.values == {"t": [0, 2]}
+    spring = "2026-03-29 01:30", "2026-03-29 02:30", "2026-03-29 03:30"
+    with pytest.raises(InputError, match=r"line 3: .* keeps standard time all year; give --timezone Etc/GMT-1"):
+        read(column(*spring), timezone=BERLIN)
+    assert read(column(*spring), timezone="Etc/GMT-1").values == {"t": [0, 1, 2]}
+    # The repeated autumn hour shows that this logger does change its clock.
+    table = read(column(*spring, "2026-10-25 02:30", "2026-10-25 02:30"), timezone=BERLIN)
+    assert table.values == {"t": [0, 2, 3, 4]}
     assert "line 3: skipped: a time that does not exist in Europe/Berlin" in table.notes
+    assert read(column(*spring).replace("02:30;1", "02:30;"), timezone=BERLIN).values == {"t": [0, 2]}
 
 
 def test_the_zone_applies_only_to_stamps_without_one(read):

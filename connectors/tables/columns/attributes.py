@@ -7,12 +7,15 @@ import polars as pl
 
 from connectors.tables.cells import Cells, Report, TableError, quoted, sample
 from connectors.tables.columns.numbers import NumberReader, is_failure
+from connectors.tables.columns.one_unit import converted
 from connectors.tables.columns.values import measures
 from connectors.tables.names import spelling
 from connectors.tables.settings import TableSettings
 from connectors.tables.text.lines import BLANK
-from connectors.tables.time.stamps import is_written_date, parse_stamps
+from connectors.tables.time.clock import find_clock
+from connectors.tables.time.stamps import Times, is_written_date, parse_stamps
 from connectors.tables.time.zones import to_utc
+from connectors.units import conversion
 
 _TOTAL = re.compile(r"(?i)\s*((grand |sub)?totals?|sum|summe|gesamt|average|mean):?\s*")
 _CATEGORIES = ["none", "unknown", "nil", "mm"]
@@ -22,8 +25,17 @@ _CATEGORIES = ["none", "unknown", "nil", "mm"]
 def attributes(cells: Cells, settings: TableSettings, report: Report) -> pl.DataFrame:
     cells = _records(cells, report)
     reader = NumberReader(cells, cells.frame.columns, settings, report)
+    clock = find_clock(cells, settings, report) if settings.time_column or settings.time_format else None
+    for name in ("id_column", "flag_column", "bad_flag", "compass"):
+        if getattr(settings, name):
+            report.doubt(name, f"the option {name!r} is for readings, and has no effect on a table of records")
     columns = []
     for column in cells.frame:
+        if clock and column.name in clock.columns:
+            if column.name == clock.columns[0]:
+                time = to_utc(clock.stamps, " ".join(clock.columns), cells, settings.timezone, report)
+                columns.append(_datetimes(column.name, time))
+            continue
         times = _times(cells, column, settings, report)
         columns.append(_numbers_or_text(cells, column, reader, report) if times is None else times)
     named = [one for one in columns if one.count() or not re.fullmatch(r"column \d+", one.name)]
@@ -57,7 +69,11 @@ def _times(cells: Cells, column: pl.Series, settings: TableSettings, report: Rep
     time = to_utc(parse_stamps(column, cells.line, settings.date_order), column.name, cells, settings.timezone, report)
     if np.isfinite(time).sum() < 0.9 * column.count():
         return None
-    return pl.Series(column.name, time, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("ms", "UTC"))
+    return _datetimes(column.name, time)
+
+
+def _datetimes(name: str, time: Times) -> pl.Series:
+    return pl.Series(name, time, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("ms", "UTC"))
 
 
 def _numbers_or_text(cells: Cells, written: pl.Series, reader: NumberReader, report: Report) -> pl.Series:
@@ -65,8 +81,11 @@ def _numbers_or_text(cells: Cells, written: pl.Series, reader: NumberReader, rep
     column = reader.read(written.name)
     number = np.where(np.isfinite(column.number), column.number, np.nan)
     if column.words:
-        odd, units = column.word >= 0, set(column.units) - {""}
-        if len(units) == 1 and measures(*units):
+        odd, first = column.word >= 0, next(filter(None, column.units), "")
+        changes = [conversion(unit or first, first) for unit in column.units]
+        if measures(first) and None not in changes:
+            if len(set(changes)) > 1:
+                number[odd] = converted(number[odd], *np.array(changes)[column.word[odd]].T)
             odd &= np.isnan(number)
         # A few kinds of number beside a word, as in 2, 3, 4 and `5more`, are categories.
         slips = 10 * odd.sum() <= np.isfinite(number).sum() and len(np.unique(number[~odd])) > 8

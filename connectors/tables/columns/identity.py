@@ -2,24 +2,26 @@
 
 import re
 from dataclasses import dataclass
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from connectors.payloads.values import SWITCH_WORDS
-from connectors.tables.cells import Cells, Report, TableError, distinct, quoted, sample, some
+from connectors.tables.cells import Cells, Report, TableError, distinct, find_column, quoted, sample, some
 from connectors.tables.columns.numbers import is_missing, is_number
 from connectors.tables.limits import MAX_SERIES
 from connectors.tables.names import PLACE, QUALITY, UNIT, VALUE, identity_stem, key, names_identity, tidy
 from connectors.tables.settings import TableSettings
-from connectors.tables.time.clock import find_column
 from connectors.tables.time.stamps import Times
 
 _ROW_NUMBER = {"", "record", "recnbr", "index", "row", "unnamed0", "column1"}
 _MAYBE_ROW_NUMBER = {"no", "nr", "n", "id", "rec", "seq", "sample", "scan", "entryid", "rowid", "recordid", "line"}
 _BOOKKEEPING = re.compile(r"(?i)qn([_ ]\d+)?|eor|agency_cd|\d\w*_cd")
 _STATIONS = PLACE | {"id", "entity", "topic", "series"}
+_QUANTITIES = {"metric", "variable", "var", "parameter", "param", "field", "measurement", "quantity"}
 _SENSOR_IDS = {"sensorid", "sensorindex"}
 _NUMBERED = {"station", "stn", "site", "device", "node", "logger", "channel"}
 _REMARKS = {"state", "status", "mode", "note", "notes", "comment", "comments", "remark", "remarks", "event", "alarm"}
@@ -27,11 +29,19 @@ _MANY = 0.2
 _INFLUX = {"result", "table"}
 
 
+class Label(NamedTuple):
+    """What a group of rows is called, and which parts of that are known to be its station and its quantity."""
+
+    name: str = ""
+    device: str = ""
+    quantity: str = ""
+
+
 @dataclass(frozen=True, slots=True)
 class Identity:
     columns: list[str]
-    labels: list[str]
-    """What each group of rows is called; one empty label in a table without identifying columns."""
+    labels: list[Label]
+    """One for each group of rows; one empty label in a table without identifying columns."""
     group: NDArray[np.intp]
     value: str | None = None
     """In a long table, the column whose series take their labels alone as names."""
@@ -73,11 +83,9 @@ def find_identity(cells: Cells, names: list[str], wall: Times, settings: TableSe
         if more := _telling_apart(frame, [name for name in rest if name not in columns], columns, wall, value):
             columns += more
             report.learned["id_column"] = tuple(columns)
-    if repeats := _repeats(frame, columns, wall):
-        report.inferred.append(f"{repeats:,} rows repeat the time of an earlier one (--id-column can tell them apart)")
     unit = next((name for name in names if value and key(name) in UNIT and _is_words(frame[name])), None)
     if not columns:
-        return Identity([], [""], np.zeros(frame.height, np.intp), value, unit)
+        return Identity([], [Label()], np.zeros(frame.height, np.intp), value, unit)
     report.inferred.append(f"series named by {some(list(map(quoted, columns)))}")
     report.names_stations = any(identity_stem(name) in _STATIONS or key(name) in _SENSOR_IDS for name in columns)
     left = [name for name in names if name not in columns and key(name) not in UNIT]
@@ -159,7 +167,7 @@ def _recurs(column: pl.Series, rows_per_time: float) -> bool:
     return column.n_unique() <= 1.5 * rows_per_time and len(column) >= 3 * rows_per_time and not (numbers % 1).any()
 
 
-def _groups(frame: pl.DataFrame, columns: list[str]) -> tuple[list[str], NDArray[np.intp]]:
+def _groups(frame: pl.DataFrame, columns: list[str]) -> tuple[list[Label], NDArray[np.intp]]:
     parts = [frame[name].cast(pl.String).fill_null("") for name in columns]
     parts = [part.str.strip_suffix(".0") if frame[part.name].dtype == pl.Float64 else part for part in parts]
     joined = parts[0]
@@ -170,8 +178,18 @@ def _groups(frame: pl.DataFrame, columns: list[str]) -> tuple[list[str], NDArray
             "too_many_series", f"more than the limit of {MAX_SERIES:,} series", None, "id_column", "COLUMN"
         )
     written, group = distinct(joined)
-    # Labels that differ only in their spaces are one.
+    stems = [identity_stem(name) for name in columns]
+    measures = [stem in _QUANTITIES for stem in stems]
+    # A `sensor` is a whole series' name by itself, a quantity beside a station, and a device beside a quantity.
+    if not any(measures) and not PLACE.isdisjoint(stems):
+        measures = [stem not in PLACE and stem != "id" for stem in stems]
     places: dict[str, int] = {}
-    labels = ("/".join(filter(None, map(tidy, one.split("\x1f")))) for one in written)
-    merged = np.array([places.setdefault(label, len(places)) for label in labels], np.intp)
-    return list(places), merged[group]
+    labels, merged = [], []
+    for one in written:  # labels that differ only in their spaces are one
+        cells = list(map(tidy, one.split("\x1f")))
+        merged.append(places.setdefault(name := "/".join(filter(None, cells)), len(places)))
+        if merged[-1] == len(labels):
+            device = [cell for cell, what in zip(cells, measures, strict=False) if cell and not what]
+            known = any(measures) or not PLACE.isdisjoint(stems)
+            labels.append(Label(name, "/".join(device) * known, "/".join(filter(None, compress(cells, measures)))))
+    return labels, np.array(merged, np.intp)[group]

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import NoReturn
 
 import numpy as np
@@ -14,15 +15,11 @@ from numpy.typing import NDArray
 
 from connectors.payloads.values import MISSING_WORDS
 from connectors.tables.cells import Cells, Report, TableError, distinct, quoted
+from connectors.tables.columns.codes import MissingCodes
+from connectors.tables.columns.one_unit import converted
 from connectors.tables.names import tidy
 from connectors.tables.settings import TableSettings
 
-_MISSING_CODES = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -9999.99, -99999.0, 9.96921e36)  # the last is NetCDF's
-_CAMPBELL_CODES = (-6999.0, -7999.0)
-# NDBC's archives fill a missing cell with nines, more of them than the quantity can have.
-_NINES = dict.fromkeys(["WSPD", "GST", "WVHT", "DPD", "APD", "VIS", "TIDE"], 99.0) | {"GTIME": 9999.0}
-_NINES |= {"PRES": 9999.0, "BAR": 9999.0}
-_NINES |= dict.fromkeys(["WDIR", "WD", "MWD", "GDR", "ATMP", "WTMP", "DEWP"], 999.0)
 _MISSING = MISSING_WORDS | {"mm", "?", ".", "–", "—", "nat", "n.a.", "missing", "#n/a", "#nv", "<na>", "\\n", "(null)"}
 _MISSING |= {"--.-", "--.--", "---.-"}
 _DIGITS = r"(?:[0-9]{1,3}(?:[ '’.,][0-9]{3})+(?:[.,][0-9]*)?|[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
@@ -30,6 +27,9 @@ _QUANTITY = re.compile(
     rf"^(?P<open>\()?(?P<sign>[-+−–])?(?P<currency>[$€£¥])? ?(?P<digits>-?{_DIGITS})(?P<minus>-)?"
     r"(?: ?(?P<unit>[%°º‰$€£][A-Za-z/]{0,4}|[A-Za-zµμΩ][A-Za-z/²³]{0,7}(?:[23]|3/[a-z]{1,3})?))?\)?$"
 )
+_MULTIPLIERS = {"K": 1e3, "k": 1e3, "Mil": 1e6, "Bil": 1e9, "Tri": 1e12}
+"""As dashboards shorten a number that has no unit."""
+_PADDED = r"^[-+]?0\d+,\d$"
 # What a logger or a spreadsheet writes where a number failed.
 _FAILURE = re.compile(r"(?i)#.*[!?]|#{3,}|err(or)?\d*|[<>]=? ?[-\d.,]+|over(range|flow)?|ovf|\*+|invalid")
 # Cells that can be read one way only.
@@ -82,29 +82,17 @@ class NumberReader:
 
     def __init__(self, cells: Cells, names: list[str], settings: TableSettings, report: Report) -> None:
         self._cells, self._names, self._settings, self._report = cells, names, settings, report
-        given = pl.Series(settings.missing, dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
-        self._codes = [*_MISSING_CODES, *given.drop_nulls()]
-        self._codes += _CAMPBELL_CODES if cells.preamble.lstrip('"').startswith(("TOA5", "TOACI1")) else ()
+        self._codes = MissingCodes(cells, settings, report)
+        self._only_points = settings.decimal == "point" and cells.separator == ","
         self._words = _MISSING | {word.strip().lower() for word in settings.missing}
         if cells.decimal == "comma":
             report.inferred.append("decimal commas")
             report.learned["decimal"] = "comma"
 
-    def _drop_codes(self, name: str, number: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Put NaN in place of the codes for a missing value."""
-        buoy = self._cells.separator == " " and name in _NINES and self._cells.frame.columns[1:4] == ["MM", "DD", "hh"]
-        codes = [*self._codes, _NINES[name]] if buoy else self._codes
-        low, high = np.fmin.reduce(number, initial=np.inf), np.fmax.reduce(number, initial=-np.inf)
-        for code in (code for code in codes if low <= code <= high):
-            if (coded := number == code).any():
-                number[coded] = np.nan
-                self._report.inferred.append(f"{code:.7g} is missing")
-        return number
-
     def read(self, name: str) -> Column:
         cells = self._cells.frame[name]
         if cells.dtype != pl.String or not cells.count():
-            number = self._drop_codes(name, cells.cast(pl.Float64).to_numpy(writable=True))
+            number = self._codes.blanked(name, cells.cast(pl.Float64).to_numpy())
             if self._cells.decimal == "comma":
                 self._note_doubt(name, number)
             return Column(number)
@@ -119,7 +107,7 @@ class NumberReader:
         units, values, places = [], np.full(len(written), np.nan), np.full(len(written), -1)
         for at, cell in enumerate(map(tidy, written)):
             if cell.lower() not in self._words:
-                values[at], unit = _quantity(cell, comma)
+                values[at], unit = _quantity(cell, comma, self._only_points)
                 if unit or math.isnan(values[at]):
                     units += [unit] * (cell not in words)
                     places[at] = words.setdefault(cell, len(words))
@@ -127,10 +115,10 @@ class NumberReader:
         word = np.full(len(number) if words else 0, -1)
         if words:
             word[rows] = places[place]
-        number = self._drop_codes(name, number)
+        number = self._codes.blanked(name, number)
         if comma:
             self._note_doubt(name, number)
-        return Column(number, list(words), units, word)
+        return _multiplied(Column(number, list(words), units, word))
 
     def _note_doubt(self, name: str, number: NDArray[np.float64]) -> None:
         """Say so where only the other columns show that the comma in cells such as 4,436 is a decimal one."""
@@ -155,9 +143,11 @@ class NumberReader:
             self._refuse_doubt(name, cells, cells.str.contains(",", literal=True))
         return hundreds > 1
 
-    def _refuse_doubt(self, name: str, cells: pl.Series, doubtful: pl.Series) -> NoReturn:
+    def _refuse_doubt(
+        self, name: str, cells: pl.Series, doubtful: pl.Series, what: str = "decimals or thousands"
+    ) -> NoReturn:
         row = doubtful.arg_max() or 0
-        cause = f"{quoted(cells[row])} in column {quoted(name)} could have decimals or thousands"
+        cause = f"{quoted(cells[row])} in column {quoted(name)} could have {what}"
         raise TableError("ambiguous", cause, int(self._cells.line[row]), "decimal", "comma point")
 
     def _mark(self, name: str, cells: pl.Series) -> str:
@@ -168,6 +158,8 @@ class NumberReader:
             return "point"
         if not has_comma and not cells.str.contains(".", literal=True).any():
             return "point"
+        if self._cells.separator == "," and (packed := cells.str.contains(_PADDED)).any():
+            self._refuse_doubt(name, cells, packed, "a decimal or two fields in one cell")
         proven = _marks(cells if has_comma else cells.head(1000)) or self._table_marks
         if len(proven) == 1:
             (mark,) = proven
@@ -194,6 +186,23 @@ class NumberReader:
         )
 
 
+def _multiplied(column: Column) -> Column:
+    """`1.05 K` beside `950` is 1050. `293 K` beside `294`, or with no other number, is left with its unit."""
+    factors = np.array([_MULTIPLIERS.get(unit, 1.0) for unit in column.units])
+    if not (factors > 1).any():
+        return column
+    rows = (factors > 1)[column.word] & (column.word >= 0) & np.isfinite(column.number)
+    bare = column.number[(column.word < 0) & np.isfinite(column.number)]
+    if factors.max() == 1e3 and (
+        not len(bare) or np.isclose(np.median(bare), np.median(column.number[rows]), rtol=0.1)
+    ):
+        return column
+    number = np.where(rows, converted(column.number, factors[column.word]), column.number)
+    kept = factors == 1
+    word = np.where(rows | (column.word < 0) | ~kept[column.word], -1, (np.cumsum(kept) - 1)[column.word])
+    return Column(number, list(compress(column.words, kept)), list(compress(column.units, kept)), word)
+
+
 def _marks(cells: pl.Series) -> set[str]:
     return {mark for mark, pattern in _PROVES.items() if cells.str.contains(pattern).any()}
 
@@ -205,7 +214,7 @@ def _plain(cells: pl.Series, comma: bool) -> pl.Series:
     return cells.cast(pl.Float64, strict=False)
 
 
-def _quantity(cell: str, comma: bool) -> tuple[float, str]:
+def _quantity(cell: str, comma: bool, only_points: bool) -> tuple[float, str]:
     """The number and the unit in a cell such as `1 234,5`, `(3.5)`, `−3.5` or `21.5 °C`. Else NaN."""
     if re.search("[０-９]", cell):
         cell = unicodedata.normalize("NFKC", cell)
@@ -215,7 +224,7 @@ def _quantity(cell: str, comma: bool) -> tuple[float, str]:
     if re.fullmatch(rf"-?[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+(?:[.,]\d*)?", digits):
         digits = digits.replace(grouping, "")
     try:
-        value = float(digits.replace(",", "."))
+        value = float(digits if only_points else digits.replace(",", "."))
     except ValueError:
         return math.nan, ""
     negative = found["sign"] not in (None, "+") or found["open"] or found["minus"]

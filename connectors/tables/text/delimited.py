@@ -13,8 +13,8 @@ from connectors.tables.limits import LONG_LINE, MAX_COLUMNS, MAX_HEADER_CHANGES,
 from connectors.tables.names import TIME, key, unique_names
 from connectors.tables.settings import TableSettings
 from connectors.tables.text.fast import parse_csv, read_clean
-from connectors.tables.text.heading import is_marked_row
-from connectors.tables.text.layout import Layout
+from connectors.tables.text.heading import is_marked_row, is_value
+from connectors.tables.text.layout import Layout, units_by_name
 from connectors.tables.text.lines import BLANK, COMMENT, after_lines, close_quote, count_of, split
 from connectors.tables.time.stamps import is_stamp
 
@@ -32,14 +32,30 @@ def read_rows(
     _check_size(count, layout, size)
     line = np.arange(count) + layout.start + 1
     if cells := read_clean(data, line, layout, settings, null_words):
-        return [(layout, cells)]
+        return [(layout, _described(cells, layout))]
     lines = pl.Series([data.decode(errors="replace")]).str.split("\n")[0].slice(layout.start, count)
     lines = _mend(lines, line, layout, report)
     parts = []
     for own, rows in _sections(lines, layout):
         _check_size(count, own, size)
-        parts.append((own, _read_mended(lines.gather(rows), line[rows], own, report)))
+        if settings.columns and own.names != layout.names:
+            report.doubt("header", "the header changes, so the given names hold only above it", own.start)
+        parts.append((own, _described(_read_mended(lines.gather(rows), line[rows], own, report), own)))
     return parts
+
+
+def _described(cells: Cells, layout: Layout) -> Cells:
+    frame = (
+        cells.frame[[name for name in layout.names if name not in layout.left_out]] if layout.left_out else cells.frame
+    )
+    return replace(
+        cells,
+        frame=frame,
+        units=layout.units,
+        preamble=layout.preamble,
+        separator=layout.separator,
+        stations=layout.stations,
+    )
 
 
 def _check_size(rows: int, layout: Layout, text_bytes: int) -> None:
@@ -96,22 +112,34 @@ def _sections(lines: pl.Series, layout: Layout) -> list[tuple[Layout, NDArray[np
         if any(is_number(cell) or is_stamp(cell) for cell in cells if cell not in layout.names):
             data[at] = not lines[at].startswith("# ") or is_marked_row(lines[at], _separator(layout), len(layout.names))
             continue
-        names, known = unique_names(cells), layouts[-1].names
+        last = layouts[-1]
+        names, known = last.names if cells == last.written else unique_names(cells), last.names
+        units = _units_below(lines, at, last, len(cells))
         timed = any(key(name) in TIME for name in names) and any(key(name) in TIME for name in known)
         if names == known[: len(names)] and all(name.startswith("column ") for name in known[len(names) :]):
-            data[at] = False
+            changed = replace(last, units=units_by_name(known, units)) if units else last
         elif len(names) > 1 and (
             2 * len(set(names) & set(known)) > len(known) or (timed and _is_new_header(lines, at))
         ):
+            own = units_by_name(names, units) if units else last.units
+            changed = replace(last, names=names, units=own, has_header=True, written=[], left_out=[])
+        else:
+            data[at] &= not (re.match(COMMENT, lines[at]) or (lines[at].startswith("#") and len(cells) != len(known)))
+            continue
+        data[at : at + 1 + bool(units)] = False
+        if changed != last:
             if len(layouts) > MAX_HEADER_CHANGES:
                 raise TableError("malformed", f"the header changes more than {MAX_HEADER_CHANGES} times")
-            layouts.append(replace(layout, names=names, start=layout.start + at + 1, has_header=True))
-            data[at] = False
-        elif re.match(COMMENT, lines[at]) or (lines[at].startswith("#") and len(cells) != len(known)):
-            data[at] = False
+            layouts.append(replace(changed, start=layout.start + at + 1 + bool(units)))
     rows = np.flatnonzero(data)
     starts = np.searchsorted(rows, [one.start - layout.start for one in layouts[1:]])
     return list(zip(layouts, np.split(rows, starts), strict=True))
+
+
+def _units_below(lines: pl.Series, at: int, layout: Layout, width: int) -> list[str]:
+    """The line under a later header, in a table whose first header had a line of units."""
+    cells = split(lines[at + 1], _separator(layout)) if layout.units and at + 1 < len(lines) else []
+    return cells if len(cells) == width and not any(map(is_value, cells)) else []
 
 
 def _is_new_header(lines: pl.Series, at: int) -> bool:
@@ -124,7 +152,9 @@ def _read_mended(lines: pl.Series, line: NDArray[np.int64], layout: Layout, repo
     bare = lines.str.replace_all(r'"[^"]*"', "q") if lines.str.contains('"', literal=True).any() else lines
     cells = bare.str.count_matches(separator, literal=True).to_numpy() + 1
     if (cells > width).any():  # separators at the end of a row are harmless
-        lines = lines.str.replace(rf'(?:[{separator}] *(?:"")?)+$', "").zip_with(pl.Series(cells > width), lines)
+        lines = lines.str.replace(rf'(?:{pl.escape_regex(separator)} *(?:"")?)+$', "").zip_with(
+            pl.Series(cells > width), lines
+        )
         bare = lines.str.replace_all(r'"[^"]*"', "q")
         cells = bare.str.count_matches(separator, literal=True).to_numpy() + 1
     # Where spaces separate, nothing shows which cell a short row lacks.
@@ -134,4 +164,4 @@ def _read_mended(lines: pl.Series, line: NDArray[np.int64], layout: Layout, repo
     frame = parse_csv(body, 0, separator, dict.fromkeys(layout.names, pl.String))
     if frame.height != (~wrong).sum():
         raise TableError("malformed", "the quotes do not pair up")
-    return Cells(frame, line[~wrong], layout.units, layout.preamble, layout.separator)
+    return Cells(frame, line[~wrong])

@@ -36,7 +36,9 @@ def read_clean(
     rows = (split(text, layout.separator) for text in sample.split("\n")[:_SAMPLE_ROWS])
     whole_rows = [row for row in rows if len(row) == len(layout.names)]
     given = {name.strip().casefold() for name in settings.id_column}
-    labels = {name for name in layout.names if names_identity(name) or name.casefold() in given}
+    labels = {
+        name for at, name in enumerate(layout.names, 1) if names_identity(name) or {name.casefold(), str(at)} & given
+    }
     floats: dict[str, tuple[str, ...]] = {}
     blanks: set[str] = set()
     for name, cells in zip(layout.names, zip(*whole_rows, strict=True), strict=False):
@@ -63,7 +65,7 @@ def read_clean(
         return None
     if mark == "," and _may_group_thousands(frame, floats, count_of(".", data, start), layout.separator):
         return None
-    return Cells(frame, line, layout.units, layout.preamble, layout.separator, "comma" if mark == "," else "point")
+    return Cells(frame, line, decimal="comma" if mark == "," else "point")
 
 
 def parse_csv(
@@ -102,7 +104,7 @@ def _decimal_mark(sample: str, layout: Layout, settings: TableSettings) -> str |
 
 def _proves(mark: str, sample: str, separator: str) -> bool:
     """Whether some cell has `mark` where it cannot be grouping thousands."""
-    edge = rf'[\n\r" {separator}]'
+    edge = rf'[\n\r" {re.escape(separator)}]'
     return bool(re.search(rf"{edge}-?(?:0[{mark}]\d+|\d{{1,20}}[{mark}](?:\d\d?|\d{{4,20}})){edge}", sample + "\n"))
 
 

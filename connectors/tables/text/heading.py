@@ -1,5 +1,6 @@
 """Which of a table's first rows is the header, and where the data starts."""
 
+import re
 from collections import Counter
 from itertools import pairwise
 
@@ -26,6 +27,11 @@ def is_marked_row(line: str, separator: str, width: int) -> bool:
 
 def _is_plain_value(cell: str) -> bool:
     return is_value(cell) and not is_subheading(cell)
+
+
+def is_rule(row: Row) -> bool:
+    """A line under a header, or the widths of its columns."""
+    return all(re.fullmatch(r"\d+[sdn]|:?[-=_]+:?|", cell) for cell in row)
 
 
 def usual_width(rows: list[Row]) -> tuple[int, float]:
@@ -119,9 +125,14 @@ class Shape:
         return self._tally(row)[1] > 0 and 3 * sum(map(is_subheading, cells)) >= len(cells)
 
 
-def find_heading(rows: list[Row], comments: set[int], shape: Shape) -> tuple[int | None, int]:
-    """The header's row, if there is one, and the first row of data."""
+def find_heading(
+    rows: list[Row], comments: set[int], shape: Shape, separator: str, start: int | None
+) -> tuple[int | None, int]:
+    """The header's row, if there is one, and the first row of data, unless `start` says which that is."""
     filled = [at for at, row in enumerate(rows) if any(row)]
+    if start is not None:
+        above = [at for at in filled if at < start and not shape.is_data(rows[at]) and shape.could_be_header(rows[at])]
+        return _best_header(rows, above, comments, shape, separator, start), start
     data: list[int] = []
     for place, at in enumerate(filled):
         data += [at] if at not in comments and shape.is_data(rows[at]) else []
@@ -139,12 +150,33 @@ def find_heading(rows: list[Row], comments: set[int], shape: Shape) -> tuple[int
     after_gap = [at for at in heads if start < at < min(start + 8, data[-1]) and not any(rows[at - 1])]
     if later := named or after_gap:
         start = next(at for at in data if at > later[0])
-    above = [at for at in heads if at < start]
-    if not above:
+    header = _best_header(rows, [at for at in heads if at < start], comments, shape, separator, start)
+    if header is None:
         return (start, start + 1) if shape.is_numbered_header(rows[start]) else (None, start)
-    header = max(above, key=lambda at: (_header_score(rows[at], shape) - (at in comments) / 4, any(rows[at + 1]), -at))
     below = (at for at in filled if header < at < start and at not in comments)
     return header, next((at for at in below if not shape.is_units(rows[at])), start)
+
+
+def _best_header(
+    rows: list[Row], above: list[int], comments: set[int], shape: Shape, separator: str, start: int
+) -> int | None:
+    """A line of a preamble can have as many cells as a row by chance, so a header needs more to show for itself."""
+
+    def belongs(at: int) -> bool:
+        row, commented = rows[at][:SAMPLE_COLUMNS], at in comments
+        timed = any(key(cell) in TIME for cell in row) or (len(rows[at]) == shape.width and any(map(names_time, row)))
+        if ":" in row or "=" in row or (commented and not timed and any(map(is_number, row))):
+            return False
+        if timed or (not commented and separator != " " and len(rows[at]) >= shape.width):
+            return True
+        between = (rows[one][:SAMPLE_COLUMNS] for one in range(at + 1, start) if commented or one not in comments)
+        strangers = sum(not is_rule(one) and 2 * sum(map(is_subheading, one)) < sum(map(bool, one)) for one in between)
+        return strangers <= (0 if commented else 1)
+
+    ranked = sorted(
+        above, key=lambda at: (_header_score(rows[at], shape) - (at in comments) / 4, any(rows[at + 1]), -at)
+    )
+    return next(filter(belongs, reversed(ranked[-20:])), None)
 
 
 def _header_score(row: Row, shape: Shape) -> float:

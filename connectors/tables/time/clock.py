@@ -1,18 +1,21 @@
 """Which columns hold a table's time, and what they say."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from connectors.tables.cells import Cells, Report, TableError, quoted, sample, some
-from connectors.tables.names import LOOSE_TIME, TIME, ZONE, key, names_time, tokens
+from connectors.tables.cells import Cells, Report, TableError, find_column, quoted, sample, some
+from connectors.tables.names import LOOSE_TIME, TIME, ZONE, key, names_identity, names_time, tokens
 from connectors.tables.settings import TableSettings
-from connectors.tables.time.numeric import EARLIEST, LATEST, clock_text, from_number, from_parts, iso_dates
-from connectors.tables.time.stamps import ORDER_NAMES, Stamps, has_clock, is_clock, is_written_date, parse_stamps
-from connectors.tables.time.zones import offset_of
+from connectors.tables.time.formatted import fitting_columns, read_formatted
+from connectors.tables.time.numeric import EARLIEST, LATEST, clock_text, floats, from_number, from_parts, iso_dates
+from connectors.tables.time.patterns import time_format
+from connectors.tables.time.stamps import ORDER_NAMES, Stamps, Times, has_clock, is_clock, is_written_date, parse_stamps
+from connectors.tables.time.zones import is_zone_name, offset_of
 from connectors.times import DAY
 
 _PARTS = {
@@ -24,6 +27,9 @@ _PARTS = {
     "minute": "minute min mn mi mm minuto",
     "second": "second sec ss sekunde",
 }
+_OF_DAY = ("hour", "minute", "second")
+_MIDNIGHT = r"[T ](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? AM)$"
+_WRITTEN_CLOCK = r"[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: [AP]M)?$"
 _FIRST_CHOICE = {"time", "timestamp", "ts", "datetime", "lastchanged"}
 
 
@@ -37,10 +43,10 @@ class Clock:
 
 
 def find_clock(cells: Cells, settings: TableSettings, report: Report) -> Clock | None:
+    """None if there is no time, and no setting says that there is. Every column that the settings name is used."""
     frame = cells.frame
-    names = [find_column(cells, name, "time_column") for name in settings.time_column] or frame.columns
+    given = list(dict.fromkeys(find_column(cells, name, "time_column") for name in settings.time_column))
     samples = {name: few for name in frame.columns if (few := sample(frame[name]))}
-    given = names if settings.time_column else []
     dated = [
         name
         for name, few in samples.items()
@@ -51,20 +57,23 @@ def find_clock(cells: Cells, settings: TableSettings, report: Report) -> Clock |
     first_date = min(dated, key=lambda name: name in clocks, default=None)
     dated = [name for name in dated if name == first_date or name not in clocks]
     clocks = [name for name in clocks if name != first_date]
-    numeric = [name for name in names if settings.time_column or names_time(name, LOOSE_TIME) or name == names[0]]
-    ranked = sorted(
-        dict.fromkeys([*(name for name in dated if name in names), *numeric]),
-        key=lambda name: _rank(name, samples.get(name, []), name in dated),
-    )
-    parts = _part_columns(names)
-    for columns, stamps in _candidates(cells, ranked, dated, [c for c in clocks if c in names], parts, settings):
+    zones = {name: text for name in frame.columns if (text := _zones(frame[name])) is not None}
+    if settings.time_format:
+        form = time_format(settings.time_format)
+        runs = [given] if given else fitting_columns(frame, form)
+        candidates: Iterable[tuple[list[str], Stamps]] = ((run, read_formatted(frame, run, form)) for run in runs)
+    else:
+        candidates = _candidates(cells, [name for name in given if name not in zones], samples, dated, clocks, settings)
+    for columns, stamps in candidates:
         wall = np.where((stamps.wall >= EARLIEST) & (stamps.wall < LATEST), stamps.wall, np.nan)
-        if not np.isfinite(wall).any():
+        if not np.isfinite(wall).any() or set(given) - {*columns, *zones}:
             continue
-        zones = {name: text for name in frame.columns if (text := _zones(frame[name])) is not None}
         zone = stamps.zone if stamps.zone is not None or _in_utc(columns[0]) else next(iter(zones.values()), None)
         report.inferred.append(f"time from {some(list(map(quoted, columns)))}")
-        report.learned["time_column"] = tuple(columns)
+        if np.nansum(wall % DAY):
+            report.learned["time_column"] = tuple(columns)
+        elif not given and not settings.time_format:
+            _refuse_bare_dates(cells, columns, wall, settings)
         if stamps.order:
             report.inferred.append(f"dates {ORDER_NAMES[stamps.order]}")
             report.learned["date_order"] = stamps.order
@@ -74,16 +83,29 @@ def find_clock(cells: Cells, settings: TableSettings, report: Report) -> Clock |
         if {"year", "month", "day"} <= set(every_part) and np.isfinite(from_parts(cells, every_part)[1].wall).any():
             others += every_part.values()
         return Clock(columns, Stamps(wall, zone), [name for name in others if name not in columns])
+    if given or settings.time_format:
+        row = frame[given or frame.columns[:8]].row(0)
+        written = " ".join(f"{cell:.15g}" if isinstance(cell, float) else str(cell or "") for cell in row)
+        cause = f"{quoted(written)} is not a time" + (f" like {settings.time_format!r}" if settings.time_format else "")
+        setting, choices = ("time_format", "FORMAT") if given else ("time_column", "COLUMN")
+        raise TableError("no_time", cause, int(cells.line[0]), setting, choices)
     return None
 
 
-def find_column(cells: Cells, wanted: str, setting: str) -> str:
-    """The column that a setting names, in any case."""
+def _refuse_bare_dates(cells: Cells, columns: list[str], wall: Times, settings: TableSettings) -> None:
+    """The times do not advance if each date has many rows, through which the next column counts up like a clock."""
     names = cells.frame.columns
-    for name in [wanted] if wanted in names else [one for one in names if one.casefold() == wanted.strip().casefold()]:
-        return name
-    cause = f"there is no column {quoted(wanted)}, only {some(list(map(quoted, names)))}"
-    raise TableError("no_column", cause, None, setting, "COLUMN")
+    after = names[max(map(names.index, columns)) + 1 :][:1]
+    same_day = np.diff(wall) == 0
+    if not after or names_identity(after[0]) or settings.id_column or 2 * same_day.sum() < max(len(same_day), 4):
+        return
+    number = floats(cells.frame[after[0]])
+    steps = np.diff(number)[same_day]
+    if (steps > 0).all() and np.nanmin(number) >= 0 and np.nanmax(number) >= 12 and not (steps % 0.25).any():
+        cause = (
+            f"many rows share each date, and {quoted(after[0])} may be their time of day; name all the time's columns"
+        )
+        raise TableError("ambiguous", cause, int(cells.line[0]), "time_column", "COLUMN")
 
 
 def _mostly(cells: list[str], test: Callable[[str], bool]) -> bool:
@@ -113,31 +135,49 @@ def _rank(name: str, few: list[str], dated: bool) -> tuple[bool, ...]:
 
 
 def _part_columns(names: list[str]) -> dict[str, str]:
-    """Of two columns called `MM`, the first is the month."""
+    """Of two columns called `MM`, the first is the month. One that is named after a zone holds the time of day."""
     found: dict[str, str] = {}
     for name in names:
-        word = key(name)
+        word = "hour" if is_zone_name(name) and found.keys() - {"hour"} else key(name)
         if part := next((part for part, words in _PARTS.items() if part not in found and word in words.split()), None):
             found[part] = name
     return found
 
 
 def _candidates(
-    cells: Cells, ranked: list[str], dated: list[str], clocks: list[str], parts: dict[str, str], settings: TableSettings
+    cells: Cells,
+    given: list[str],
+    samples: dict[str, list[str]],
+    dated: list[str],
+    clocks: list[str],
+    settings: TableSettings,
 ) -> Iterator[tuple[list[str], Stamps]]:
+    """The ways to a time, the likeliest first. Only the `given` columns are tried, if there are any."""
     frame = cells.frame
+    names = given or frame.columns
+    clocks = [name for name in clocks if name in names]
+    parts = _part_columns(names)
+    # Whatever they are called, the further columns that a user names are the time of day.
+    further = [name for name in given[1:] if name not in [*parts.values(), *dated, *clocks]]
+    parts |= dict(zip((part for part in _OF_DAY if part not in parts), further, strict=False))
     split = "year" in parts and ("doy" in parts or "month" in parts)
-    for name in ranked:
-        column = frame[name]
+    likely = [name for name in names if given or name in dated or names_time(name, LOOSE_TIME) or name == names[0]]
+    for name in sorted(
+        likely, key=lambda name: (*_rank(name, samples.get(name, []), name in dated), name not in dated)
+    ):
+        column, stamps = frame[name], None
         if column.dtype == pl.Datetime:
             zone = "Z" if column.dtype.time_zone else None  # type: ignore[attr-defined]
-            stamps: Stamps | None = Stamps(column.to_physical().cast(pl.Float64).to_numpy(), zone)
+            stamps = Stamps(column.to_physical().cast(pl.Float64).to_numpy(), zone)
         elif name in dated:
-            stamps = None
-        elif (split and name in parts.values()) or not (stamps := from_number(column, sure=bool(settings.time_column))):
+            # Spreadsheets write midnight after a date, although the next column has the time.
+            midnights = all(re.search(_MIDNIGHT, cell) for cell in samples[name])
+            if len(given) > 1 or (midnights and any(key(other) in TIME for other in clocks)):
+                column = column.str.replace(_WRITTEN_CLOCK, "")
+        elif (split and name in parts.values()) or not (stamps := from_number(column, sure=bool(given))):
             continue
         whole_days = not np.nansum(stamps.wall % DAY) if stamps else not any(map(has_clock, sample(column)))
-        of_day = _clock_columns(name, clocks, parts) if whole_days else []
+        of_day = _clock_columns(name, clocks, parts, samples) if whole_days else []
         if stamps is None or of_day:
             text = column if stamps is None else iso_dates(stamps.wall)
             if of_day and (clock := clock_text(frame, of_day)) is not None:
@@ -160,12 +200,19 @@ def _announced_order(header: str, text: pl.Series) -> str | None:
     return "mdy" if older or re.match(r"Date-Time \([ECMP][SD]T\b", header) else None
 
 
-def _clock_columns(date: str, clocks: list[str], parts: dict[str, str]) -> list[str]:
+def _clock_columns(date: str, clocks: list[str], parts: dict[str, str], samples: dict[str, list[str]]) -> list[str]:
     """The columns that give the time of day to a column of bare dates."""
     named = [name for name in clocks if key(name) in TIME or key(name) in _PARTS["hour"].split()]
-    own = [parts[part] for part in ("hour", "minute", "second") if part in parts and parts[part] != date]
-    if "hour" not in parts or parts["hour"] == date:
+    own = [parts[part] for part in _OF_DAY if part in parts and parts[part] != date]
+    if parts.get("hour", date) == date or (clocks and _is_half(samples.get(parts["hour"], []))):
         own = []
     # A daily table may give the times of its highs and lows, which are not the time of the row.
     others = [name for name in clocks if not {"max", "min", "tmx", "tmn", "sunrise", "sunset"} & set(tokens(name))]
-    return named[:1] or own or others[:1]
+    found = named[:1] or own or others[:1]
+    following = dict(pairwise(samples)).get(found[0]) if len(found) == 1 and found[0] in clocks else None
+    return [*found, following] if following and _is_half(samples[following]) else found
+
+
+def _is_half(cells: list[str]) -> bool:
+    """Whether a column says AM or PM."""
+    return bool(cells) and all(re.fullmatch(r"(?i)[ap]\.?m\.?|(?-i:[ap])", cell) for cell in cells)

@@ -19,7 +19,7 @@ def from_number(column: pl.Series, *, sure: bool = False) -> Stamps | None:
     Unless the user is `sure`, most cells must be such, and they must run on or have a name that speaks of time.
     """
     named = sure or names_time(column.name, LOOSE_TIME)
-    values = _floats(column)
+    values = floats(column)
     known = values[np.isfinite(values)]
     if not len(known) or (2 * len(known) < column.count() and not sure):
         return None
@@ -33,7 +33,7 @@ def from_number(column: pl.Series, *, sure: bool = False) -> Stamps | None:
     if (digits := len(str(int(middle)))) in (8, 10, 12, 14):
         full = values * 10.0 ** (14 - digits)
         year, month, day, hour, minute, second = (full // 10.0**p % m for p, m in _DIGIT_PLACES)
-        wall = _midnights(year, month, day) + time_of_day(hour, minute, second)
+        wall = midnights(year, month, day) + time_of_day(hour, minute, second)
         # A few epochs of the past can look like dates by chance; many cannot.
         by_chance = is_epoch and np.nanmedian(epoch) < now() + DAY and len(np.unique(known)) < 24
         if np.isfinite(wall).sum() >= 0.95 * len(known) and not by_chance:
@@ -50,23 +50,31 @@ def from_parts(cells: Cells, parts: dict[str, str]) -> tuple[list[str], Stamps]:
     by_doy = "doy" in parts and not {"month", "day"} <= set(parts)
     date = [parts[part] for part in (("year", "doy") if by_doy else ("year", "month", "day")) if part in parts]
     of_day = [parts[part] for part in ("hour", "minute", "second") if part in parts and "hour" in parts]
-    year, *rest = (_floats(frame[name]) for name in date)
-    year = np.where(year < 100, year + np.where(year < 69, 2000, 1900), year)
-    ones = np.ones(len(year))
-    if by_doy:
-        wall = _midnights(year, ones, ones) + np.where((rest[0] >= 1) & (rest[0] < 367), (rest[0] - 1) * DAY, np.nan)
-    else:
-        wall = _midnights(year, rest[0], [*rest, ones][1])
+    year, *rest = (floats(frame[name]) for name in date)
+    year = with_century(year)
+    wall = on_day_of_year(year, rest[0]) if by_doy else midnights(year, rest[0], [*rest, np.ones(len(year))][1])
     clock = clock_text(frame, of_day) if of_day else None
     if clock is None:
         return date, Stamps(np.round(wall))
     return date + of_day, parse_stamps(iso_dates(wall) + " " + clock, cells.line, None)
 
 
+def with_century(year: Times) -> Times:
+    return np.where(year < 100, year + np.where(year < 69, 2000, 1900), year)
+
+
+def on_day_of_year(year: Times, day: Times) -> Times:
+    return midnights(year, *np.ones((2, len(year)))) + np.where((day >= 1) & (day < 367), (day - 1) * DAY, np.nan)
+
+
 def clock_text(frame: pl.DataFrame, names: list[str]) -> pl.Series | None:
     first = frame[names[0]]
     if first.dtype == pl.String and any(map(is_clock, sample(first))):
-        return first.str.strip_chars()
+        return pl.select(
+            pl.concat_str(
+                (frame[name].str.strip_chars() for name in names if frame[name].dtype == pl.String), separator=" "
+            )
+        ).to_series()
     clock = _numeric_clock(frame, names)
     if 2 * np.isfinite(clock).sum() < len(clock):
         return None
@@ -77,7 +85,7 @@ def clock_text(frame: pl.DataFrame, names: list[str]) -> pl.Series | None:
 def _numeric_clock(frame: pl.DataFrame, names: list[str]) -> Times:
     """From an hour, minute and second, or from one number such as 630 for 06:30."""
     zero = np.zeros(frame.height)
-    hour, minute, second = [*(_floats(frame[name]) for name in names), zero, zero, zero][:3]
+    hour, minute, second = [*(floats(frame[name]) for name in names), zero, zero, zero][:3]
     if len(names) == 1:
         most = np.quantile(np.nan_to_num(hour), 0.9, method="lower" if len(hour) > 3 else "higher")  # not one wild cell
         if most > 2400:
@@ -87,7 +95,7 @@ def _numeric_clock(frame: pl.DataFrame, names: list[str]) -> Times:
     return time_of_day(hour, minute, second)
 
 
-def _midnights(year: Times, month: Times, day: Times) -> Times:
+def midnights(year: Times, month: Times, day: Times) -> Times:
     valid = (year >= 1700) & (year < 2300) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
     months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64).astype("datetime64[M]")
     dates = months.astype("datetime64[D]") + np.where(valid, day - 1, 0).astype(np.int64)
@@ -99,7 +107,7 @@ def iso_dates(wall: Times) -> pl.Series:
     return pl.Series(wall, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%d")
 
 
-def _floats(column: pl.Series) -> Times:
+def floats(column: pl.Series) -> Times:
     if column.dtype == pl.String:
         column = column.str.strip_chars().str.replace(",", ".", literal=True)
     values = column.cast(pl.Float64, strict=False).to_numpy()

@@ -138,12 +138,25 @@ def _parts(text: pl.Series) -> tuple[pl.Series, Times, pl.Series | None]:
     """Each stamp's date as written, its time of day, and its zone if any has one."""
     text = text.str.replace_all(r"\s+", " ").str.strip_chars(" '").str.replace(_CTIME, "$1 $3 $2")
     parts = text.str.extract_groups(_STAMP).struct.unnest()
-    hour, minute, second = (np.nan_to_num(parts[n].cast(pl.Float64).to_numpy()) for n in ("hour", "minute", "second"))
-    second += np.nan_to_num(("0." + parts["part"]).cast(pl.Float64).to_numpy())
-    if parts["half"].count():
+    return parts["date"], clock_of(parts), parts["zone"] if parts["zone"].count() else None
+
+
+def clock_of(parts: pl.DataFrame) -> Times:
+    """From those of the columns hour, minute, second, part (of a second) and half (of the day) that there are."""
+
+    def number(name: str, before: str = "") -> Times:
+        given = parts[name] if name in parts else pl.repeat("0", parts.height, eager=True)
+        return (before + given).cast(pl.Float64).fill_null(0).to_numpy()
+
+    hour = number("hour")
+    if "half" in parts and parts["half"].count():
         half = parts["half"].str.head(1).str.to_lowercase().fill_null("")
         hour = np.where((half != "").to_numpy() & (hour <= 12), hour % 12 + 12 * (half == "p").to_numpy(), hour)
-    return parts["date"], time_of_day(hour, minute, second), parts["zone"] if parts["zone"].count() else None
+    return time_of_day(hour, number("minute"), number("second") + number("part", "0."))
+
+
+def month_number(name: str) -> int | None:
+    return _MONTHS.get(name.lower()[:4]) or _MONTHS.get(name.lower()[:3])
 
 
 def time_of_day(hour: Times, minute: Times, second: Times) -> Times:
@@ -160,7 +173,7 @@ def _depends_on_order(text: str) -> bool:
 def _midnight(text: str, order: str) -> float:
     numbers = re.findall(r"\d+", text)
     if name := re.search(_MONTH, text.lower()):
-        month = str(_MONTHS.get(name[0][:4]) or _MONTHS[name[0][:3]])
+        month = str(month_number(name[0]))
         day, year = numbers[::-1] if len(numbers[0]) == 4 else numbers
     elif _depends_on_order(text):
         day, month, year = (numbers[order.index(part)] for part in "dmy")

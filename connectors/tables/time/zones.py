@@ -80,8 +80,9 @@ def to_utc(
         elif zone is timezone or _is_zone(zone):
             stations = np.zeros(len(time), np.intp) if group is None else group
             time[zoneless] = _from_local(time[zoneless], zone, stations[zoneless], previous)
-            cause = f"a time that does not exist in {zone}; if the logger keeps standard time, name a fixed zone"
-            report.refuse("bad_time", cells.line[zoneless & np.isnan(time)], f"{cause} such as Etc/GMT-1")
+            if (skipped := zoneless & np.isnan(time)).any():
+                _refuse_standard_time(cells, stamps.wall, time, skipped, zone)
+                report.refuse("bad_time", cells.line[skipped], f"a time that does not exist in {zone}")
         else:
             continue
         report.assumed_utc = zone == "UTC" and "UTC" not in named[:3]
@@ -90,10 +91,31 @@ def to_utc(
     return time
 
 
+def _refuse_standard_time(cells: Cells, wall: Times, time: Times, skipped: NDArray[np.bool_], zone: str) -> None:
+    """A logger that writes on through the hour that spring skips does not change its clock: all summer would be off.
+
+    Not so if those rows are empty, or if an autumn hour comes twice.
+    """
+    filled = np.sum([column.is_not_null().to_numpy() for column in cells.frame], axis=0)
+    if filled[skipped].max() < np.median(filled) or len(np.unique(time[~skipped])) > len(np.unique(wall[~skipped])):
+        return
+    before = datetime.fromtimestamp((wall[skipped][0] - DAY) / 1000, ZoneInfo(zone)).utcoffset()
+    hours = before.total_seconds() / 3600 if before else 0.0
+    cause = f"this time does not exist in {zone}, so the logger keeps standard time all year"
+    fixed = f"Etc/GMT{-hours + 0:+g}" if hours.is_integer() else "ZONE"
+    raise TableError("ambiguous", cause, int(cells.line[skipped][0]), "timezone", fixed)
+
+
+def is_zone_name(name: str) -> bool:
+    """Such as `MST`, as the name of a column."""
+    return len(name) > 2 and name.upper() != "WEST" and name.upper() in _HOURS
+
+
 def _hinted(header: str, preamble: str) -> str | None:
     """The zone that the time column's header, or the text above the table, speaks of."""
-    if found := re.search(r"[(\[]([A-Z]{3,4}(?:/[A-Z]{3,4})?|[A-Z][a-z]+/[A-Z]\w+)[)\]]", header):
-        return _CHANGING.get(found[1], found[1])
+    for found in re.findall(r"(?<![A-Za-z])(?:[A-Z]{3,4}(?:/[A-Z]{3,4})?|[A-Z][a-z]+/[A-Z]\w+)(?![A-Za-z])", header):
+        if is_zone_name(found) or found in _CHANGING or ("/" in found and _is_zone(found)):
+            return _CHANGING.get(found, found)
     if found := _IN_PREAMBLE.search(preamble):
         return found[1].strip()
     if found := _OPEN_METEO.match(preamble):
@@ -122,8 +144,10 @@ def _from_local(wall: Times, zone: str, group: NDArray[np.intp], previous: int |
             twice = twice[::-1]
         twice = twice[np.lexsort((wall[twice] // DAY, group[twice]))]
         ends = (np.diff(wall[twice] // DAY) != 0) | (np.diff(group[twice]) != 0)
+        moves = np.count_nonzero(steps)
+        usual = len(steps) / moves if moves > 2 else 1
         for rows in np.split(twice, np.flatnonzero(ends) + 1):
-            second = _second_pass(wall[rows])
+            second = _second_pass(wall[rows], usual)
             if previous is not None and 0 <= late[rows[-1]] - previous < HOUR and _is_second_pass(previous, zone):
                 second[:] = True
             time[rows[second]] = late[rows[second]]
@@ -143,12 +167,12 @@ def _is_second_pass(time: int, zone: str) -> bool:
     return bool(datetime.fromtimestamp(time / 1000, ZoneInfo(zone)).fold)
 
 
-def _second_pass(wall: Times) -> NDArray[np.bool_]:
-    """Which of one station's rows in the repeated hour came after the clock went back."""
+def _second_pass(wall: Times, usual: float) -> NDArray[np.bool_]:
+    """Which of a station's rows in the repeated hour came after the clock went back. A stamp has `usual` rows."""
     second = np.zeros(len(wall), bool)
     if len(back := np.flatnonzero(np.diff(wall) < 0)):
         second[back[np.argmin(np.diff(wall)[back])] + 1 :] = True
     else:  # hourly rows, or rows sorted by their stamps: the later half of those that share a stamp
         _, first, place, count = np.unique(wall, return_index=True, return_inverse=True, return_counts=True)
-        second = np.arange(len(wall)) - first[place] >= count[place] / 2
+        second = (np.arange(len(wall)) - first[place] >= count[place] / 2) & (count[place] >= 2 * int(usual))
     return second
