@@ -80,7 +80,7 @@ def read_parts(content: Content, settings: TableSettings, report: Report, *, unt
 def _read_sheets(content: Content, settings: TableSettings, report: Report, untimed: bool) -> list[Readings]:
     """Sheets are joined like files: end to end, or as stations if they have the same columns and times."""
     sheets: dict[str, list[Readings]] = {}
-    failures = []
+    failures: list[TableError] = []
     for name, text in sheet_texts(content.data, settings.sheet):
         own = Report()
         try:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from connectors.readings import Readings
 from connectors.series import Series
 from connectors.tables.cells import Cells, Report, TableError, distinct, quoted, some
-from connectors.tables.columns.flags import find_flags, marked_bad
+from connectors.tables.columns.flags import find_bad_rows, find_flags
 from connectors.tables.columns.identity import Identity, bookkeeping, find_identity
 from connectors.tables.columns.numbers import NumberReader, is_missing
 from connectors.tables.columns.values import Values, doubt_codes, interpret
@@ -47,7 +47,7 @@ def melt(
     time = np.nan_to_num(moments).astype(np.int64)
     fast = check_order(cells.take(timed), time[timed], identity.group[timed], report)
     wanted = timed & (cells.line >= report.first_line)
-    bad_rows = _bad_rows(cells, flags, names, settings, report)
+    bad_rows = find_bad_rows(cells, flags, names, settings, report)
 
     reader = NumberReader(cells, names, settings, report)
     series: list[Series] = []
@@ -138,20 +138,6 @@ def _roles(
 def _check_series(count: int) -> None:
     if count > MAX_SERIES:
         raise TableError("too_many_series", f"more than the limit of {MAX_SERIES:,} series")
-
-
-def _bad_rows(
-    cells: Cells, flags: dict[str, str | None], names: list[str], settings: TableSettings, report: Report
-) -> dict[str, NDArray[np.bool_]]:
-    """For each column that has flags, the rows that they mark as bad."""
-    if settings.bad_flag and not flags:
-        report.doubt("flags", "no column of flags was found", None, "flag_column", "COLUMN")
-    found: dict[str, NDArray[np.bool_]] = {}
-    for flag, of in flags.items():
-        bad = marked_bad(cells.frame[flag], bool(of or len(names) == 1 or settings.flag_column), settings, report)
-        for name in [of] if of else names:
-            found[name] = found[name] | bad if name in found else bad
-    return found
 
 
 def _series(cells: Cells, names: list[str], identity: Identity) -> list[list[Series]]:

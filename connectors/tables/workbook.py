@@ -77,4 +77,4 @@ def _area(xml: bytes) -> int:
     tags = pl.Series([xml.decode("latin-1")]).str.extract_all(r' r="[A-Z]+[0-9]+"(?:[^>]*[^>/])?>')[0]
     letters, digits = tags.str.extract_groups("([A-Z]+)([0-9]+)").struct.unnest()
     columns = (sum((ord(c) - 64) * 26**at for at, c in enumerate(one[::-1][:5])) for one in letters.unique())
-    return max(columns, default=0) * int(digits.cast(pl.Float64).clip(0, 1e12).max() or 0)  # type: ignore[arg-type]
+    return max(columns, default=0) * int(digits.cast(pl.Float64).clip(0, 1e12).max() or 0)

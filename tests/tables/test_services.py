@@ -76,8 +76,7 @@ def test_influx_annotations_between_tables_are_no_bad_rows(read):
 def test_fill_values(read):
     cells = ["-999.9", "-9999.9", "-99999", "9.96921e+36", "--.-", "-7999"]
     rows = table("TMSTAMP,RECNBR,t", lambda at: f"2026-03-10 1{at}:00,{at},{[*cells, 2][at]}", 7)
-    assert read(rows).values == {"t": [-7999, 2]}
-    assert read('"TOACI1","Ridge","Min10"\n' + rows).values == {"t": [2]}
+    assert read(rows).values == read('"TOACI1","Ridge","Min10"\n' + rows).values == {"t": [2]}
 
 
 @pytest.mark.parametrize("before", [0, 400])

@@ -16,8 +16,8 @@ _GRADE = {"quality", "qualitat", "q", "valid"}
 """Measurements are called so too, so the cells must be codes."""
 _FILLER = {"data", "code", "is", "value", "status", "control"}
 _BAD = re.compile(r"bad.*|invalid.*|fail.*|err(or)?|fault.*|reject.*|missing|suspect|ung[uü]ltig|fehler.*")
-_GOOD = re.compile(r"|good.*|ok|valid|pass.*|true|0|1|192")
-_OPC_GOOD = 192
+_GOOD = re.compile(r"|good.*|ok|valid|pass.*|true|192")
+_OPC_GOOD, _OPC_BAD = "192", tuple(map(str, range(64)))
 _MOST_CODES = 1000
 
 
@@ -44,7 +44,7 @@ def _described(name: str, by_words: dict[tuple[str, ...], list[str]], left: dict
     """The column that a name such as `temp_qc` is about. Empty for a bare `quality`, and None for other names."""
     words = tokens(name)
     at = next((at for at, word in enumerate(words) if word in _FLAG or word in _GRADE or word == "status"), None)
-    if at is None or words in (("q",), ("cd",)):  # discharge, and cadmium
+    if at is None or words == ("cd",):  # cadmium
         return None
     sure = not _FLAG.isdisjoint(words)
     rest = tuple(word for word in (words[:at] if at and sure else words) if word not in _FLAG | _GRADE | _FILLER)
@@ -66,24 +66,43 @@ def _holds_flags(column: pl.Series) -> bool:
     if words & _FLAG:
         return True
     codes = set(_codes(column.head(_MOST_CODES))[0])
+    if words == {"q"}:  # or else a discharge
+        return codes <= {"", "true", "false", "good", "bad"} and codes != {""}
     if not words & _GRADE:  # a status is a state of its own, unless it speaks of quality
         return any(re.fullmatch("good.*|bad.*|(in)?valid|uncertain.*", code) for code in codes)
     numbers = {code for code in codes if re.match(r"[-+]?[\d.]", code)}
-    if str(_OPC_GOOD) in numbers:
+    if _OPC_GOOD in numbers:
         return all(code.isdigit() and len(code) < 4 and int(code) % 4 == 0 for code in numbers)
     return all(len(code) == 1 for code in numbers)
 
 
-def marked_bad(column: pl.Series, of_one: bool, settings: TableSettings, report: Report) -> NDArray[np.bool_]:
+def find_bad_rows(
+    cells: Cells, flags: dict[str, str | None], names: list[str], settings: TableSettings, report: Report
+) -> dict[str, NDArray[np.bool_]]:
+    """For each of the columns `names` that has flags, the rows that they mark as bad."""
+    if settings.bad_flag and not flags:
+        report.doubt("flags", "no column of flags was found", None, "flag_column", "COLUMN")
+    found: dict[str, NDArray[np.bool_]] = {}
+    for flag, of in flags.items():
+        bad = _marked_bad(cells.frame[flag], bool(of or len(names) == 1 or settings.flag_column), settings, report)
+        for name in [of] if of else names:
+            found[name] = found[name] | bad if name in found else bad
+    # A long run of 0 in a followed file would not show by itself that it is OPC's "bad".
+    if flags and all(_OPC_GOOD in _codes(cells.frame[flag].head(_MOST_CODES))[0] for flag in flags):
+        report.learned["bad_flag"] = _OPC_BAD
+    return found
+
+
+def _marked_bad(column: pl.Series, of_one: bool, settings: TableSettings, report: Report) -> NDArray[np.bool_]:
     """The rows that a column of flags marks as bad. Numbers are believed only in the flags `of_one` column."""
     codes, place = _codes(column)
     if settings.bad_flag:
         bad = {code.strip().lower().removesuffix(".0") for code in settings.bad_flag}
     else:
-        bad = set(filter(_BAD.fullmatch, codes))
+        bad, usual = set(filter(_BAD.fullmatch, codes)), codes[int(np.bincount(place).argmax())]
         if of_one:
-            bad |= _bad_codes(column.name, codes, codes[int(np.bincount(place).argmax())], report)
-        if (unknown := sorted(code for code in set(codes) - bad if not _GOOD.fullmatch(code))) and len(codes) > 1:
+            bad |= _bad_codes(column.name, codes, usual)
+        if unknown := sorted(code for code in set(codes) - bad - {usual} if not _GOOD.fullmatch(code)):
             cause = f"the flags {some(list(map(quoted, unknown)))} in {quoted(column.name)} count as good"
             report.doubt("flags", f"{cause}; some may mean bad", None, "bad_flag", "FLAG")
     if found := sorted(bad.intersection(codes)):
@@ -91,11 +110,10 @@ def marked_bad(column: pl.Series, of_one: bool, settings: TableSettings, report:
     return np.array([code in bad for code in codes])[place]
 
 
-def _bad_codes(name: str, codes: list[str], usual: str, report: Report) -> set[str]:
+def _bad_codes(name: str, codes: list[str], usual: str) -> set[str]:
     """By the convention that the usual flag points to."""
-    if str(_OPC_GOOD) in codes:
-        report.learned["bad_flag"] = opc = tuple(map(str, range(64)))
-        return set(opc)
+    if _OPC_GOOD in codes:
+        return set(_OPC_BAD)
     if _FLAG.isdisjoint(tokens(name)) and ("valid" in key(name) or usual in ("1", "true")):
         return {"false", "4", "9"} | ({"0"} if set(codes) <= {"", "0", "1"} else set())
     if usual in ("0", "false"):  # no flag raised

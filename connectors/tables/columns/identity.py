@@ -184,7 +184,8 @@ def _groups(frame: pl.DataFrame, columns: list[str]) -> tuple[list[Label], NDArr
     if not any(measures) and not PLACE.isdisjoint(stems):
         measures = [stem not in PLACE and stem != "id" for stem in stems]
     places: dict[str, int] = {}
-    labels, merged = [], []
+    labels: list[Label] = []
+    merged = []
     for one in written:  # labels that differ only in their spaces are one
         cells = list(map(tidy, one.split("\x1f")))
         merged.append(places.setdefault(name := "/".join(filter(None, cells)), len(places)))

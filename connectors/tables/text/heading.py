@@ -164,10 +164,11 @@ def _best_header(
 
     def belongs(at: int) -> bool:
         row, commented = rows[at][:SAMPLE_COLUMNS], at in comments
+        fits = not commented and len(rows[at]) == shape.width
         timed = any(key(cell) in TIME for cell in row) or (len(rows[at]) == shape.width and any(map(names_time, row)))
-        if ":" in row or "=" in row or (commented and not timed and any(map(is_number, row))):
+        if ":" in row or "=" in row or (not timed and not fits and any(map(is_number, row))):
             return False
-        if timed or (not commented and separator != " " and len(rows[at]) >= shape.width):
+        if timed or (fits and separator != " "):
             return True
         between = (rows[one][:SAMPLE_COLUMNS] for one in range(at + 1, start) if commented or one not in comments)
         strangers = sum(not is_rule(one) and 2 * sum(map(is_subheading, one)) < sum(map(bool, one)) for one in between)

@@ -77,7 +77,9 @@ def find_layout(data: bytes, settings: TableSettings, report: Report) -> Layout:
         _check_fit(names, rows[start:], shape, header + 1, report)
     unique = unique_names(names)
     report.has_header = header is not None or bool(settings.columns)
-    report.inferred.append(f"separated by {SEPARATORS.get(separator, repr(separator))}s")
+    report.inferred.append(
+        f"separated by {SEPARATORS[separator] + 's' if separator in SEPARATORS else repr(separator)}"
+    )
     report.inferred.append(f"data from line {start + 1}" if header is not None else "no header")
     if header is None and start and not settings.columns and given is None:
         report.doubt("header", "no line above the rows names their columns", start + 1, "columns", "NAME,NAME")

@@ -45,7 +45,7 @@ def is_blank(line: str) -> bool:
 def is_comment(line: str) -> bool:
     """In a heading. Not a column called `#`, a spreadsheet's error, a colour or a number."""
     return line.startswith(("#", "//")) and not re.match(
-        r"#(?:#*[,;\t|]|N/A|NV\b|[A-Z/0]{3,12}[!?]|[0-9A-Fa-f]{6}\b|\d)", line
+        r"#(?:(?:##+)?[,;\t|]|N/A|NV\b|[A-Z/0]{3,12}[!?]|[0-9A-Fa-f]{6}\b|\d)", line
     )
 
 

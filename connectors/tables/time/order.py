@@ -18,7 +18,9 @@ def check_order(cells: Cells, time: NDArray[np.int64], group: NDArray[np.intp], 
     steps, rows = np.diff(time[order])[own], order[1:][own]
     back = steps < 0 if (steps < 0).sum() <= (steps > 0).sum() else steps > 0
     if len(new := rows[back & (cells.line[rows] >= report.first_line)]):
-        cause = f"the times are out of order in {len(new):,} places, first at {iso(time[new.min()])}"
+        cause = f"{iso(time[new.min()])} is out of order" + (
+            f", as are {len(new) - 1:,} more times" if new[1:].size else ""
+        )
         report.doubt("order", cause, int(cells.line[new.min()]))
     if not (tied := steps == 0).any():
         return False
