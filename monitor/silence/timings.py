@@ -26,6 +26,8 @@ from monitor.jit import kernel
     LIVE_REPORTS,  # how often it was heard as it happened, not in history
     VALUE,  # its latest value
     SMALLEST_STEP,  # its smallest change so far
+    USUAL_STEP,  # its mean change
+    STEP_OVER_LONGEST,  # its change across the longest wait
     REPEATS,  # the share of its readings that repeat the one before
     SMALL_STEPS,  # the share that differ from it by about the smallest change
     RISES,  # the share that are above it
@@ -34,7 +36,7 @@ from monitor.jit import kernel
     DOUBTFUL,  # reports in a row, since it fell silent, that may be replays
     DOUBTFUL_AT,  # when the last of them came
     REPLAY_UNTIL,  # until when its gateway, having restarted, may send it again from a cache
-) = range(23)
+) = range(25)
 
 _ENOUGH = 5  # gaps, before a rhythm is believed
 _REGULAR = 0.6
@@ -144,12 +146,14 @@ def _quiet_if_on_change(table: NDArray[np.float64], i: int) -> float:
     small, uneven = table[SMALL_STEPS, i], table[UNEVEN, i]
     if table[REPEATS, i] > max(0.02, small / 8):
         return 0.0
-    may_rest = table[DISCRETE, i] > 0 or table[VALUE, i] == 0
-    if small > 0.1 and uneven > small / 4:
-        return _LONGEST_REST if may_rest or table[RISES, i] > 0.9 else LONGEST_CHECK_IN
+    may_rest, total = table[DISCRETE, i] > 0 or table[VALUE, i] == 0, table[RISES, i] > 0.9
+    paused = table[LONGEST, i] > 8 * table[CADENCE, i]
+    if small > 0.1 and uneven > small / (4 if total else 20):  # an uptime, too, rises by its smallest step
+        return _LONGEST_REST if may_rest or total else LONGEST_CHECK_IN
     if may_rest:
-        return _LONGEST_REST if table[LONGEST, i] > 8 * table[CADENCE, i] else LONGEST_CHECK_IN
-    return 0.0
+        return _LONGEST_REST if paused else LONGEST_CHECK_IN
+    # A total goes on counting through an outage, and stands still through a rest.
+    return _LONGEST_REST if total and paused and table[STEP_OVER_LONGEST, i] < 3 * table[USUAL_STEP, i] else 0.0
 
 
 @kernel
@@ -175,8 +179,8 @@ def _hear(
         stale, unchanged = t <= table[NEWEST, i], value[at] == table[VALUE, i]
         if stale and (history or (unchanged and stamp == table[NEWEST, i])):
             continue
-        if unchanged and now < table[REPLAY_UNTIL, i] < table[DUE, i] - 2 * table[CADENCE, i] and not silent[i]:
-            continue
+        if unchanged and now < table[REPLAY_UNTIL, i] and table[CADENCE, i] > _LEAST and not silent[i]:
+            continue  # a faster series would be missed before the replay is over
         # A reading that comes long after its time shows that the device lives now, not that it lived then.
         heard = now if stale or now - t > max(2 * table[CADENCE, i], _ON_TIME) or t > now else t
         was_silent = silent[i]
@@ -184,7 +188,7 @@ def _hear(
             gap = heard - table[HEARD, i] if stale else t - table[NEWEST, i]
             if 0 < gap < np.inf:
                 _learn_gap(table, i, gap)
-                _learn_step(table, i, value[at] - table[VALUE, i])
+                _learn_step(table, i, gap, value[at] - table[VALUE, i])
             _learn_wait(table, i, heard, now - stamp)
             table[NEWEST, i], table[VALUE, i], silent[i] = max(t, table[NEWEST, i]), value[at], False
             table[DUE, i] = table[HEARD, i] + _allowed_quiet(table, i)
@@ -225,10 +229,13 @@ def _learn_gap(table: NDArray[np.float64], i: int, gap: float) -> None:
 
 
 @kernel
-def _learn_step(table: NDArray[np.float64], i: int, step: float) -> None:
+def _learn_step(table: NDArray[np.float64], i: int, gap: float, step: float) -> None:
     weight, size = max(1 / table[GAPS, i], 0.002), abs(step)
     if size:
         table[SMALLEST_STEP, i] = min(size, table[SMALLEST_STEP, i])
+    if gap > table[LONGEST, i]:
+        table[STEP_OVER_LONGEST, i] = size
+    table[USUAL_STEP, i] += weight * (size - table[USUAL_STEP, i])
     table[REPEATS, i] += weight * ((size == 0) - table[REPEATS, i])
     table[SMALL_STEPS, i] += weight * ((0 < size < 1.5 * table[SMALLEST_STEP, i]) - table[SMALL_STEPS, i])
     table[RISES, i] += weight * ((step > 0) - table[RISES, i])
