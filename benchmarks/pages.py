@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from connectors.http import HttpClient
 from monitor.web.backtest_report import backtest_report
-from monitor.web.server import WebServer
+from monitor.web.serving.server import WebServer
 from monitor.web.settings import WebSettings
 from tests.support.views import MadeUpDaemon, backtest_of, snapshot_of, station_names
 

@@ -7,7 +7,7 @@ from connectors.errors import InputError
 from connectors.http import HttpClient, HttpError, HttpSettings
 from connectors.times import iso
 from monitor.config import Config
-from monitor.web.tls import own_client_context
+from monitor.web.serving.tls import own_client_context
 
 RESOLVED = 5
 
@@ -45,7 +45,7 @@ def ask_store(config: Config, words: str) -> dict[str, Any]:
     from monitor.engine.engine import Engine
     from monitor.engine.views import Snapshot
     from monitor.store.reader import StoreReader
-    from monitor.web.api import series_json
+    from monitor.web.api.reading import series_json
     from monitor.web.search import find_series
 
     store = StoreReader(config.state_dir)

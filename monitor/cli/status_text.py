@@ -67,11 +67,12 @@ def _alerts(title: str, alerts: Sequence[Json]) -> Iterable[Text]:
         resolved = f", resolved {_ago(alert['resolved'])}" if alert["resolved"] else ""
         name = _text(alert["series"], "" if resolved else "bold red")
         yield Text.assemble("  ", name, f"  {alert['kind']}, fired {_ago(alert['fired'])}{resolved}")
-        yield _text(f"    {alert['summary']}")
+        dated = f"As of {alert.get('updated') or alert['fired']}: " if resolved else ""
+        yield _text(f"    {dated}{alert['summary']}")
 
 
 def _series(series: Sequence[Json], firing: Sequence[Json], most: int | None) -> Iterable[Text]:
-    alerting = {alert["series"] for alert in firing if alert["kind"] != "silent"}
+    alerting = {name for one in firing if one["kind"] != "silent" for name in (one["series"], *one["members"])}
     rows = [("alerting" if one["name"] in alerting else one["state"].replace("_", " "), one) for one in series]
     hidden = max(0, len(rows) - most) if most else 0
     rows.sort(key=lambda row: (_ORDER.index(row[0]), -(row[1]["score"] or 0) if hidden else 0))

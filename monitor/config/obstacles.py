@@ -12,9 +12,9 @@ from monitor.config.destinations import NotifierError, destinations
 from monitor.config.keys import all_values
 from monitor.config.lines import KeyPath
 from monitor.config.schema import Config
-from monitor.web.access import Access
+from monitor.web.serving.access import Access
+from monitor.web.serving.tls import server_context
 from monitor.web.settings import WebSettings
-from monitor.web.tls import server_context
 
 Obstacle = tuple[KeyPath, str]
 

@@ -19,7 +19,7 @@ from monitor.config import load_config
 from monitor.daemon.process import serve
 from monitor.simulate import Fault, FaultKind, station_network
 from monitor.validation import checked
-from monitor.web.settings import WebSettings
+from monitor.web.settings import WebSettings, is_loopback
 
 if TYPE_CHECKING:
     from monitor.daemon.service import Daemon
@@ -43,7 +43,7 @@ state_dir = "state"
 
 [web]
 listen = {listen}
-insecure = true  # there is only simulated weather to see
+insecure = {insecure}  # there is only simulated weather to see
 
 [[file]]
 name = "stations"
@@ -94,11 +94,11 @@ def run_demo(listen: str | None) -> None:
     listen = checked(WebSettings, {"listen": listen, "insecure": True}, "--").listen if listen else _free_address()
     with TemporaryDirectory(prefix="grangerd-demo-", ignore_cleanup_errors=True) as folder:
         path = Path(folder, "grangerd.toml")
-        path.write_text(_SETTINGS.format(listen=json.dumps(listen)))
+        path.write_text(_settings(listen))
         logger = Logger(Path(folder, "stations.csv"))
 
         def started(daemon: "Daemon") -> None:
-            path.write_text(_SETTINGS.format(listen=json.dumps(f"{listen.rpartition(':')[0]}:{daemon.web.port}")))
+            path.write_text(_settings(f"{listen.rpartition(':')[0]}:{daemon.web.port}"))
             Thread(target=logger.run, name="demo", daemon=True).start()
             print(
                 f"\nFour simulated weather stations: half an hour of history, then a reading a second.\n"
@@ -114,6 +114,12 @@ def run_demo(listen: str | None) -> None:
             serve(load_config(path), started=started)
         finally:
             logger.stop.set()
+
+
+def _settings(listen: str) -> str:
+    """On loopback, the pages also take marks."""
+    host = WebSettings(listen=listen, insecure=True).address[0]
+    return _SETTINGS.format(listen=json.dumps(listen), insecure=json.dumps(not is_loopback(host)))
 
 
 def _free_address() -> str:

@@ -21,7 +21,7 @@ from monitor.daemon.watcher import Watcher
 from monitor.ingest.sink import Ingest
 from monitor.store.writer import Store
 from monitor.web.formats import printable
-from monitor.web.server import WebServer
+from monitor.web.serving.server import WebServer
 from monitor.web.settings import WebSettings
 
 log = logging.getLogger(__name__)
@@ -47,6 +47,7 @@ class Daemon:
             self._watcher = Watcher(config, self._store, self._ingest, self._feeds, self._alert_log)
             self._clusters = Reclusterer(config.state_dir)
             self.view = View(self._store, self._ingest, self._feeds, self._watcher, self._alert_log, self._clusters)
+            self.view.timezone = config.timezone
             self.web = WebServer(config.web, self.view)
         except InputError:
             self._store.close()
@@ -99,7 +100,7 @@ class Daemon:
             log.error("the old settings stay: %s", error, exc_info=not isinstance(error, InputError))
             self.view.config_ok = False
             return
-        self.config, self.view.config_ok = new, True
+        self.config, self.view.config_ok, self.view.timezone = new, True, new.timezone
         self._store.configure(new.store)
         if new.ingest != old.ingest:
             self._ingest.configure(new.ingest)
@@ -120,6 +121,7 @@ class Daemon:
         self._alert_log.store_wording()
         self._notifier.stop(STOP_SECONDS)
         self.web.stop()
+        self._watcher.bands.close()
         self._store.close()
         if self._running:
             log.info("stopped")
@@ -144,6 +146,7 @@ class Daemon:
 
     def _tidy(self) -> None:
         self._store.maintain(times.now())
+        self.view.archive.maintain(self.config.store.max_size)
         memory.give_back()
 
     def _report_health(self) -> None:

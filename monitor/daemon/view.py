@@ -19,6 +19,7 @@ from monitor.notify.alertmanager import Alertmanager
 from monitor.notify.publish.results import Results
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
+from monitor.web.archive import Archive
 from monitor.web.view import DaemonStatus, SourceStatus
 
 STUCK_SECONDS = 120.0
@@ -38,7 +39,8 @@ class View:
         self._started, self._began = times.now(), time.monotonic()
         self._state_dir = str(store.folder.resolve())
         self._shown: tuple[Snapshot | None, tuple[Alert, ...], Snapshot] = None, (), Snapshot()
-        self.config_ok = True
+        self.config_ok, self.timezone = True, "UTC"
+        self.archive = Archive(store.folder, watcher.bands)
         self.publishers = Publishers(store.instance_id, self._results)
 
     def status(self) -> DaemonStatus:
@@ -61,6 +63,7 @@ class View:
             backlog=self._ingest.backlog,
             store_damage=self._store.damage,
             state_dir=self._state_dir,
+            timezone=self.timezone,
             notifiers={one.destination.name: not one.trouble for one in senders},
             pushes={
                 one.destination.name: (one.succeeded, one.failed)
@@ -81,7 +84,7 @@ class View:
         return self._watcher.holder.trace(series)
 
     def past_alerts(self, series: str | None, limit: int) -> Sequence[Alert]:
-        return self._reader.alerts(series, firing=False, limit=limit)
+        return self._reader.alerts(covering=series, firing=False, limit=limit)
 
     def clusters(self) -> Mapping[str, Any] | None:
         return self._clusters.latest()

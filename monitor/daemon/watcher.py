@@ -16,6 +16,7 @@ from monitor.daemon.refits import Refits
 from monitor.daemon.saver import Saver
 from monitor.daemon.sources import Feeds
 from monitor.ingest.sink import Ingest
+from monitor.store.bands import Bands
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
 
@@ -37,7 +38,7 @@ class Watcher:
         self._ingest, self._feeds, self._alert_log = ingest, feeds, alert_log
         self._reader, self._marks = StoreReader(store.folder), MarkWatch(store.folder)
         self._stopping = Event()
-        self.holder = EngineHolder()
+        self.holder, self.bands = EngineHolder(), Bands(store.folder)
         self.saver = Saver(self.holder, store)
         self.refits = Refits(config.scheduler, config.refit_timeout)
         self.ready = False

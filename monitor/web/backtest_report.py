@@ -1,21 +1,28 @@
-"""A backtest as one page. Its weight depends on the number of alerts, up to a limit, and not on the data."""
+"""A backtest as one page, which works offline and stays under 10 MB however long the history is."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from connectors.times import WEEK
+from monitor.alerts.alert import Mark
 from monitor.engine.views import Backtest
-from monitor.web import charts
-from monitor.web.axes import time_axis
-from monitor.web.graph_chart import draw_graph
+from monitor.store.traces import readings_trace
 from monitor.web.pages import render
-from monitor.web.search import suspects
-from monitor.web.timeline import lanes, tally
+from monitor.web.plots.embedded import MAX_BYTES, Plotted, embedded
+from monitor.web.plots.graph import draw_graph
+from monitor.web.plots.predictors import predictors
+from monitor.web.plots.spark import spark
+from monitor.web.plots.timeline import lanes, periods
+from monitor.web.search import covered, suspects
 
-MAX_PLOTS = 300
-MAX_ROWS = 500
-_COLUMNS = 45_000
-"""The detail that the alerts' plots share."""
+MAX_ALERTS = 1000
+MAX_SERIES = 500
+_NETWORK = ""
+"""The name under which the highest score of all is plotted."""
+_PLOT_DATA = "<!-- plot data -->"
 
 
 def scored_span(result: Backtest) -> tuple[int, int]:
@@ -44,18 +51,30 @@ def unwatched(result: Backtest) -> str:
     return ""
 
 
-def backtest_report(result: Backtest, title: str, budget: float, notes: Sequence[str] = ()) -> str:
+def backtest_report(
+    result: Backtest,
+    title: str,
+    budget: float,
+    notes: Sequence[str] = (),
+    *,
+    zone: str = "UTC",
+    marks: Sequence[Mark] = (),
+) -> str:
     series = {one.name: one for one in result.snapshot.series}
     start, end = scored_span(result)
-    x = time_axis(result.time[0], end)
-    counts = Counter(alert.series for alert in result.alerts)
-    numbered = list(enumerate(result.alerts, 1))
+    period, edges, x = periods(int(result.time[0]), end, zone)
+    counts = Counter(name for alert in result.alerts for name in covered(alert))
     # Where there are too many, silences give way first, and then the briefest.
-    ranked = sorted(numbered, key=lambda pair: (pair[1].kind == "silent", pair[1].since - (pair[1].resolved or end)))
-    columns = min(max(_COLUMNS // max(len(ranked), 1), _COLUMNS // MAX_PLOTS), 500)
-    listed = sorted(series.values(), key=lambda one: (-counts[one.name], one.name.casefold()))[:MAX_ROWS]
-    return render(
+    ranked = sorted(
+        enumerate(result.alerts, 1),
+        key=lambda pair: (pair[1].kind == "silent", pair[1].since - (pair[1].resolved or end)),
+    )
+    shown = dict(sorted(ranked[:MAX_ALERTS]))
+    listed = sorted(series.values(), key=lambda one: (-counts[one.name], one.name.casefold()))[:MAX_SERIES]
+    anchors = {one.name: f"#series-{number}" for number, one in enumerate(listed, 1)}
+    page = render(
         "backtest.html",
+        zone,
         title=title,
         notes=notes,
         budget=budget,
@@ -63,22 +82,29 @@ def backtest_report(result: Backtest, title: str, budget: float, notes: Sequence
         start=start,
         now=end,
         step=_step(result),
-        x=x,
         weekly=alerts_per_week(result),
         unwatched=unwatched(result),
         alerted=len(suspects(result.alerts)),
-        kinds=Counter(alert.kind for alert in result.alerts),
+        shown=shown,
+        marks=marks,
         counts=counts,
-        tally=tally(result.alerts, x),
-        lanes=lanes(result.alerts, x),
-        score=charts.score_chart(result.time, result.evidence, x),
-        plotted={
-            n: (alert, charts.alert_evidence(alert, series, result.traces.get, columns))
-            for n, alert in sorted(ranked[:MAX_PLOTS])
-        },
-        rows=[(one, charts.spark(one, result.traces.get(one.name), len(result.time))) for one in listed],
+        timeline={"x": x, "period": period, "edges": edges, "lanes": lanes(shown)},
+        network=_NETWORK,
+        anchors=anchors,
+        rows=[(one, spark(result.traces.get(one.name), len(result.time))) for one in listed],
+        predictors=predictors(result.snapshot, anchors),
         drawing=draw_graph(result.snapshot, [name for name, _ in counts.most_common()]),
     )
+    wanted = {*anchors, *(name for alert in shown.values() for name in (covered(alert)[0], *alert.witnesses))}
+    plotted = {
+        name: Plotted(result.traces[name], one.unit, one.states)
+        for name, one in series.items()
+        if name in wanted and name in result.traces
+    }
+    highest = np.fmax.reduce(result.series_scores, axis=1, initial=np.nan)
+    plotted[_NETWORK] = Plotted(replace(readings_trace(result.time, np.full(len(highest), np.nan)), score=highest))
+    room = max(MAX_BYTES - len(page.encode(errors="replace")), MAX_BYTES // 5)
+    return page.replace(_PLOT_DATA, embedded(plotted, list(shown.values()), marks, room), 1)
 
 
 def _step(result: Backtest) -> int:

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from math import floor, isfinite, log10
+from zoneinfo import ZoneInfo
 
 from connectors.times import MINUTE, SECOND, format_duration, iso
 
@@ -32,9 +34,25 @@ def score(value: float | None) -> str:
     return f"{value:.2f}" if value is not None and value < 100 else number(value, 3)
 
 
-def moment(when: int | None) -> str:
-    """A time in UTC, to the second unless it is a whole minute."""
-    return NOTHING if when is None else iso(when)[:19].replace("T", " ").removesuffix(":00")
+def moment(when: int | None, zone: str = "UTC") -> str:
+    """A time by the zone's clock, to the second unless it is a whole minute."""
+    return NOTHING if when is None else _clock(datetime.fromisoformat(iso(when)), zone)
+
+
+def local_times(text: str, zone: str) -> str:
+    """`text` with its ISO 8601 times as `moment` shows them."""
+
+    def local(found: re.Match[str]) -> str:
+        try:
+            return _clock(datetime.fromisoformat(found[0]), zone)
+        except (ValueError, OverflowError):  # part of a name, perhaps
+            return found[0]
+
+    return re.sub(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", local, text)
+
+
+def _clock(when: datetime, zone: str) -> str:
+    return when.astimezone(ZoneInfo(zone)).isoformat(" ")[:19].removesuffix(":00")
 
 
 def span(length: int) -> str:

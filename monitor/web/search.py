@@ -1,13 +1,14 @@
-"""Finding series and alerts in a snapshot."""
+"""Finding series, alerts and marks."""
 
 from collections.abc import Callable, Iterable
-from math import isfinite
+from math import isfinite, nan
 from typing import get_args
 
-from monitor.alerts.alert import Alert
+from monitor.alerts.alert import Alert, Mark
 from monitor.engine.settings import matches
 from monitor.engine.views import SeriesView, Snapshot, State
-from monitor.web.reply import Refused
+from monitor.web.messages import Refused
+from monitor.web.view import DaemonView
 
 FILTERS = ("alerting", *get_args(State))
 _URGENCY = {"silent": 0, "watched": 1, "learning": 2, "set_aside": 3}
@@ -19,7 +20,7 @@ def searcher(words: str) -> Callable[[str], bool]:
 
     def found(text: str) -> bool:
         text = text.casefold()
-        return all(matches(f"*{word}*", text) if "*" in word or "?" in word else word in text for word in wanted)
+        return all(matches(f"*{word}*", text) if _is_pattern(word) else word in text for word in wanted)
 
     return found
 
@@ -45,17 +46,48 @@ def by_urgency(series: Iterable[SeriesView], alerting: set[str]) -> list[SeriesV
     )
 
 
-def known_series(snapshot: Snapshot, name: str) -> SeriesView:
+def known_series(view: DaemonView, snapshot: Snapshot, name: str) -> SeriesView:
+    """Also one that only the store knows: it may have been left out since, or the daemon may be starting."""
     for one in snapshot.series:
         if one.name == name:
             return one
+    for stored in view.archive.series():
+        if stored.name == name:
+            why = "it is stored, but not watched" if view.status().ready else "grangerd is starting"
+            return SeriesView(
+                name=name, unit=stored.unit, states=stored.states, state="set_aside", reason=why, family="", group="",
+                step=0, have=0, need=0, last_seen=None, witnesses=(),
+                value=nan, expected=nan, low=nan, high=nan, score=nan,
+            )  # fmt: skip
     raise Refused(404, f"there is no series named “{name}”")
+
+
+def covered(alert: Alert) -> tuple[str, ...]:
+    """The series that an alert is about. Where several fell silent, its own name is a pattern and not among them."""
+    return alert.members or (alert.series,)
 
 
 def suspects(alerts: Iterable[Alert]) -> set[str]:
     """The series that are blamed for what they report. Silence is a state of its own."""
-    return {alert.series for alert in alerts if alert.kind != "silent"}
+    return {name for alert in alerts if alert.kind != "silent" for name in covered(alert)}
 
 
 def concerns(alert: Alert, name: str) -> bool:
     return name == alert.series or name in alert.members
+
+
+def marks_on(marks: Iterable[Mark], name: str) -> list[Mark]:
+    return [one for one in marks if one.match == name or (_is_pattern(one.match) and matches(one.match, name))]
+
+
+def ending_mark(alert: Alert, marks: Iterable[Mark]) -> Mark | None:
+    """The mark that ended an alert, unless it has been undone."""
+    end = alert.resolved or 0
+    alike = [one for one in marks if one.action == alert.ended_by] if alert.ended_by else []
+    own = (one for name in (alert.series, *alert.members) for one in marks_on(alike, name))
+    timely = (one for one in own if max(one.start, one.end or 0, one.made or 0) >= alert.since)
+    return min(timely, key=lambda one: min(abs(one.start - end), abs((one.made or 0) - end)), default=None)
+
+
+def _is_pattern(text: str) -> bool:
+    return "*" in text or "?" in text

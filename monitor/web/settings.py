@@ -59,7 +59,7 @@ class WebSettings(Settings):
     def _safe(self) -> Self:
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")
-        if not (_loopback(self.address[0]) or self.insecure or (self.cert_file and self.has_password)):
+        if not (is_loopback(self.address[0]) or self.insecure or (self.cert_file and self.has_password)):
             raise ValueError(
                 f"listening on {self.listen} would show the readings to the network: set cert_file and password_file, "
                 "or insecure = true if the network is trusted"
@@ -77,7 +77,7 @@ def _split(listen: str) -> tuple[str, int]:
     raise ValueError(f"{redact(listen)!r} is not a host and port such as '127.0.0.1:9788' or '[::1]:9788'")
 
 
-def _loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
     except ValueError:

@@ -1,4 +1,4 @@
-"""What the daemon hands to the web layer. Every call is quick and safe from any thread."""
+"""What the daemon hands to the web layer. Every call is safe from any thread."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from connectors.source import Health
 from monitor.alerts.alert import Alert
 from monitor.engine.views import Snapshot, Trace
+from monitor.web.archive import Archive
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +50,8 @@ class DaemonStatus:
 
 
 class DaemonView(Protocol):
+    archive: Archive
+
     def status(self) -> DaemonStatus: ...
 
     def snapshot(self) -> Snapshot: ...
@@ -56,7 +59,7 @@ class DaemonView(Protocol):
     def trace(self, series: str) -> Trace | None: ...
 
     def past_alerts(self, series: str | None, limit: int) -> Sequence[Alert]:
-        """Resolved alerts, newest first."""
+        """Resolved alerts, newest first: all, or those that name or cover `series`."""
 
     def clusters(self) -> Mapping[str, Any] | None:
         """The latest `clusters.json`."""

@@ -1,13 +1,17 @@
 """A made-up daemon and backtest, for trying the web layer on states that take a real one long to reach."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from connectors.source import Health
 from connectors.times import HOUR, MINUTE, now
 from monitor.alerts.alert import Alert
-from monitor.engine.views import Backtest, Link, SeriesView, Snapshot, Trace
+from monitor.engine.views import Backtest, Link, Scored, SeriesView, Snapshot, Trace
+from monitor.store.bands import Bands
+from monitor.web.archive import Archive
 from monitor.web.view import DaemonStatus, SourceStatus
 
 END = now() // MINUTE * MINUTE
@@ -43,6 +47,14 @@ def trace_of(seed, steps=1440, faulty=0):
     return Trace(time, observed, expected, expected - 0.8, expected + 0.8, random.uniform(0, 0.4, steps) + 1.5 * fault)
 
 
+def scored_of(traces, rows=slice(None)):
+    """These rows of traces that share their times, by name, as the engine records them."""
+    time = next(iter(traces.values())).time
+    fields = ("observed", "expected", "low", "high", "score")
+    columns = [np.column_stack([getattr(trace, name)[rows] for trace in traces.values()]) for name in fields]
+    return Scored(tuple(traces), int(time[1] - time[0]), time[rows], *columns, np.zeros(columns[0].shape, np.uint8))
+
+
 def station_names(count):
     return [f"site-{i // 5:04d}/{('air', 'soil', 'water', 'inlet', 'outlet')[i % 5]}_temperature" for i in range(count)]
 
@@ -74,6 +86,15 @@ class MadeUpDaemon:
     condition: DaemonStatus = field(default_factory=healthy_status)
     past: tuple = ()
     clustering: dict | None = None
+    folder: Path | None = None
+    """Its state folder. Default: an empty one."""
+
+    def __post_init__(self):
+        if not self.folder:
+            self._scratch = TemporaryDirectory()
+            self.folder = Path(self._scratch.name)
+        self.bands = Bands(self.folder)
+        self.archive = Archive(self.folder, self.bands)
 
     def status(self):
         return self.condition
@@ -85,7 +106,7 @@ class MadeUpDaemon:
         return trace_of(list(series.encode()), faulty=40 * any(a.series == series for a in self.current.alerts))
 
     def past_alerts(self, series, limit):
-        return [alert for alert in self.past if series in (None, alert.series)][:limit]
+        return [alert for alert in self.past if series in (None, alert.series, *alert.members)][:limit]
 
     def clusters(self):
         return self.clustering

@@ -68,7 +68,7 @@ def test_the_command_names_the_lying_sensor_in_every_output(trial):
     header, *scores = rows(out / "series-scores.csv")
     assert header == stations().columns
     assert header[1 + np.array(scores[FAULT.start][1:], float).argmax()] == LIAR
-    assert f"<h3>{LIAR}</h3>" in (out / "report.html").read_text()
+    assert f">{LIAR}</a></h3>" in (out / "report.html").read_text()
 
 
 def test_paths_frames_and_arrays_give_the_commands_alerts(trial, tmp_path):

@@ -1,4 +1,6 @@
 import re
+from dataclasses import replace
+from hashlib import sha256
 from itertools import combinations
 
 import numpy as np
@@ -6,45 +8,47 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from connectors.times import DAY, HOUR, MINUTE, MONDAY, WEEK
-from monitor.web import formats, shapes
-from monitor.web.axes import SIZE, Axis, time_axis, value_axis
-from monitor.web.graph_chart import MAX_SERIES, draw_graph
-from monitor.web.timeline import MAX_LANES, lanes, tally
-from tests.support.views import alert_on, snapshot_of, station_names
+from connectors.times import DAY, HOUR, MINUTE, WEEK
+from monitor.store.traces import readings_trace
+from monitor.web import formats
+from monitor.web.axes import value_axis
+from monitor.web.pages import uplot
+from monitor.web.plots.graph import MAX_SERIES, draw_graph, short_names
+from monitor.web.plots.spark import spark
+from monitor.web.plots.thinning import plottable
+from monitor.web.plots.timeline import MAX_LANES, lanes, periods
+from tests.support.views import alert_on, snapshot_of, station_names, trace_of
 
 quick = settings(derandomize=True, deadline=None, max_examples=200)
 finite = st.floats(allow_nan=False, allow_infinity=False)
 
 
-def strokes(path):
-    """The points of each stroke of a path."""
-    numbers = [re.findall(r"-?\d+", stroke) for stroke in path.split("M")[1:]]
-    return [np.array(stroke, int).reshape(-1, 2).cumsum(0) for stroke in numbers]
-
-
-def test_a_line_breaks_at_gaps_and_shows_a_lone_reading():
-    plain = Axis(0, SIZE, ())
-    path = shapes.line(np.arange(6), np.array([5, 7, np.nan, 9, np.nan, np.nan]), plain, plain, 100)
-    assert [stroke.tolist() for stroke in strokes(path)] == [[[0, 5], [1, 7]], [[3, 9], [3, 9]]]
+def test_a_line_breaks_at_gaps_and_keeps_a_lone_reading():
+    rows = plottable(readings_trace(np.arange(6), np.array([5, 7, np.nan, 9, np.nan, np.nan])), 0)
+    np.testing.assert_equal([rows.time, rows.observed], [[0, 1, 2, 3], [5, 7, np.nan, 9]])
 
 
 def test_a_slow_series_is_a_line_that_breaks_only_where_it_missed_readings():
-    plain, values = Axis(0, SIZE, ()), np.full(200, np.nan)
+    values = np.full(200, np.nan)
     values[:100:5] = values[130::5] = 7
-    path = shapes.line(np.arange(200), values, plain, plain, 100)
-    assert [(stroke[0, 0], stroke[-1, 0]) for stroke in strokes(path)] == [(0, 95), (130, 195)]
+    rows = plottable(readings_trace(np.arange(200), values), 0)
+    assert rows.time[np.isnan(rows.observed)].tolist() == [100]
 
 
 @pytest.mark.parametrize("steps", [4001, 525_600])
-def test_a_long_series_is_small_and_keeps_its_spikes(steps):
-    values = np.random.default_rng(0).uniform(400, 600, steps)
-    values[[int(0.19 * steps), int(0.761 * steps)]] = 990, 10
-    path = shapes.line(np.arange(len(values)), values, Axis(0, len(values), ()), Axis(0, SIZE, ()), 500)
-    [points] = strokes(path)
-    assert len(path) < 8000
-    assert points[points[:, 1].argmax()] == pytest.approx([190, 990], abs=2)
-    assert points[points[:, 1].argmin()] == pytest.approx([761, 10], abs=2)
+def test_a_long_series_is_thinned_to_real_steps_and_keeps_what_matters(steps):
+    trace, (high, low, flagged, alarming, gap) = trace_of(0, steps), np.arange(1, 6) * steps // 7
+    trace = replace(trace, flag=(np.arange(steps) == flagged).astype(np.uint8))
+    trace.observed[[high, low]], trace.score[alarming], trace.observed[gap : gap + steps // 100] = (99, -9), 2, np.nan
+    rows = plottable(trace, steps * MINUTE // 500)
+    kept = np.searchsorted(trace.time, rows.time)
+    assert len(kept) < 1020 and {high, low, flagged, alarming} < set(kept) and np.isnan(rows.observed).any()
+    np.testing.assert_equal(rows.observed, trace.observed[kept])
+
+
+def test_the_script_is_uplots_own_release():
+    digest = sha256(uplot("uplot.iife.min.js").encode()).hexdigest()
+    assert digest == "2d27e8ad3d228164525ce213f9dc716f39b4e3aee0cc773fb3491c96cf4921a2"  # 1.6.31
 
 
 @quick
@@ -53,7 +57,7 @@ def test_any_values_get_an_axis_with_distinct_labels(a, b):
     axis = value_axis(min(a, b), max(a, b))
     labels = [label for _, label in axis.ticks]
     assert 1 <= len(labels) == len(set(labels)) <= 8
-    assert shapes.line(np.arange(2), np.array([a, b]), Axis(0, 1, ()), axis, 10).startswith("M0 ")
+    assert re.fullmatch(r"M0 \d+h0L1000 \d+", spark(readings_trace(np.arange(2), np.array([a, b])), 2))
 
 
 @quick
@@ -61,9 +65,10 @@ def test_any_values_get_an_axis_with_distinct_labels(a, b):
     st.integers(-(10**12), 4 * 10**12), st.integers(4, 12).flatmap(lambda power: st.integers(10**power, 9 * 10**power))
 )
 def test_any_period_gets_a_few_ticks_inside_it(start, length):
-    axis = time_axis(start, start + length)
+    _, edges, axis = periods(start, start + length + MINUTE, "Europe/Berlin")
+    assert edges[0] <= start < start + length < edges[-1] and edges == sorted(edges)
     assert 1 <= len(axis.marks) <= 8
-    assert all(start <= when <= start + length for when, _ in axis.marks)
+    assert all(start <= when <= start + length + MINUTE for when, _ in axis.marks)
 
 
 def test_formats():
@@ -80,19 +85,21 @@ def test_formats():
     assert [formats.moment(when) for when in (0, 10_000)] == ["1970-01-01 00:00", "1970-01-01 00:00:10"]
 
 
-def test_alerts_are_counted_by_week_from_monday_and_stacked_by_kind():
-    alerts = [alert_on("a", MONDAY + WEEK - 1), alert_on("b", MONDAY, kind="stuck"), alert_on("a", MONDAY + WEEK)]
-    counted = tally(alerts, time_axis(MONDAY, MONDAY + 10 * WEEK))
-    assert [(bar.kind, bar.start - MONDAY, bar.below, bar.count) for bar in counted.bars] == [
-        ("dependency", 0, 0, 1), ("dependency", WEEK, 0, 1), ("stuck", 0, 1, 1),
-    ]  # fmt: skip
-    assert (counted.period_name, tally(alerts, time_axis(0, WEEK)).period_name) == ("week", "day")
+def test_weeks_begin_on_monday_by_the_zones_clock():
+    name, edges, _ = periods(1_773_144_000_000, 1_773_144_000_000 + 5 * WEEK, "Europe/Berlin")
+    starts = [formats.moment(when, "Europe/Berlin") for when in edges]
+    assert (name, starts[0], starts[4]) == ("week", "2026-03-09 00:00", "2026-04-06 00:00")
 
 
 def test_the_timeline_gathers_the_quieter_series_in_one_lane():
-    alerts = [alert_on(name, i * DAY, resolved=i * DAY + HOUR) for i, name in enumerate(station_names(100))]
-    found = lanes(alerts, time_axis(0, 100 * DAY))
-    assert (len(found), found[-1][0], sum(len(lane) for _, lane in found)) == (MAX_LANES + 1, "other series", 100)
+    found = lanes(dict(enumerate(map(alert_on, station_names(100)))))
+    assert (len(found), found[-1][0], sum(len(lane) for _, lane in found)) == (MAX_LANES + 1, "", 100)
+
+
+@quick
+@given(st.sets(st.lists(st.sampled_from(["north/", "station-", "1", "2/", "_temperature"]), max_size=12).map("".join)))
+def test_shortened_names_stay_apart(names):
+    assert len(set(short_names(names).values())) == len(names)
 
 
 @pytest.mark.parametrize("count", [2, 3, 5, 40, 5000])

@@ -4,39 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from connectors.source import Health
 from connectors.times import HOUR
-from monitor.engine.views import Snapshot, Trace
-from monitor.web.backtest_report import MAX_PLOTS, backtest_report
-from tests.support.programs import program
-from tests.support.views import END, ODD_NAMES, alert_on, backtest_of, series_view, station_names
+from monitor.alerts.alert import Mark
+from monitor.engine.views import Link, Snapshot, Trace
+from monitor.store.marks import add_mark
+from monitor.web.links import alert_path
+from tests.support.views import END, ODD_NAMES, alert_on, series_view, station_names
 
-PAGES = ["/", "/alerts", "/series", "/graph", "/clusters"]
+PAGES = ["/", "/alerts", "/series", "/marks", "/graph", "/clusters"]
 MARKUP = ODD_NAMES[0] + ODD_NAMES[1]
 NAN = float("nan")
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium", "chromium-browser", "google-chrome"))
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a script error, a breach of the page's policy, or a request for anything but a page."""
-    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
-        context.set_default_timeout(60_000)
-        page, faults = context.new_page(), []
-        page.on("pageerror", faults.append)
-        page.on("console", lambda said: "Failed to load" in said.text or faults.append(said.text))
-        page.on("request", lambda asked: asked.resource_type in ("document", "fetch") or faults.append(asked.url))
-        yield page
-    assert faults == []
 
 
 def is_plain_and_fits(page):
@@ -56,8 +36,11 @@ def test_users_text_stays_text_on_every_page(serve, page):
         "clusters": [{"id": 0, "size": 7, "description": MARKUP, "members": ODD_NAMES}],
         "moved": [{"record": MARKUP, "from": -1, "to": 0}],
     }  # fmt: skip
-    for path in [*PAGES, f'/series?q=">{MARKUP}', f"/series?name={MARKUP}"]:
+    add_mark(view.folder, Mark("visit", "*", END - HOUR, note=MARKUP, visit_kind="moved", author=MARKUP))
+    for path in [*PAGES, f'/series?q=">{MARKUP}', f"/series?name={MARKUP}", alert_path(view.past[0])]:
         page.goto(site.url + path)
+        if page.locator("series-plot").count():
+            expect(page.locator("series-plot .marks")).to_contain_text(MARKUP)
         assert ODD_NAMES[0] in page.inner_text("main") and is_plain_and_fits(page), path
 
 
@@ -68,7 +51,8 @@ def test_each_name_leads_to_its_own_page(serve, page):
     for address in page.eval_on_selector_all("td.name a", "links => links.map(link => link.href)"):
         page.goto(address)
         titles.append(page.text_content("h1"))
-        assert page.locator("path.band").count() == 1 and is_plain_and_fits(page)
+        expect(page.locator(".series .readout")).to_contain_text("expected")
+        assert is_plain_and_fits(page)
     assert sorted(titles) == sorted(ODD_NAMES)
 
 
@@ -85,57 +69,62 @@ def test_5000_series_are_searched_as_one_types(serve, page):
     expect(page.locator("td.name")).to_have_text(["site-0000/air_temperature"])
 
 
-def test_an_open_page_follows_the_daemon_and_says_when_it_cannot(serve, page):
-    site = serve()
-    page.clock.install()
-    page.goto(site.url)
-    expect(page.locator("h1")).to_have_text("1 open alert")
-    site.view.current = replace(site.view.current, alerts=())
-    page.clock.fast_forward(6000)
-    expect(page.locator("h1")).to_have_text("All is well with 5 watched series")
-    expect(page.get_by_role("alert")).to_be_hidden()
-    page.context.set_offline(True)
-    page.clock.fast_forward(6000)
-    expect(page.get_by_role("alert")).to_contain_text("grangerd is not answering")
+def test_the_pages_fit_a_phone_and_keep_long_names_apart(serve, phone):
+    names = [f"catchment-north/monitoring-station-{i}/multiparameter_sonde/water_temperature_mean" for i in range(6)]
+    site = serve(names)
+    site.view.past = (alert_on(names[1], END - 2 * HOUR, resolved=END - HOUR),)
+    add_mark(site.view.folder, Mark("ignore", names[1], END - HOUR, END + HOUR, "x" * 80))
+    for path in [*PAGES, alert_path(site.view.past[0]), f"/series?name={names[0]}"]:
+        phone.goto(site.url + path)
+        assert phone.evaluate("Math.max(innerWidth, document.documentElement.scrollWidth)") == 360, path
+        assert phone.evaluate("all('.card').every((card) => card.scrollWidth <= card.clientWidth)"), path
+    labels = phone.locator(".node text").all_text_contents()
+    assert len(set(labels)) == len(labels) == 6 and max(map(len, labels)) <= 36
 
 
-def test_dragging_across_a_plot_zooms(serve, page):
-    page.goto(serve().url + "/series?name=site-0000/air_temperature")
-    plot = page.locator(".plot").first
-    box, (start, end) = plot.bounding_box(), map(int, plot.get_attribute("data-x").split())
-    page.mouse.move(box["x"] + box["width"] / 4, box["y"] + 50)
-    page.mouse.down()
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 50)
-    page.mouse.up()
-    page.wait_for_url("**/*from=*")
-    shares = [(int(when) - start) / (end - start) for when in plot.get_attribute("data-x").split()]
-    assert shares == pytest.approx([0.25, 0.5], abs=0.01)
+def test_an_alert_shows_under_every_series_that_it_covers(serve, page):
+    names = station_names(5)
+    site = serve(names)
+    site.view.current = replace(site.view.current, alerts=(alert_on(names[0], members=(names[0], names[4])),))
+    site.view.past = (alert_on("site-0000/*", END - 9 * HOUR, resolved=END - 8 * HOUR, kind="silent", members=names),)
+    page.goto(site.url + "/series?sort=score")
+    expect(page.locator("tr:has(.pill.alerting) .name")).to_have_text([names[0], names[4]])
+    assert page.locator("td.name").all_text_contents()[1].strip() == names[4]
+    page.get_by_role("link", name=names[4]).click()
+    expect(page.locator("#heading .pill")).to_have_text("alerting")
+    page.get_by_role("link", name="site-0000/*").click()
+    expect(page.locator("h1")).to_have_text("Past alert")
 
 
-def test_the_pages_fit_a_phone(serve, page):
-    site = serve()
-    page.set_viewport_size({"width": 390, "height": 800})
-    for path in [*PAGES, "/series?name=site-0000/air_temperature"]:
-        page.goto(site.url + path)
-        assert is_plain_and_fits(page), path
+def test_the_list_and_the_graph_give_one_answer_on_what_predicts_a_series(serve, page):
+    series = [series_view("a", witnesses=("b", "e")), *map(series_view, "bcdef")]
+    links = (Link("b", "a", 20, 0.7), Link("b", "a", 1, 0.1), Link("a", "c", 0, 0.3), Link("a", "d", 2, 0.1))
+    site = serve(snapshot=Snapshot(tuple(series), links=(*links, Link("e", "f", 1, 0.9))))
+    answer = [
+        "b changes about 20m earlier witness strong",
+        "c changes at the same time moderate",
+        "e helps to estimate it, together with the others witness",
+    ]
+    page.goto(site.url + "/series?name=a")
+    expect(page.locator("[data-key=predictors] li")).to_have_text(answer)
+    expect(page.locator("[data-key=followers] li")).to_have_text(["d changes about 2m later weak"])
+    assert sorted(page.locator(".node text").all_text_contents()) == list("abcde")
+    page.goto(site.url + "/graph?q=a")
+    expect(page.locator(".relations li")).to_have_text(answer)
 
 
-def test_the_report_leads_from_the_timeline_to_each_plot(page, tmp_path):
-    (report := tmp_path / "report.html").write_text(
-        backtest_report(backtest_of(ODD_NAMES, 3000, 14), MARKUP, 1, [MARKUP])
-    )
-    page.goto(report.as_uri())
-    assert page.text_content("h1") == f"Backtest of {MARKUP}" and is_plain_and_fits(page)
-    assert page.locator("article path.band").count() == page.locator(".lanes a").count() == 14
-    page.locator(".lanes a[href='#alert-3']").click()
-    assert page.text_content("article:target h3") == ODD_NAMES[2]
-    page.get_by_role("searchbox").fill("inner")
-    expect(page.locator("article:visible")).to_have_count(2)
-
-
-def test_the_report_stays_light_on_a_year_of_minutes_with_many_alerts():
-    report = backtest_report(backtest_of(station_names(5), 525_600, 5000), "a year", 1)
-    assert report.count("<article") == MAX_PLOTS and len(report) < 3_000_000
+def test_lag_skew_offset_flags_and_unwatched_series_are_shown(serve):
+    site, name = serve(), station_names(1)[0]
+    trouble = {"alerts": (), "flagged": {"spike": 7}, "lag": 2 * HOUR, "lag_bound": HOUR}
+    site.view.current = replace(site.view.current, **trouble)
+    assert "scoring is 2h behind" in site.json("/api/v1/status")["summary"]
+    site.view.current = replace(site.view.current, unwatched=(name,))
+    overview, own = site.get("/").text, site.get(f"/series?name={name}").text
+    assert all(words in overview for words in ("1 series unwatched", "1m 30s behind", "+1.5 °C", "flagged: 7 spike"))
+    assert all(words in own for words in ("no model", "1m 30s behind", "+1.5 °C"))
+    metrics = site.get("/metrics").text
+    assert 'flagged_total{reason="spike"} 7' in metrics and "grangerd_scoring_lag_seconds 7200" in metrics
+    assert f'grangerd_series_offset{{series="{name}"}} 1.5' in metrics
 
 
 @pytest.mark.parametrize("observed", [[], [NAN] * 3, [7], [7, 7, 7], [-1e308, 1e308, NAN]])
@@ -148,7 +137,7 @@ def test_a_series_with_little_to_plot_still_has_its_pages(serve, observed, state
     site.view.trace = lambda name: Trace(
         END + np.arange(len(observed)) * 1000, np.array(observed, float), *[nothing] * 4
     )
-    for path in [*PAGES, "/series?name=a", "/series?name=a&from=9&to=1", "/api/v1/trace?name=a"]:
+    for path in [*PAGES, "/series?name=a", "/api/v1/trace?name=a&from=9&to=1", "/api/v1/trace?name=a&from=0"]:
         assert site.get(path).status == 200, path
     assert "it has 3 of 300 rows" in site.get("/series").text
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from connectors.http import HttpClient
-from monitor.web.server import WebServer
+from monitor.web.serving.server import WebServer
 from monitor.web.settings import WebSettings
 from tests.support.programs import GRANGERD, free_port, program, running, wait_for
 from tests.support.views import ODD_NAMES, MadeUpDaemon, snapshot_of

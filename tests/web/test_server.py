@@ -10,7 +10,7 @@ import pytest
 from pydantic import ValidationError
 
 from connectors.errors import InputError
-from monitor.web.server import MAX_CONNECTIONS, WebServer
+from monitor.web.serving.server import MAX_CONNECTIONS, WebServer
 from monitor.web.settings import WebSettings
 from tests.support.certificates import self_signed
 from tests.support.views import station_names
@@ -110,7 +110,7 @@ def test_a_client_that_never_reads_holds_up_nobody(serve):
         for path in ("/metrics", "/api/v1/series"):
             reader = stack.enter_context(socket.create_connection(("127.0.0.1", site.port), 20))
             reader.sendall(f"GET {path} HTTP/1.0\r\n\r\n".encode())
-            assert reader.recv(12) == b"HTTP/1.0 200"
+            assert reader.recv(12) == b"HTTP/1.1 200"
         assert [site.get(path).status for path in ("/metrics", "/")] == [200, 200]
 
 
@@ -137,7 +137,7 @@ def test_a_fault_is_logged_and_not_shown(serve, caplog):
 
 def test_methods_and_compression(serve):
     site = serve()
-    assert site.get("/", method="POST").status == 501
+    assert site.get("/", method="POST").status == 405
     head = site.get("/", method="HEAD")
     assert (head.status, head.body, head.headers["X-Frame-Options"]) == (200, b"", "DENY")
     assert b"grangerd_ready" in gzip.decompress(site.get("/metrics", {"Accept-Encoding": "gzip"}).body)

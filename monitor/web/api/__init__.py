@@ -1,0 +1,1 @@
+"""The JSON API. Times are ISO 8601 in UTC, and a missing number is null."""

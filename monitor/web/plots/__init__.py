@@ -1,0 +1,1 @@
+"""What the plots of the pages and the reports are drawn from."""
