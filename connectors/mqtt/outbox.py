@@ -23,6 +23,8 @@ MAX_HELD = 2**25
 _OVERHEAD = 200
 _CONFIRM_EVERY = 2.0
 _LOGGED_CLOCKS = 20
+_BOOTING = 120.0
+"""Seconds after a boot, from which Linux counts its monotonic clock, in which the host's clock may yet be set."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +79,7 @@ class Outbox:
     def add(self, messages: list[Message]) -> None:
         arrival, receipts, parser, subscription = now(), self._receipts, self._parser, self._subscription
         before = len(receipts.open)
+        parser.timer.host_clock_doubtful = time.monotonic() < _BOOTING
         for topic, payload, retained, again, receipt in messages:
             self._size += len(payload) + _OVERHEAD
             known = receipt and receipts.add(receipt) and again
@@ -91,6 +94,10 @@ class Outbox:
             else:
                 parser.refuse("unsubscribed", topic)
         self.pacer.add(time.monotonic(), len(messages), len(receipts.open) - before)
+        self._events["skipped"], self._events["sequence_gap"] = parser.skipped["housekeeping"], parser.sparkplug.gaps
+        while parser.sparkplug.requests and self._connection:
+            self._connection.publish(*parser.sparkplug.requests.pop())
+            self._events["rebirth_request"] += 1
 
     def wait(self) -> float:
         """Seconds until `flush` has something to do."""
@@ -131,8 +138,8 @@ class Outbox:
         self._sealed.append(Sealed(delivery, number, receipts, self._connection, self._fresh, self._size))
         self._sealed_size += self._size
         self._changes, self._size, self._fresh = {}, 0, False
-        while self._parser.notes:
-            note = self._parser.notes.pop()
+        while self._parser.timer.notes:
+            note = self._parser.timer.notes.pop()
             self._events["clock_skew"] += 1
             if self._events["clock_skew"] <= _LOGGED_CLOCKS:
                 log.warning("%s: %s", self._name, note)

@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from connectors.payloads.settings import SPARKPLUG_REFUSAL, SPARKPLUG_ROOT, PayloadSettings, TopicFilter
+from connectors.payloads.settings import PayloadSettings, TopicFilter
 from connectors.secrets import redact
 from connectors.settings import ConfigPath, Duration
 from connectors.times import SECOND, WEEK
@@ -76,8 +76,6 @@ class MqttSettings(PayloadSettings):
     @field_validator("topics")
     @classmethod
     def _readable(cls, topics: tuple[str, ...]) -> tuple[str, ...]:
-        if any(topic.startswith(SPARKPLUG_ROOT) for topic in topics):
-            raise ValueError(SPARKPLUG_REFUSAL)
         if any(topic.startswith(("$share/", "$queue/")) for topic in topics):
             raise ValueError("a shared subscription splits each sensor's readings: give each daemon its own topics")
         return topics
@@ -90,8 +88,13 @@ class MqttSettings(PayloadSettings):
             raise ValueError("give one password: in password_file or in password_credential")
         if passwords and not self.user:
             raise ValueError("a password needs a username")
+        if self.publish and (clash := self._clash(self.publish)):
+            raise ValueError(f"publish needs a prefix of its own: {clash!r} is read under it")
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")
         if (self.ca_file or self.cert_file) and parts.scheme not in SECURE:
             raise ValueError("ca_file and cert_file need a URL that starts with mqtts:// or wss://")
         return self
+
+    def _clash(self, prefix: str) -> str | None:
+        return next((one for one in (*self.topics, self.discovery_prefix) if f"{one}/".startswith(f"{prefix}/")), None)

@@ -19,7 +19,10 @@ from connectors.source import Health, Sink
 
 log = logging.getLogger(__name__)
 
-EVENTS = ("reconnect", "session_lost", "takeover", "subscription_refused", "redelivered", "clock_skew", "commit_error")
+EVENTS = (
+    "reconnect", "session_lost", "takeover", "subscription_refused", "redelivered", "clock_skew", "commit_error",
+    "skipped", "sequence_gap", "rebirth_request",
+)  # fmt: skip
 
 _FIRST_RETRY, _LAST_RETRY = 0.25, 10.0
 _SETTLED = 60.0

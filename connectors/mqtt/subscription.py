@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from connectors.mqtt.connection import Connection
 from connectors.mqtt.settings import MqttSettings
-from connectors.payloads import home_assistant
+from connectors.payloads.hints import discovery_filters
 from connectors.payloads.topics import matcher, without_covered
 from connectors.times import SECOND
 
@@ -15,7 +15,9 @@ _FILTERS_A_PACKET = 8  # the most that AWS IoT takes
 class Subscription:
     def __init__(self, settings: MqttSettings) -> None:
         self.filters = without_covered(settings.topics)
-        self._discovery = home_assistant.subscriptions(settings.discovery_prefix)
+        prefix = settings.discovery_prefix
+        # When Home Assistant says that it is online, gateways repeat what they have cached.
+        self._discovery = (*discovery_filters(prefix), f"{prefix}/status") if prefix else ()
         self.wants = matcher(settings.topics + self._discovery).fullmatch
         """Whether a topic was asked for. An older session's queue can bring others."""
         self.refused: list[str] = []

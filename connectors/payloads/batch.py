@@ -3,8 +3,9 @@
 import math
 import re
 from array import array
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from connectors.payloads.values import COMPASS, MISSING_WORDS, SWITCH_WORDS, Refusal, quantity
 from connectors.readings import Readings
-from connectors.series import SWITCH, Kind, Series
+from connectors.series import SWITCH, Series
 from connectors.times import SECOND
 
 MAX_STATES = 64
@@ -22,6 +23,9 @@ MAX_UNIT_LENGTH = 32
 _FAILURES = {"err", "error", "fail", "failed", "fault", "invalid", "timeout"}
 _ECHO = 2 * SECOND
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d:\d\d")
+
+Unsealed = tuple[Sequence[int], bytes, bool]
+"""The series and values of one record, and whether any is bad."""
 
 
 @dataclass(slots=True, eq=False)
@@ -36,6 +40,8 @@ class Slot:
     codes: dict[str, int] = field(default_factory=dict)
     heard: tuple[str, int, float] | None = None
     """Its last topic, arrival and value, where a reading can come twice."""
+    stated_unit: str = ""
+    """The first unit that came with a value. Later values are converted to it."""
 
 
 class Batch:
@@ -52,32 +58,49 @@ class Batch:
         self._counts: list[int] = []
         """How many readings have each of the times."""
         self._sealed = 0
+        self._bad: list[int] = []
+        """The positions of the readings that are marked as bad."""
+        self._kept = 0
+        """How many series there were at the last delivery."""
         self._superseded: dict[int, int] = {}
         """From a series' position to the end of its readings that were text, before its first number."""
 
     @property
-    def full(self) -> bool:
-        return len(self._slots) >= self._max_series
+    def size(self) -> int:
+        return len(self._slots)
 
     def reject(self, reason: str, sample: str, count: int = 1) -> None:
         self.rejected[reason] += count
         if reason not in self.samples:
             self.samples[reason] = "".join(char if char.isprintable() else "?" for char in sample[:300])
 
-    def slot(self, name: str, unit: str, kind: Kind | None) -> Slot:
-        if (slot := self._by_name.get(name)) is None:
-            if self.full:
+    def slot(self, described: Series) -> Slot:
+        if (slot := self._by_name.get(described.name)) is None:
+            if len(self._slots) - self._kept >= self._max_series:
                 raise Refusal("too_many_series", f"max_series is {self._max_series}")
-            slot = self._by_name[name] = Slot(len(self._slots), Series(name))
+            slot = self._by_name[described.name] = Slot(len(self._slots), described)
             self._slots.append(slot)
             self._series = None
-        if slot.codes or (kind == "state" and slot.numeric):
-            kind = None
-        self._describe(slot, unit=unit[:MAX_UNIT_LENGTH] or slot.series.unit, kind=kind or slot.series.kind)
+        self.update(slot, described)
         return slot
 
-    def add(self, slot: Slot, value: float | str) -> None:
-        """Add a number, a truth value or a text. `seal` gives it its time."""
+    def update(self, slot: Slot, described: Series) -> None:
+        """Take over what `described` says, but for its name and for what the values have shown."""
+        kind = None if slot.codes or (described.kind == "state" and slot.numeric) else described.kind
+        unit = (slot.stated_unit or described.unit)[:MAX_UNIT_LENGTH]
+        if described is not slot.series or unit != described.unit:
+            series = slot.series.updated(replace(described, name=slot.series.name, unit=unit, kind=kind))
+            if series != slot.series:
+                slot.series, self._series = series, None
+
+    def rename(self, old: str, new: str, inherits: bool = True) -> None:
+        """The series called `old`, if there is one, goes on as `new`, and `inherits` what is stored."""
+        if new not in self._by_name and (slot := self._by_name.pop(old, None)):
+            self._by_name[new] = slot
+            self._describe(slot, name=new, former_name=slot.series.former_name or old * inherits)
+
+    def add(self, slot: Slot, value: float | str, bad: bool = False) -> None:
+        """Add a number, a truth value or a text that is no number. `seal` gives it its time."""
         number: float | None
         if isinstance(value, bool):
             number = self._switch(slot, float(value), "on" if value else "off")
@@ -88,16 +111,26 @@ class Batch:
         if number is not None:
             self.value.append(number)
             self.index.append(slot.at)
+            if bad:
+                self._bad.append(len(self.index) - 1)
+
+    def unsealed(self) -> Unsealed:
+        start = self._sealed
+        return self.index[start:], self.value[start:].tobytes(), bool(self._bad) and self._bad[-1] >= start
 
     def drop_echoes(self, topic: str, arrival: int) -> None:
         """Of the unsealed readings, drop those that have just come on another topic."""
-        unsealed = list(zip(self.index[self._sealed :], self.value[self._sealed :], strict=True))
+        start = self._sealed
+        unsealed = list(zip(self.index[start:], self.value[start:], strict=True))
+        bad = set(self._bad[bisect_left(self._bad, start) :])
         self.discard()
-        for at, value in unsealed:
+        for position, (at, value) in enumerate(unsealed, start):
             slot = self._slots[at]
             if slot.heard and slot.heard[0] != topic and arrival - slot.heard[1] < _ECHO and slot.heard[2] == value:
                 continue
             slot.heard = topic, arrival, value
+            if position in bad:
+                self._bad.append(len(self.index))
             self.index.append(at)
             self.value.append(value)
 
@@ -109,18 +142,24 @@ class Batch:
     def discard(self) -> None:
         """Drop the unsealed readings."""
         del self.index[self._sealed :], self.value[self._sealed :]
+        del self._bad[bisect_left(self._bad, self._sealed) :]
 
     def take(self) -> tuple[Readings, dict[str, int], dict[str, str]]:
         """The readings, the refusals and their samples; the batch starts anew."""
         if self._series is None:
             self._series = tuple(slot.series for slot in self._slots)
         time = np.array(self._times, np.int64).repeat(self._counts)
-        readings = Readings(self._series, np.frombuffer(self.index, np.int32), time, np.frombuffer(self.value))
+        bad = None
+        if self._bad:
+            bad = np.zeros(len(time), bool)
+            bad[self._bad] = True
+        readings = Readings(self._series, np.frombuffer(self.index, np.int32), time, np.frombuffer(self.value), bad)
         if self._superseded or not np.isfinite(readings.value).all():
             readings = self._valid(readings)
         taken = readings, dict(self.rejected), self.samples
         self.index, self.value, self._sealed = array("i"), array("d"), 0
         self._times, self._counts, self._superseded, self.samples = [], [], {}, {}
+        self._bad, self._kept = [], len(self._slots)
         self.rejected.clear()
         return taken
 
@@ -128,6 +167,7 @@ class Batch:
         """Forget the other series, and number these anew. Only between deliveries."""
         self._by_name = {slot.series.name: slot for slot in slots}
         self._slots, self._series = list(self._by_name.values()), None
+        self._kept = len(self._slots)
         for at, slot in enumerate(self._slots):
             slot.at = at
 
@@ -171,10 +211,6 @@ class Batch:
         return number
 
     def _text(self, slot: Slot, text: str) -> float | None:
-        if found := quantity(text):
-            if found[1] and not slot.series.unit:
-                self._describe(slot, unit=found[1])
-            return self._number(slot, found[0])
         word = text.lower()
         if word == "nan":
             raise Refusal("not_finite")

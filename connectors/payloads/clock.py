@@ -13,6 +13,7 @@ MAX_LEAD = 10 * MINUTE
 """How far the distinct stamps of an untimed backlog may run ahead of the host's clock."""
 
 _STEADY = 10 * SECOND
+_STRAYS = 2
 _PART_HOUR_ZONES = (-9.5, -3.5, -2.5, 3.5, 4.5, 5.5, 5.75, 6.5, 8.75, 9.5, 10.5, 12.75, 13.75)
 _ZONE_OFFSETS = frozenset(round(hours * HOUR) for hours in (*range(-12, 15), *_PART_HOUR_ZONES))
 _QUARTER = 15 * MINUTE
@@ -53,7 +54,7 @@ def _read_date(text: str, zone: ZoneInfo | None, arrival: int) -> tuple[int, boo
 class DeviceClock:
     """What one device's stamps have shown so far."""
 
-    __slots__ = ("_arrival", "_stamp", "_suspect", "issued", "offset", "skew")
+    __slots__ = ("_arrival", "_stamp", "_strays", "_suspect", "issued", "offset", "skew")
 
     def __init__(self, issued: int = 0, offset: int | None = None) -> None:
         self.offset = offset
@@ -64,6 +65,8 @@ class DeviceClock:
         """The last time given on arrival."""
         self._stamp: int | None = None
         self._arrival = 0
+        self._strays = _STRAYS
+        """Impossible stamps since the last possible one."""
         self._suspect: tuple[int, int] | None = None
         """Since when its full stamps have looked wrong, and their last skew."""
 
@@ -76,14 +79,23 @@ class DeviceClock:
         self.issued = arrival + lead if 0 < lead <= MAX_LEAD else arrival
         return self.issued
 
-    def zoned(self, stamp: int, arrival: int, prompt: bool) -> int:
-        """A full stamp is kept, unless the clock has been plainly wrong for a minute.
+    def zoned(self, stamp: int, arrival: int, prompt: bool, patient: bool) -> int:
+        """A full stamp is kept, unless the clock is plainly wrong.
 
-        Until then an impossible stamp is left for the store to refuse. An old one is history or a delayed feed, unless
-        it ticks in real time, and is weeks behind, exactly a time zone behind, or from a `prompt` device.
+        A clock that is unset or ahead is overruled at once. Only a stray zero or future stamp from a clock that was
+        right is left for the store to refuse, as garbled; if `patient`, so is a minute of future ones.
+        An old stamp is history or a delayed feed, unless it ticks in real time for a minute, and is weeks behind,
+        exactly a time zone behind, or from a `prompt` device.
         """
         skew = stamp - arrival
         impossible = stamp < EARLIEST_SET or skew > TOLERANCE
+        if impossible and (stamp < EARLIEST_SET or not patient):
+            steady = abs(skew - self.skew) <= _STEADY
+            garbled = (stamp == 0 or skew > 0) and self._strays < _STRAYS and not (self._strays and steady)
+            self._strays, self.skew = self._strays + 1, skew
+            return stamp if garbled else self.overrule(stamp, arrival)
+        if not impossible:
+            self._strays = 0
         late = skew < -TOLERANCE and (
             prompt or skew < -2 * WEEK or (skew < -1.5 * HOUR and _zone(skew, _STEADY) is not None)
         )
@@ -93,7 +105,7 @@ class DeviceClock:
         if self._suspect is None or not (impossible or abs(skew - self._suspect[1]) <= _STEADY):
             self._suspect = arrival, skew
         self._suspect = self._suspect[0], skew
-        return self._overrule(stamp, arrival) if arrival - self._suspect[0] >= MINUTE else stamp
+        return self.overrule(stamp, arrival) if arrival - self._suspect[0] >= MINUTE else stamp
 
     def zoneless(self, stamp: int, arrival: int) -> int:
         """A live message is timed on arrival, unless its clock shows UTC. A backlog keeps its spacing."""
@@ -113,9 +125,9 @@ class DeviceClock:
             late = self.offset is not None and not steady and not (live and (zone == self.offset or ticked < 0))
             if hurried or late or (live and zone == 0 and not self.offset):
                 return corrected
-        return self._overrule(stamp, arrival)
+        return self.overrule(stamp, arrival)
 
-    def _overrule(self, stamp: int, arrival: int) -> int:
+    def overrule(self, stamp: int, arrival: int) -> int:
         self.skew = stamp - arrival
         return self.on_arrival(arrival)
 

@@ -1,15 +1,17 @@
 """Each maker's habits, as data for the one parser."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from connectors.series import Kind
 
 TIME_KEYS = (
     "time", "timestamp", "ts", "Time", "Timestamp", "timeStamp", "dateTime", "datetime", "DateTime", "last_seen",
-    "TIMESTAMP", "time_stamp",
+    "TIMESTAMP", "time_stamp", "SourceTimestamp", "sourceTimestamp",
 )  # fmt: skip
+SHORT_TIME_KEY = "t"
+"""More often a temperature, so it is a time only when it holds a date."""
 DEVICE_KEYS = (
     "device_id", "deviceId", "deviceID", "dev_id", "sensor_id", "sensorId", "station_id", "stationId", "node_id",
     "nodeId", "devEUI", "devEui", "dev_eui", "mac", "SensorId", "esp8266id",
@@ -18,39 +20,43 @@ DEVICE_NAME_KEYS = ("device", "sensor", "station", "node")
 """Unlike DEVICE_KEYS, these identify a device only when they hold a word: `{"sensor": 512}` is a reading."""
 QUANTITY_KEYS = ("name", "metric", "variable", "parameter", "tag", "value_type")
 """Beside one of the VALUE_KEYS, a word in one of these says what was measured."""
-VALUE_KEYS = ("value", "v")
+CHANNEL_KEYS = ("measurementId", "measurement_id", "NodeId", "tagName", "channel")
+"""Like QUANTITY_KEYS, but they may hold a number."""
+VALUE_KEYS = ("value", "v", "Value", "val", "measurementValue")
+QUALITY_KEYS = ("q", "quality", "Quality", "qual", "StatusCode", "statusCode", "valid", "is_valid", "isValid")
 VAGUE_KEY = "id"
 """It may number messages, so it identifies devices only once a value comes back."""
 UNIT_KEYS = {
-    "unit": "value",
-    "units": "value",
-    "TempUnit": "Temperature|DewPoint",
-    "PressureUnit": "Pressure",
-    "SpeedUnit": "Speed|Gust",
+    "unit": re.compile("(?i)value|^v(al)?$"),
+    "units": re.compile("(?i)value|^v(al)?$"),
+    "TempUnit": re.compile("Temperature|DewPoint"),
+    "PressureUnit": re.compile("Pressure"),
+    "SpeedUnit": re.compile("Speed|Gust"),
 }
 """From a field that holds a unit to a pattern of the fields that it is for."""
 
+ZIGBEE2MQTT = "(^|/)zigbee2mqtt[^/]*/"
 HOUSEKEEPING = re.compile(
-    r"""(^|/)zigbee2mqtt[^/]*/(bridge/|.+/([gs]et)(/|$))
-    | (^|/)cmnd/ | (^|/)(tele|stat)/(.+/)?(INFO\d|RESULT|STATUS\d*|HASS_STATE|LOGGING|UPGRADE)$ | ^tasmota/discovery/
-    | ^shellies/(.+/)?(announce|command|info|settings|set)$
-    | (^|/)shelly[^/]*/(rpc$|announce$|command|debug/|status/(sys|mqtt|cloud|ble|ws)$)
-    | ^esphome/(discover|ping) | ^[^/]+/(debug|(switch|light|fan|cover|number|select|button|climate)/.+command)$
-    | (^|/)rtl_433/(.+/)?states$
-    | ^v3/[^/]+/devices/[^/]+/(join|down/.+|service/data|location/solved)$
-    | ^application/[^/]+/device/[^/]+/(command/.+|event/(join|ack|txack|log|error|location|integration))$
-    | (^|/)gateway/[0-9a-f]{16}/(event|command|state)/
-    | (^|/)homie/.*/\$(?!state$)""",
+    rf"""/([gs]et|command|cmd)$ | ./.+/([gs]et|cmd)/[^/]+$ | /command/[^/]+$ | (^|/)cmnd/ | /[a-z_]+_command$
+    | (?<!/events)/rpc$ | /rpc/(request|response)/ | /announce$ | /debug/log$ | /status/(sys|mqtt|cloud|ble|ws)$
+    | {ZIGBEE2MQTT}(bridge/|.+/[gs]et/)
+    | /bridge/(logging|log|info|devices|groups|definitions|converters|extensions|event|config|health)$
+    | /bridge/(request|response|config)/
+    | (^|/)(tele|stat)/(.+/)?(INFO\d|RESULT|STATUS\d*|HASS_STATE|LOGGING|UPGRADE|(?i:DEEPSLEEP))$
+    | ^tasmota/discovery/ | ^shellies/(.+/)?(info|settings)$ | (^|/)shelly[^/]*/debug/
+    | ^esphome/(discover|ping) | ^[^/]+/debug$ | (^|/)rtl_433/(.+/)?states$
+    | (^|/)v3/[^/]+/devices/[^/]+/(join|down/.+|service/data|location/solved)$
+    | (^|/)application/[^/]+/device/[^/]+/(event/)?(join|ack|txack|tx|log|error|location|integration|status)$
+    | (^|/)gateway/[0-9a-f]{{16}}/(event|command|state)/
+    | /_(CLIENTS|EVENTS_?)/ | /(lastActive|nodeinfo)$ | ^[RW]/[^/]+/(keepalive|[a-z]+/\d+/)
+    | /\$(?!state$) | /(SYStoMQTT|RLStoMQTT)$ | /commands/MQTTto
+    | /[a-z_]+/[a-z\d_]+/(friendly_name|icon|last_changed|last_updated|attribution|supported_features|restored)$""",
     re.VERBOSE,
 )
-"""Topics with commands, logs and inventories: never readings."""
-
-AVAILABILITY = re.compile(r"(.+)/(availability|available|lwt|status|\$?state|connection|online)", re.IGNORECASE)
-ONLINE_WORDS = {"online": True, "offline": False}
-ONLINE_WORDS_BY_LEVEL = {
-    "online": {"true": True, "false": False, "1": True, "0": False},
-    "$state": {"ready": True, "sleeping": True, "init": False, "lost": False, "disconnected": False},
-}
+"""Topics with commands, logs and inventories, under any base topic: never readings."""
+OWN_ENTITIES = re.compile(r"(^|[/.])(binary_)?sensor[/.]grangerd_")
+"""What grangerd publishes for Home Assistant, and what that passes on."""
+LOG_LEVELS = ("trace", "debug", "info", "notice", "warn", "warning", "error", "critical", "fatal")
 
 Meaning = tuple[str, str, Kind | None]
 """A pattern searched in a series' name, with the unit and kind that it implies."""
@@ -72,7 +78,7 @@ _COMMON: tuple[Meaning, ...] = (
     (r"(?i)mode$", "", "state"),
     *_UNITS_IN_KEYS,
 )
-_NEVER_READINGS = "|".join((*TIME_KEYS, *DEVICE_KEYS, *UNIT_KEYS, "(?i:uuid|msg_?id|message_?id)"))
+_NEVER_READINGS = "|".join((*TIME_KEYS, *DEVICE_KEYS, *UNIT_KEYS, "(?i:uuid|msg_?id|message_?id|servertimestamp)"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,12 +93,18 @@ class Dialect:
     time: tuple[str, ...] = TIME_KEYS
     identity: tuple[str, ...] = ()
     """The fields that say which device speaks. Their values follow the topic in names."""
+    one_device: bool = False
+    """Whether each device has its own topic, so that a field such as `sensor` is a reading."""
+    device: tuple[str, str] | None = None
+    """A substitution that makes the device's name from the topic's. Default: a JSON object's topic is its device."""
     rename: tuple[str, str] | None = None
     """A substitution on the topic, so that a reading that comes on two topics is one series."""
     echoes: bool = False
     """Whether a reading can come on two topics."""
     prompt: bool = False
     """Whether it stamps a message as it sends it, so that a steady delay can only be a wrong clock."""
+    split: bool = False
+    """Whether each field of `BASE/loop` is sent to `BASE/field` as well."""
     skip: str = "(?!)"
     """Searched in a series' name."""
     meanings: tuple[Meaning, ...] = ()
@@ -132,20 +144,43 @@ _WEEWX_MEANINGS: tuple[Meaning, ...] = (
     ("Humidity$", "%", None),
     ("_in$", "in", None),
 )
+_WEEWX = Dialect("WeeWX", echoes=True, split=True, skip=_WEEWX_SKIP, meanings=_WEEWX_MEANINGS)
+_ZIGBEE2MQTT = Dialect(
+    "Zigbee2MQTT",
+    topic=ZIGBEE2MQTT,
+    one_device=True,
+    echoes=True,
+    skip="/(elapsed|update_available)$|/update/|/device/[^/]+$",
+    meanings=(
+        ("temperature$", "°C", None),
+        ("/(humidity|battery|soil_moisture)$", "%", None),
+        ("/pressure$", "hPa", None),
+        ("/power$", "W", None),
+        ("/energy$", "kWh", "counter"),
+    ),
+)
+_UPLINK = ("/((event/)?up|rx)$", "")
 
 PLAIN = Dialect("plain")
+SPARKPLUG = Dialect("Sparkplug B", one_device=True)
 DIALECTS = (
     Dialect(
-        "The Things Stack", marks=("end_device_ids",), body="uplink_message/decoded_payload", time=("received_at",)
+        "The Things Stack",
+        marks=("end_device_ids",),
+        body="uplink_message/decoded_payload",
+        time=("received_at",),
+        device=_UPLINK,
     ),
-    Dialect("ChirpStack 4", marks=("deviceInfo", "deduplicationId"), body="object"),
-    Dialect("ChirpStack 3", marks=("devEUI", "applicationID"), body="object", time=("publishedAt",)),
+    Dialect("ChirpStack 4", marks=("deviceInfo", "deduplicationId"), body="object", device=_UPLINK),
+    Dialect("ChirpStack 3", marks=("devEUI", "applicationID"), body="object", time=("publishedAt",), device=_UPLINK),
     Dialect(
         "Shelly events",
         topic="/events/rpc$",
         marks=("src", "method"),
         body="params",
         time=("params/ts",),
+        one_device=True,
+        device=("/status$", ""),
         rename=("/events/rpc$", "/status"),
         echoes=True,
         skip=_SHELLY_SKIP,
@@ -154,6 +189,8 @@ DIALECTS = (
     Dialect(
         "Shelly status",
         topic=r"/status/(\w+:\d+|wifi)$",
+        one_device=True,
+        device=("/status/[^/]+$", ""),
         echoes=True,
         skip=_SHELLY_SKIP,
         meanings=_SHELLY_MEANINGS,
@@ -161,8 +198,10 @@ DIALECTS = (
     Dialect(
         "Shelly Gen1",
         topic="^shellies/",
+        device=("^(shellies/[^/]+).*", r"\1"),
         meanings=(
-            (r"/(relay|light|roller)/\d/energy$|/emeter/\d/(returned_)?energy$", "Wmin", "counter"),
+            (r"/(relay|light|roller)/\d/energy$", "Wmin", "counter"),
+            (r"/emeter/\d/(returned_)?energy$", "Wmin", "amount"),
             (r"/emeter/\d/total(_returned)?$", "Wh", "counter"),
             ("/power$", "W", None),
             ("/voltage$", "V", None),
@@ -173,6 +212,8 @@ DIALECTS = (
         "Tasmota",
         topic="/(SENSOR|STATE)$",
         marks=("Time",),
+        one_device=True,
+        device=("/(SENSOR|STATE)$", ""),
         prompt=True,
         skip=r"/(Id|Address|Period|Uptime\w*|Heap|Sleep\w*|LoadAvg|MqttCount)$|/Berry/|/Wifi/(?!Signal)",
         meanings=(
@@ -188,6 +229,7 @@ DIALECTS = (
             ("/Illuminance$", "lx", None),
         ),
     ),
+    Dialect("Tasmota relays", topic=r"(^|/)stat/.+/POWER\d*$", device=(r"(^|/)stat/(.+)/[^/]+$", r"\1tele/\2")),
     Dialect(
         "rtl_433 events",
         topic="rtl_?433|/events$",
@@ -200,41 +242,44 @@ DIALECTS = (
         meanings=_RTL_433_MEANINGS,
     ),
     Dialect(
-        "rtl_433 devices", topic="rtl_?433.*/devices/", echoes=True, skip=_RTL_433_SKIP, meanings=_RTL_433_MEANINGS
+        "rtl_433 devices",
+        topic="rtl_?433.*/devices/",
+        device=("/[^/]+$", ""),
+        echoes=True,
+        skip=_RTL_433_SKIP,
+        meanings=_RTL_433_MEANINGS,
     ),
-    Dialect(
-        "Zigbee2MQTT",
-        topic="(^|/)zigbee2mqtt[^/]*/",
-        skip="/(elapsed|update_available)$|/update/|/device/[^/]+$",
-        meanings=(
-            ("temperature$", "°C", None),
-            ("/(humidity|battery|soil_moisture)$", "%", None),
-            ("/pressure$", "hPa", None),
-            ("/power$", "W", None),
-            ("/energy$", "kWh", "counter"),
-        ),
-    ),
+    _ZIGBEE2MQTT,
+    replace(_ZIGBEE2MQTT, topic="", marks=("linkquality",)),
+    Dialect("Z-Wave JS", topic="(^|/)zwave[^/]*/", one_device=True, device=(r"/[^/]+/(endpoint_)?\d+/\D.*$", "")),
+    Dialect("Homie", topic="(^|/)homie/", device=(r"(homie/(\d/)?[^/]+).*", r"\1")),
+    Dialect("Victron", topic=r"^N/[^/]+/[a-z]+/\d+/", device=(r"^((?:[^/]+/){3}\d+).*", r"\1")),
+    Dialect("OpenMQTTGateway", topic="/BTtoMQTT/[^/]+$", one_device=True, skip="/id$"),
     Dialect("Telegraf", marks=("name", "tags", "fields"), body="fields", identity=("name", "tags")),
     Dialect("ThingSpeak", marks=("created_at", "entry_id"), time=("created_at",), skip="/(entry_id|channel_id)$"),
-    Dialect("WeeWX", marks=("dateTime", "usUnits"), skip=_WEEWX_SKIP, meanings=_WEEWX_MEANINGS),
-    Dialect("WeeWX, a topic per value", topic=f"^weather{_WEEWX_SKIP}", skip=_WEEWX_SKIP),
+    replace(_WEEWX, marks=("dateTime", "usUnits")),
+    replace(_WEEWX, topic="(^|/)(weather|weewx)[^/]*/loop$"),
+    replace(_WEEWX, topic="(^|/)(weather|weewx)[^/]*/[^/]+$", split=False),
     PLAIN,
 )
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """Where one kind of object keeps its time, identity and units."""
+    """Where one kind of object keeps its time and identity."""
 
     dialect: Dialect
     times: tuple[str, ...]
     device: str | None
-    units: tuple[str, ...]
+    valued: bool
+    """Whether it holds one value, whose name `device` may be."""
+    flagged: bool
+    """Whether that value may have a quality flag."""
 
 
 TELLING_KEYS = frozenset(
     [path.partition("/")[0] for one in DIALECTS for path in one.marks + one.time]
-    + [*DEVICE_KEYS, *DEVICE_NAME_KEYS, *QUANTITY_KEYS, *VALUE_KEYS, VAGUE_KEY, *UNIT_KEYS]
+    + [*DEVICE_KEYS, *DEVICE_NAME_KEYS, *QUANTITY_KEYS, *CHANNEL_KEYS, *VALUE_KEYS, *QUALITY_KEYS, VAGUE_KEY]
 )
 """The keys on which a layout depends."""
 
@@ -248,6 +293,12 @@ def layout(candidates: tuple[Dialect, ...], keys: frozenset[str]) -> Layout:
     """The layout of an object with these of the TELLING_KEYS, on a topic with these dialects."""
     dialect = next(one for one in candidates if keys.issuperset(one.marks))
     times = tuple(path for path in dialect.time if path.partition("/")[0] in keys)
-    quantities = () if keys.isdisjoint(VALUE_KEYS) else QUANTITY_KEYS
-    device = next((key for key in (*DEVICE_KEYS, *DEVICE_NAME_KEYS, *quantities, VAGUE_KEY) if key in keys), None)
-    return Layout(dialect, times, device, tuple(key for key in UNIT_KEYS if key in keys))
+    valued = not keys.isdisjoint(VALUE_KEYS)
+    telling = (*DEVICE_KEYS, *DEVICE_NAME_KEYS, *(QUANTITY_KEYS + CHANNEL_KEYS) * valued, VAGUE_KEY)
+    return Layout(
+        dialect,
+        times,
+        device=None if dialect.one_device else next((key for key in telling if key in keys), None),
+        valued=valued,
+        flagged=valued and not keys.isdisjoint(QUALITY_KEYS),
+    )

@@ -37,6 +37,11 @@ class Record:
     units: dict[str, str] = field(default_factory=dict)
     delay: float = 0
     """Without a stamp: how many seconds before its arrival it was measured."""
+    bad: bool = False
+    listed: bool = False
+    """Whether it is one of several in its message, which may span any period."""
+    historical: bool = False
+    """Whether its sender says that it is old, so that its stamp tells nothing about the clock."""
 
 
 def decode(payload: bytes) -> dict[str, Any] | list[Any] | str:

@@ -1,19 +1,26 @@
-"""What an object, alone or in a list, says that it is about."""
+"""What an object, alone or in a list, says that it is about, and when."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Sequence
 from typing import Any
 
+from connectors.payloads.clock import is_date, read_stamp
 from connectors.payloads.dialects import (
+    CHANNEL_KEYS,
     DEVICE_KEYS,
     DEVICE_NAME_KEYS,
+    QUALITY_KEYS,
     QUANTITY_KEYS,
+    SHORT_TIME_KEY,
     TIME_KEYS,
     VAGUE_KEY,
     VALUE_KEYS,
 )
-from connectors.payloads.values import flatten, quantity
+from connectors.payloads.values import lookup, quantity
 
 _ID_LENGTH = 128
+_SERIAL = re.compile(r"(?i)[0-9a-f]{8}|^[^a-z]*$|^[^.:=/]*\d$")
+_PLAUSIBLE_TIMES = range(1_262_304_000_000, 4_102_444_800_000)  # 2010 to 2100
 
 
 def label(key: str, value: object) -> str:
@@ -25,38 +32,76 @@ def label(key: str, value: object) -> str:
     return str(value)[:_ID_LENGTH] if isinstance(value, str | int) else ""
 
 
+def is_tag_name(value: object) -> bool:
+    """Whether an `id` is a name such as `line1.flow`, and so does not number messages."""
+    return isinstance(value, str) and not _SERIAL.search(value[:_ID_LENGTH])
+
+
+def has_short_time(item: dict[str, Any]) -> bool:
+    """Whether its `t` is a time, and not a temperature."""
+    if (raw := item.get(SHORT_TIME_KEY)) is None:
+        return False
+    if isinstance(item.get("q"), bool) and "v" in item:  # Kepware, even for a tag that was never read
+        return True
+    if isinstance(raw, int | float) and raw < 1e9:
+        return False
+    return (read := read_stamp(raw, None, 0)) is not None and read[0] in _PLAUSIBLE_TIMES
+
+
+def stamp_of(item: dict[str, Any], paths: Sequence[str]) -> Any:
+    """Of several time fields, the first that holds a date: another may be an uptime or a time of day."""
+    first = None
+    for path in paths:
+        raw = item[path] if path in item else lookup(item, path)
+        if len(paths) == 1 or ((read := read_stamp(raw, None, 0)) and is_date(read[0])):
+            return raw
+        first = raw if first is None else first
+    return first
+
+
 def is_log(value: object) -> bool:
     """Whether it is a list of objects with times of their own."""
-    return (
-        isinstance(value, list)
-        and bool(value)
-        and all(isinstance(item, dict) and not item.keys().isdisjoint(TIME_KEYS) for item in value)
-    )
+    return isinstance(value, list) and bool(value) and all(isinstance(item, dict) and _timed(item) for item in value)
+
+
+def _timed(item: dict[str, Any]) -> bool:
+    return not item.keys().isdisjoint(TIME_KEYS) or has_short_time(item)
 
 
 def about(item: object) -> dict[str, str]:
-    """The labels of an object in a list, by their keys: its device, and the quantity of its value."""
+    """The plain labels of an object in a list, by their keys: its device, and the name of its `value`."""
     if not isinstance(item, dict):
         return {}
     keys = [*DEVICE_KEYS, *DEVICE_NAME_KEYS]
     if "tags" in item and "fields" in item:
         keys += ["name", "tags"]
-    elif not item.keys().isdisjoint(VALUE_KEYS):
+    elif "value" in item or "v" in item:
         # In a log, an id more likely numbers the entries.
         named = isinstance(item.get(VAGUE_KEY), str) and item.keys().isdisjoint((*TIME_KEYS, *QUANTITY_KEYS))
         keys += [VAGUE_KEY] if named else QUANTITY_KEYS
     return {key: said for key in keys if key in item and (said := label(key, item[key]))}
 
 
-def item_fields(item: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    """The leaves of an object in a list, under its labels."""
+def labels_of(item: object) -> dict[str, str]:
+    """`about`, and where that does not say what an object holds, whatever else tells it from its neighbours."""
     labels = about(item)
-    rest = {key: value for key, value in item.items() if key not in labels}
-    return flatten(rest, "/".join([prefix, *labels.values(), ""]), 3)
+    if not isinstance(item, dict):
+        return labels
+    valued = not item.keys().isdisjoint(VALUE_KEYS)
+    if labels and not (valued and labels.keys() <= {*DEVICE_KEYS, *DEVICE_NAME_KEYS}):
+        return labels
+    keys = [*CHANNEL_KEYS, *QUANTITY_KEYS, "type"] if valued else [*CHANNEL_KEYS]
+    if not _timed(item):
+        keys += [VAGUE_KEY, "name", "type"]
+    elif valued and (is_tag_name(item.get(VAGUE_KEY)) or not item.keys().isdisjoint(QUALITY_KEYS)):
+        keys += [VAGUE_KEY] * isinstance(item.get(VAGUE_KEY), str)
+    found = {key: said for key in keys if key in item and (said := label(key, item[key]))}
+    # A channel may have several quantities, and a quantity several channels.
+    chosen = {*[key for key in found if key != "channel"][:1], "channel"}
+    return labels | {key: said for key, said in found.items() if key in chosen}
 
 
-def nested_fields(value: dict[str, Any] | list[Any], key: str) -> Iterator[tuple[str, Any]]:
-    """The leaves under a key. Labelled objects go by their labels: their positions shift when one is left out."""
-    if isinstance(value, list) and len({tuple(about(item).values()) for item in value} - {()}) == len(value):
-        return (field for item in value for field in item_fields(item, key))
-    return flatten(value, f"{key}/", 2)
+def unlabelled(item: dict[str, Any], labels: dict[str, str]) -> dict[str, Any]:
+    """The fields that may be readings. Beside a labelled value, `type` only says its label in words."""
+    said = ("type",) if labels and not item.keys().isdisjoint(VALUE_KEYS) and isinstance(item.get("type"), str) else ()
+    return {key: value for key, value in item.items() if key not in labels and key not in said}

@@ -9,11 +9,6 @@ from connectors.payloads.topics import valid_filter
 from connectors.settings import Settings, Zone
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
-SPARKPLUG_ROOT = "spBv1.0/"
-SPARKPLUG_REFUSAL = (
-    "Sparkplug B is not supported: reading it takes rebirth commands, and grangerd never publishes. "
-    "Have the gateway republish it as JSON"
-)
 
 TopicFilter = Annotated[str, AfterValidator(valid_filter)]
 
@@ -28,6 +23,11 @@ def _prefix(text: str) -> str:
     if not re.fullmatch(r"[^+#$/][^+#]{0,199}", text) or not text.isprintable():
         raise ValueError(f"{text[:80]!r} is not a topic prefix such as 'grangerd'")
     return text.rstrip("/")
+
+
+def own_topics(publish: str) -> tuple[str, ...]:
+    """Where grangerd publishes its results."""
+    return f"{publish}/status", f"{publish}/series/#"
 
 
 class Rule(Settings):
@@ -55,6 +55,6 @@ class PayloadSettings(Settings):
     max_payload: int = Field(2**20, ge=64, le=2**26)
     """In bytes."""
     max_topics: int = Field(50_000, ge=1)
-    """A topic that several devices share counts once for each."""
+    """How many are kept in mind, and may be new in one commit. Each device or tag on a shared topic counts."""
     max_series: int = Field(200_000, ge=1)
-    """Counts series that `[ingest]` goes on to exclude, too."""
+    """The same for series, also those that `[ingest]` goes on to exclude."""

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from connectors.units import is_known
+
 MAX_DEPTH = 16
 
 MISSING_WORDS = frozenset(
@@ -17,7 +19,7 @@ COMPASS = {point: 22.5 * i for i, point in enumerate(_POINTS)}
 # A comma before exactly three digits could group thousands, so it is not taken for a decimal comma.
 _NUMBER = re.compile(
     r"([+-]?(?:\d+(?:\.\d*|,(?:\d{1,2}|\d{4,}))?|\.\d+)(?:e[+-]?\d+)?|[+-]?inf(?:inity)?)"
-    r"(?: ?([°%][a-z]{0,2})| ([a-zµμ][a-z/²³]{0,7}))?",
+    r"(?: ?([°%][a-z]{0,2})|( ?)([a-zµμ][a-z/²³]{0,7}))?",
     re.ASCII | re.IGNORECASE,
 )
 
@@ -34,7 +36,14 @@ class Refusal(ValueError):
 def quantity(text: str) -> tuple[float, str] | None:
     """The number and unit in a text such as `-1.5`, `3,5` or `21.5 °C`."""
     found = _NUMBER.fullmatch(text) if len(text) <= 64 else None
-    return (float(found[1].replace(",", ".")), found[2] or found[3] or "") if found else None
+    if not found or (found[3] == "" and not _may_touch(found[4])):
+        return None
+    return float(found[1].replace(",", ".")), found[2] or found[4] or ""
+
+
+def _may_touch(unit: str) -> bool:
+    """Whether letters right after a number are its unit, as in `1.2kW`, and no part of a word such as `5B`."""
+    return unit in ("W", "V") or (len(unit) > 1 and is_known(unit) and not re.fullmatch("(?i)[a-f]+|ns", unit))
 
 
 def flatten(tree: dict[str, Any] | list[Any], prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from string import Formatter
 
+from connectors.payloads.dialects import OWN_ENTITIES
+from connectors.quantities import quantity_of, split_entity
 from connectors.series import Series
 
 _UNITS = {
@@ -19,8 +21,17 @@ def series_of(labels: Mapping[str, str], metric: str, template: str | None) -> S
         keys = sorted(labels.keys() - {"__name__"}, key=lambda key: (_FIRST.get(key, len(_FIRST)), key))
         name = "/".join([*(labels[key] for key in keys), metric])
     else:
+        keys = [key for _, key, _, _ in Formatter().parse(template) if key in labels and key != "__name__"]
         values = {**labels, "__name__": metric}
         name = "".join(text + values.get(label or "", "") for text, label, _, _ in Formatter().parse(template))
     # `_per_second` and the like make the last word the unit of something else.
     unit = "" if "_per_" in metric else _UNITS.get(metric.removesuffix("_total").rpartition("_")[2], "")
-    return Series(name, unit, "counter" if metric.endswith("_total") else None)
+    device, quantity = "/".join(labels[key] for key in keys), quantity_of(metric)
+    if (entity := split_entity(labels.get("entity", "")))[1]:  # from Home Assistant's exporter
+        device, quantity = entity
+    return Series(name, unit, "counter" if metric.endswith("_total") else None, (), device, quantity)
+
+
+def is_own(labels: Mapping[str, str]) -> bool:
+    """Whether it is one of grangerd's results, which would be the best witness of the series that it came from."""
+    return labels.get("__name__", "").startswith("grangerd_") or bool(OWN_ENTITIES.search(labels.get("entity", "")))

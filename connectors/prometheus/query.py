@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from connectors.http import HttpClient, HttpError, TooLargeError
-from connectors.prometheus.labels import series_of
+from connectors.prometheus.labels import is_own, series_of
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.readings import Readings
 from connectors.series import Series
@@ -81,7 +81,7 @@ class Query:
         series: dict[str, tuple[int, Series]] = {}
         positions, lengths, times, values = [], [], list[float](), list[str]()
         for one in result:
-            if samples := one.get("values"):  # native histograms have none
+            if (samples := one.get("values")) and not is_own(one["metric"]):  # native histograms have no values
                 metric = self._name or one["metric"].get("__name__") or " ".join(self.expression.split())
                 described = series_of(one["metric"], metric, self._settings.series_name)
                 positions.append(series.setdefault(described.name, (len(series), described))[0])

@@ -31,7 +31,7 @@ class MemorySink:
 
     def __init__(self):
         self.rows, self.rejected, self.online, self.saved = [], Counter(), {}, {}
-        self.refusing, self.refusals, self.commits = False, 0, 0
+        self.refusing, self.refusals, self.commits, self.bad = False, 0, 0, []
 
     def cursors(self, source):
         return dict(self.saved)
@@ -44,6 +44,8 @@ class MemorySink:
         self.rejected += delivery.rejected
         self.online |= delivery.online
         self.commits += 1
+        if delivery.readings.bad is not None:
+            self.bad += delivery.readings.value[delivery.readings.bad].tolist()
         self.rows += rows(delivery.readings)
         return True
 

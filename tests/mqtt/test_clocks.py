@@ -51,7 +51,7 @@ def test_a_zoneless_clock_is_overruled_and_reported_once(skew, told):
     device = Device()
     for when in range(NOON, NOON + HOUR, 5 * MINUTE):
         assert device.says(local(when + skew), when + 2 * SECOND) == when + 2 * SECOND
-    assert len(device.parser.notes) == 1 and told in device.parser.notes[0]
+    assert len(device.parser.timer.notes) == 1 and told in device.parser.timer.notes[0]
 
 
 def test_a_zoneless_device_faster_than_its_stamps_loses_nothing():
@@ -86,7 +86,7 @@ def test_a_set_zone_reads_the_repeated_hour_by_the_arrival():
 def test_history_in_a_burst_keeps_its_stamps():
     device, history = Device(), list(range(NOON - 30 * DAY, NOON, HOUR))
     assert [device.says(when, NOON + i * 200) for i, when in enumerate(history)] == history
-    assert not device.parser.notes
+    assert not device.parser.timer.notes
 
 
 @pytest.mark.parametrize("delay", [10 * MINUTE, HOUR, DAY])
@@ -101,12 +101,15 @@ def test_stray_impossible_stamps_are_left_for_the_store_to_refuse():
     assert [device.says(iso(stamp), NOON) for stamp in stamps] == stamps
 
 
-@pytest.mark.parametrize("skew", [-NOON, 946_684_800_000 - NOON, -5 * HOUR, HOUR, 9 * MINUTE])
-def test_a_clock_that_stays_wrong_is_overruled_until_it_is_set(skew):
+@pytest.mark.parametrize(
+    ("skew", "may_be_history"),
+    [(-NOON, False), (HOUR, False), (9 * MINUTE, False), (946_684_800_000 - NOON, True), (-5 * HOUR, True)],
+)
+def test_a_clock_that_stays_wrong_is_overruled_until_it_is_set(skew, may_be_history):
     device = Device()
     got = [device.says(iso(when + skew), when) for when in range(NOON, NOON + 3 * MINUTE, MINUTE)]
-    assert got == [NOON + skew, NOON + MINUTE, NOON + 2 * MINUTE]
-    assert len(device.parser.notes) == 1
+    assert got == [NOON + skew * may_be_history, NOON + MINUTE, NOON + 2 * MINUTE]
+    assert len(device.parser.timer.notes) == 1
     assert device.says(iso(NOON + 3 * MINUTE), NOON + 3 * MINUTE + SECOND) == NOON + 3 * MINUTE
 
 

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from connectors.payloads.parser import MAX_FIELDS, Parser
+from connectors.payloads.fields import MAX_FIELDS
+from connectors.payloads.parser import Parser
 from connectors.payloads.settings import PayloadSettings
-from connectors.times import DAY, HOUR, MINUTE
+from connectors.times import HOUR, MINUTE
 from tests.mqtt.helpers import NOON, rows
 
 ARRIVAL = NOON + 2000
@@ -200,7 +201,10 @@ def test_rules_choose_time_text_and_skipping():
 
 def test_devices_that_share_a_topic_are_never_mixed_even_after_a_restart():
     got = parse(*[("site/data", {"device_id": name, "t": t}) for name, t in [("a", 1), ("b", 2), ("a", 3)]])
-    assert values(got) == {"site/data/t": 1, "site/data/b/t": 2, "site/data/a/t": 3}
+    assert [(name, value) for name, _, value in rows(got.readings)] == [
+        ("site/data/a/t", 1), ("site/data/b/t", 2), ("site/data/a/t", 3),
+    ]  # fmt: skip
+    assert len({(name, time) for name, time, _ in rows(got.readings)}) == 3
     restarted = Parser(PayloadSettings(), got.cursors)
     restarted.feed("site/data", b'{"device_id":"b","t":4}', ARRIVAL)
     assert values(restarted.take("test")) == {"site/data/b/t": 4}
@@ -273,11 +277,6 @@ def test_lists_of_timed_records_are_history():
     assert rows(parse(("a", {"log": history})).readings) == [("a/log/t", NOON - MINUTE, 1), ("a/log/t", NOON, 2)]
 
 
-def test_sparkplug_is_refused_with_the_reason():
-    got = parse(("spBv1.0/works/DDATA/edge/kiln", b"\x08\x01\x12\x03"))
-    assert got.rejected == {"sparkplug": 1} and "Sparkplug B is not supported" in got.samples["sparkplug"]
-
-
 def test_words_and_numbers_in_one_field():
     def series(*sent):
         got = parse(*[("d", {"x": one}) for one in sent])
@@ -301,11 +300,21 @@ def test_known_devices_go_on_past_the_limit_and_passers_by_make_room():
     regular = [f"regular/{i}" for i in range(10)]
     hear(regular, NOON)
     flood = hear([*(f"passing/{i}" for i in range(20_000)), *regular], NOON + 2 * MINUTE)
-    assert flood.rejected == {"too_many_topics": 20_000 - 90} and len(flood.readings.series) == 100
-    assert len(hear(regular, NOON + 2 * HOUR).readings) == 10
-    later = hear([*regular, "new"], NOON + 3 * HOUR)
-    assert set(values(later)) == {f"{topic}/t" for topic in [*regular, "new"]} and len(later.readings.series) == 11
-    assert len(hear(regular, NOON + 2 * DAY).readings) == 10
+    assert flood.rejected == {"too_many_topics": 20_000 - 100} and "regular/9/t" in values(flood)
+    for turn in range(20):
+        later = hear([*(f"new/{turn}/{i}" for i in range(50)), *regular], NOON + HOUR + turn)
+        assert len(later.readings) == 60 and len(later.readings.series) <= 200 and not later.rejected
+
+
+@pytest.mark.parametrize("payload", [b'{"t":1}', b'{"ts":1773144000,"t":1}'])
+def test_a_flood_of_retained_topics_after_a_restart_keeps_no_sensor_out(payload):
+    parser = Parser(PayloadSettings(max_topics=500, max_series=400))
+    for topic in range(5000):
+        parser.feed(f"old/{topic}", payload, ARRIVAL, retained=True)
+        if topic % 200 == 0:
+            assert "too_many_topics" not in parser.take("test").rejected
+    parser.feed("known", b"7", ARRIVAL)
+    assert values(parser.take("test"))["known"] == 7
 
 
 def test_limits_on_fields_and_series():
@@ -354,7 +363,7 @@ def test_timed_entries_of_several_things_do_not_overwrite_each_other():
 
 def test_a_name_beside_a_value_counts_once_there_is_a_second():
     got = parse(*(("a", {"name": name, "value": at}) for at, name in enumerate(["t", "rh", "t"])))
-    assert values(got) == {"a/value": 0, "a/rh/value": 1, "a/t/value": 2}
+    assert values(got) == {"a/rh/value": 1, "a/t/value": 2}
 
 
 def test_telegraf_json():

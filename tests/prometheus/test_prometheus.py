@@ -80,7 +80,9 @@ def test_history_comes_back_sample_for_sample_with_its_gaps(server):
 
 
 def test_expressions_counters_and_templates(server):
-    assert read_history(server("rain_total"), START, END).series == (Series("farm/rain_total", "", "counter"),)
+    assert read_history(server("rain_total"), START, END).series == (
+        Series("farm/rain_total", "", "counter", device="farm", quantity="rain_total"),
+    )
     by_name = server(queries={"mean": 'avg by (room) (air_celsius{room="north"})'})
     assert triples(read_history(by_name, START, START + HOUR)) == named("north/mean", NORTH[:60])
     assert read_history(server("rain_total * 2"), START, START + 1).series[0].name == "farm/rain_total * 2"
@@ -157,7 +159,9 @@ scrape_configs: [{{job_name: tank, static_configs: [{{targets: ["127.0.0.1:{expo
             with prometheus(tmp_path, port, config):
                 wait_for(lambda level=level: level in reader.read().value and run.health().up)
         exporter.shutdown()
-    assert reader.series() == (Series(f"tank/127.0.0.1:{exporter.server_port}/tank_meters", "m"),)
+    assert [(one.name, one.unit) for one in reader.series()] == [
+        (f"tank/127.0.0.1:{exporter.server_port}/tank_meters", "m")
+    ]
 
 
 def test_commands_read_history_before_any_daemon_has_run(server, tmp_path):

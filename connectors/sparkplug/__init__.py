@@ -1,0 +1,1 @@
+"""Sparkplug B: edge nodes, their devices and their metrics."""
