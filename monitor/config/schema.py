@@ -5,10 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from connectors.files.settings import FileSettings
 from connectors.mqtt.settings import MqttSettings
+from connectors.payloads.settings import Rule, own_topics
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.settings import ConfigPath, Duration
 from connectors.times import MINUTE, SECOND
@@ -60,6 +61,17 @@ class Config(EngineSettings):
             for kind in ("mqtt", "file")
             if isinstance(document.get(kind), list)
         }
+
+    @field_validator("mqtt")
+    @classmethod
+    def _skip_own_results(cls, tables: tuple[MqttSettings, ...]) -> tuple[MqttSettings, ...]:
+        """Two tables may be one broker, or bridged, so each skips what the others publish."""
+
+        def rules(reader: MqttSettings) -> tuple[Rule, ...]:
+            prefixes = sorted({one.publish for one in tables if one.publish and one.publish != reader.publish})
+            return *reader.rule, *(Rule(topic=topic, skip=True) for one in prefixes for topic in own_topics(one))
+
+        return tuple(table.model_copy(update={"rule": rules(table)}) for table in tables)
 
     @cached_property
     def engine(self) -> EngineSettings:

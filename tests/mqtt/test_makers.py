@@ -9,6 +9,7 @@ from connectors.payloads.parser import Parser
 from connectors.payloads.settings import PayloadSettings
 from connectors.quantities import split_entity
 from connectors.times import MINUTE, SECOND
+from monitor.config.schema import Config
 from tests.mqtt.helpers import NOON, rows
 from tests.mqtt.test_payloads import ARRIVAL, described, parse, values
 
@@ -185,6 +186,14 @@ def test_a_shelly_meter_s_energy_is_an_amount():
 def test_commands_logs_and_own_results_are_no_series(topic, payload):
     got = parse((topic, payload), publish="out")
     assert not got.readings.series and not got.rejected and not got.online
+
+
+def test_what_one_table_publishes_no_other_reads():
+    tables = [{"url": "mqtt://127.0.0.1", "publish": "out"}, {"url": "mqtt://127.0.0.1", "name": "other"}]
+    parser = Parser(Config(mqtt=tables).mqtt[1])
+    for topic in ("out/series/a", "out/other"):
+        parser.feed(topic, b"1", NOON)
+    assert values(parser.take("test")) == {"out/other": 1}
 
 
 @pytest.mark.parametrize("topic", ["river/bridge/level", "lab/set/1/t", "station/log", "settings/t", "R/tank/level"])
