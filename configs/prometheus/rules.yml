@@ -58,6 +58,17 @@ groups:
           summary: grangerd is running but is not storing or scoring readings.
           page: 'http://{{ $labels.instance }}/'
 
+      - alert: GrangerdScoringLate
+        expr: |
+          grangerd_scoring_lag_seconds > grangerd_scoring_lag_bound_seconds
+          unless on (job, instance) grangerd_notifier_up
+        for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: 'grangerd is {{ $value | humanizeDuration }} behind with its scoring, so alerts come late.'
+          page: 'http://{{ $labels.instance }}/'
+
       # Also catches a daemon that keeps crashing before it is ready.
       - alert: GrangerdNotReady
         expr: max_over_time(grangerd_ready[5m]) == 0
@@ -131,7 +142,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: grangerd set aside a damaged part of its store. Check the disk; a restart clears this alert.
+          summary: grangerd found part of its store damaged or deleted. Check the disk; a restart clears this alert.
           page: 'http://{{ $labels.instance }}/'
 
       - alert: GrangerdReloadRefused

@@ -118,6 +118,10 @@ tests:
       - { series: 'grangerd_alertmanager_push_failures_total{job="grangerd",instance="mute",alertmanager="m"}', values: 0+1x1500 }
       - { series: 'grangerd_store_damaged_total{job="grangerd",instance="worn"}', values: 1x1500 }
       - { series: 'grangerd_config_ok{job="grangerd",instance="edited"}', values: 0x1500 }
+      - { series: 'grangerd_scoring_lag_seconds{job="grangerd",instance="late"}', values: 900x1500 }
+      - { series: 'grangerd_scoring_lag_bound_seconds{job="grangerd",instance="late"}', values: 300x1500 }
+      - { series: 'grangerd_scoring_lag_seconds{job="grangerd",instance="prompt"}', values: 20x1500 }
+      - { series: 'grangerd_scoring_lag_bound_seconds{job="grangerd",instance="prompt"}', values: 300x1500 }
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing",instance!=""})
         eval_time: 25h
@@ -125,6 +129,7 @@ tests:
           - { labels: '{alertname="GrangerdDeaf",instance="unhealthy"}', value: 1 }
           - { labels: '{alertname="GrangerdDeaf",instance="full"}', value: 1 }
           - { labels: '{alertname="GrangerdDeaf",instance="hung"}', value: 1 }
+          - { labels: '{alertname="GrangerdScoringLate",instance="late"}', value: 1 }
           - { labels: '{alertname="GrangerdNotReady",instance="starting"}', value: 1 }
           - { labels: '{alertname="GrangerdNoReadings",instance="starved"}', value: 1 }
           - { labels: '{alertname="GrangerdWatchingNothing",instance="idle"}', value: 1 }
