@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from connectors import times
-from connectors.times import SECOND
+from connectors.times import SECOND, format_duration
 from monitor.alerts.alert import Alert
 from monitor.daemon.alert_log import AlertLog
 from monitor.daemon.publishers import Publishers
@@ -25,6 +25,14 @@ from monitor.web.view import DaemonStatus, SourceStatus
 STUCK_SECONDS = 120.0
 FIRST_READING_SECONDS = 300.0
 FAILED_REFITS = 3
+
+
+def scoring_problems(snapshot: Snapshot) -> Iterator[str]:
+    """Their words stay the same while they last, so that they are logged and sent once."""
+    if snapshot.lag > snapshot.lag_bound:
+        yield f"scoring is more than {format_duration(snapshot.lag_bound)} behind the readings"
+    if snapshot.unwatched:
+        yield f"some series are not being watched, such as {min(snapshot.unwatched)}"
 
 
 class View:
@@ -114,6 +122,8 @@ class View:
             yield "the engine has stalled"
         if self._watcher.refits.failures_in_a_row >= FAILED_REFITS:
             yield f"refits keep failing: {self._watcher.refits.trouble}"
+        if self._watcher.ready:
+            yield from scoring_problems(self._watcher.holder.snapshot())
         yield from self._alert_log.notifier.problems()
 
     def _deafness(self) -> Iterator[str]:
@@ -125,7 +135,7 @@ class View:
             elif trouble := unpublished.get(feed.name):
                 yield f"cannot publish to {feed.name}: {trouble}"
         heard = max((self._ingest.counts(feed.name).last_reading or 0 for feed in feeds), default=0)
-        if not self._watcher.ready or abs(times.now() - heard) < 15 * SECOND:  # spares a busy daemon the snapshot
+        if not self._watcher.ready or abs(times.now() - heard) < 15 * SECOND:
             return
         if series := self.snapshot().series:
             if all(one.state == "silent" for one in series):
