@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo
 
-from connectors.times import parse_duration
+from connectors.times import duration_text, parse_duration
 
 
 class Settings(BaseModel):
@@ -15,7 +15,7 @@ class Settings(BaseModel):
 
 
 def _duration(value: object) -> int:
-    return parse_duration(str(value))
+    return parse_duration(duration_text(value))
 
 
 def known_zone(name: str) -> str:

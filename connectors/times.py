@@ -15,6 +15,14 @@ EARLIEST_SET = 347_155_200_000
 """1981. Clocks that were never set count from 1970 or 1980, and seconds read as milliseconds land in 1970."""
 
 _UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
+_SPELLINGS = {
+    "w": "W weeks? wks?",
+    "d": "D days?",
+    "h": "H hours? hrs?",
+    "m": "mins? minutes?",  # a capital M is a month to some, so it is refused
+    "s": "S secs? seconds?",
+    "ms": "milliseconds?",
+}
 _PART = r"(\d+(?:\.\d+)?)\s*(ms|[wdhms])\s*"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -30,13 +38,21 @@ def iso(when: int) -> str:
 
 
 def parse_duration(text: str) -> int:
-    """Read a duration such as `90s`, `1h30m` or `14d`."""
-    if not re.fullmatch(f"(?:{_PART})+", text.strip()):
+    """Read a duration such as `90s`, `1h30m` or `14d`; also `30min` and `2 hours`."""
+    short = text.strip()
+    for unit, spellings in _SPELLINGS.items():
+        short = re.sub(rf"(?<=[\d\s])({spellings.replace(' ', '|')})(?![A-Za-z])", unit, short)
+    if not re.fullmatch(f"(?:{_PART})+", short):
         raise ValueError(f"{text!r} is not a duration such as '30s', '5m', '1h' or '14d'")
-    length = round(sum(float(count) * _UNITS[unit] for count, unit in re.findall(_PART, text)))
+    length = round(sum(float(count) * _UNITS[unit] for count, unit in re.findall(_PART, short)))
     if not 0 < length <= 36_500 * DAY:
         raise ValueError(f"{text!r} is not between 1ms and 100 years")
     return length
+
+
+def duration_text(value: object) -> str:
+    """A duration as Python gives it, in the form that `parse_duration` reads."""
+    return f"{value / timedelta(milliseconds=1):.0f}ms" if isinstance(value, timedelta) else str(value)
 
 
 def format_duration(length: int) -> str:

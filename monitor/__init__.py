@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
-    "backtest": "monitor.batch.backtest",
+    "backtest": "monitor.python_api.backtest",
     "cluster": "monitor.batch.cluster",
-    "learn_graph": "monitor.batch.graph",
+    "learn_graph": "monitor.python_api.graph",
 }
 __all__ = ["backtest", "cluster", "learn_graph"]
 

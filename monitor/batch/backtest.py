@@ -1,50 +1,15 @@
 """The daemon's engine over history."""
 
 from collections.abc import Callable, Sequence
-from os import PathLike
-from pathlib import Path
-from typing import Any
 
 from connectors.errors import InputError
 from connectors.readings import Readings
-from connectors.tables.read import frame_readings, read_readings
-from connectors.tables.settings import TableSettings
 from monitor.alerts.alert import Mark
-from monitor.batch.backtest_outputs import prepare_folder, write_outputs
 from monitor.engine.replay import replay
 from monitor.engine.settings import EngineSettings
 from monitor.engine.views import Backtest
 from monitor.executors import make_executor
 from monitor.validation import overlaid
-
-
-def backtest(
-    data: Any,
-    *,
-    train: int | None = None,
-    step: str | None = None,
-    budget: float | None = None,
-    timezone: str | None = None,
-    out: str | PathLike[str] | None = None,
-    scheduler: str | None = None,
-) -> Backtest:
-    """Replay history and return the scores and alerts that the daemon would have given.
-
-    `data` is a path, a list of paths, a pandas or polars frame, or a 2-D array with a row per step. The first `train`
-    steps only teach. `step` is a duration such as "5m", and `budget` the false alerts allowed per 100 series per
-    week. With `out`, the files of `grangerd backtest` are written to that folder. Bad input raises a ValueError.
-    """
-    settings = adjusted(EngineSettings(), step=step, budget=budget, timezone=timezone)
-    given = data if isinstance(data, list | tuple) else [data]
-    files = [Path(one) for one in given if isinstance(one, str | PathLike)]
-    if out:
-        prepare_folder(Path(out), files)
-    table = TableSettings(timezone=timezone)
-    readings, notes = read_readings(files, table) if files else (frame_readings(data, table), [])
-    result = run_backtest(readings, settings, train=train, scheduler=scheduler)
-    if out:
-        write_outputs(result, Path(out), files, settings, notes)
-    return result
 
 
 def adjusted(

@@ -1,6 +1,5 @@
-"""The dependency graph of a stretch of history: `monitor.learn_graph` and the job behind `grangerd graph`."""
+"""The dependency graph of a stretch of history: the job behind `grangerd graph` and `monitor.learn_graph`."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -16,9 +15,8 @@ from monitor.models.graph import Graph
 from monitor.models.network import fit_network
 from monitor.models.period import implied_clock
 from monitor.models.problem import Progress
-from monitor.models.settings import FamilyName, Method, ModelSettings, PenaltyName
+from monitor.models.settings import FamilyName, Method, ModelSettings
 from monitor.models.vetting import MIN_ROWS
-from monitor.validation import checked, overlaid
 
 if TYPE_CHECKING:
     from connectors.readings import Readings
@@ -32,39 +30,16 @@ MAX_PRODUCTS = 250_000_000
 _MOST_SHORT_SERIES = 100  # that are too short for a model, and still listed in the graph
 
 
-def learn_graph(
-    values: Any,
-    *,
-    lags: int | None = None,
-    method: Method = "itgh",
-    families: Mapping[str, FamilyName] | None = None,
-    penalty: PenaltyName = "adaptive_lasso",
-    fdr: float = 0.05,
-    timezone: str = "UTC",
-    threads: int = 1,
-) -> Graph:
-    """Which series predict which.
-
-    `values` is a 2-D array or a data frame with a row per step and NaN where a reading is missing. An array's series
-    are named "0", "1" and so on. A frame's time column or index places its rows, and its cycles in `timezone`.
-    """
-    settings = overlaid(ModelSettings(), {"method": method, "lags": lags, "penalty": penalty, "fdr": fdr})
-    if isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind in "biuf":
-        values = np.ma.filled(values.astype(np.float64), np.nan) if isinstance(values, np.ma.MaskedArray) else values
-        series = [Series(str(i)) for i in range(values.shape[1])]
-        return _learn(np.asarray(values), None, series, settings, families or {}, threads)
-
-    from connectors.tables.read import frame_readings
-    from connectors.tables.settings import TableSettings
-    from monitor.engine.settings import EngineSettings
-
-    engine = checked(EngineSettings, {"model": settings, "timezone": timezone})
-    return graph_of(frame_readings(values, TableSettings(timezone=timezone)), engine, families or {}, threads)[0]
+def refuse_unused(method: Method, given: Mapping[str, object], message: str) -> None:
+    """An option of another method would be ignored. `message` names the `option` and its `method`."""
+    for option, owner in (("penalty", "hggm"), ("fdr", "granger")):
+        if given.get(option) and method != owner:
+            raise InputError(message.format(option=option, method=owner))
 
 
-def _warn(notes: Sequence[str]) -> None:
-    for note in notes:
-        warnings.warn(note, stacklevel=4)
+def graph_of_array(values: NDArray[Any], settings: ModelSettings, families: Mapping[str, str], threads: int) -> Graph:
+    """From a row per step. The series are named by their numbers."""
+    return _learn(values, None, [Series(str(i)) for i in range(values.shape[1])], settings, families, threads)
 
 
 def graph_of(
@@ -73,7 +48,7 @@ def graph_of(
     families: Mapping[str, str],
     threads: int,
     progress: Progress = lambda fraction: None,
-    show_notes: Callable[[Sequence[str]], None] = _warn,
+    show_notes: Callable[[Sequence[str]], None] = lambda notes: None,
 ) -> tuple[Graph, int | None]:
     """The graph, and its step in ms if that is known. `families` may have patterns for names."""
     from monitor.engine.settings import matches

@@ -28,7 +28,7 @@ class Inputs:
 
 def load(
     files: Sequence[Path] | None,
-    config: Path | None = None,
+    config: "Path | Config | None" = None,
     start: str | None = None,
     end: str | None = None,
     table: TableSettings | None = None,
@@ -42,11 +42,11 @@ def load(
     left out, unless `with_bad`.
     """
     table = table or TableSettings()
-    loaded = None
-    if config:
+    if isinstance(config, Path):
         from monitor.config import load_config
 
-        loaded = load_config(config)
+        config = load_config(config)
+    loaded = config
     settings = loaded.engine if loaded else EngineSettings()
     if table.timezone:
         settings = settings.model_copy(update={"timezone": table.timezone})

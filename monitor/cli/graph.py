@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from connectors.errors import InputError
 from connectors.tables.settings import TableSettings
 from monitor.cli.options import Files, From, StoredConfig, To, pairs, progress, show_notes, table_options
 from monitor.models.settings import MAX_LAGS, Method, PenaltyName
@@ -40,7 +39,7 @@ def graph(
 
     Example: grangerd graph stations.csv --format dot | dot -Tsvg > graph.svg
     """
-    from monitor.batch.graph import graph_of
+    from monitor.batch.graph import graph_of, refuse_unused
     from monitor.batch.graph_formats import FORMATS
     from monitor.batch.inputs import load
     from monitor.executors import cores
@@ -49,9 +48,7 @@ def graph(
     inputs = load(files, config, start, end, table, untimed=True)
     show_notes(inputs.notes)
     model = overlaid(inputs.settings.model, {"method": method, "lags": lags, "penalty": penalty, "fdr": fdr})
-    for option, given, owner in (("--penalty", penalty, "hggm"), ("--fdr", fdr, "granger")):
-        if given and model.method != owner:
-            raise InputError(f"{option} needs --method {owner}")
+    refuse_unused(model.method, {"penalty": penalty, "fdr": fdr}, "--{option} needs --method {method}")
     settings = overlaid(inputs.settings, {"model": model, "step": step})
     with progress("Learning the graph") as update:
         learned = graph_of(inputs.readings, settings, families, threads or cores(), update, show_notes)

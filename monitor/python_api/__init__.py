@@ -1,0 +1,1 @@
+"""The functions that `import monitor` offers: the commands, for frames and notebooks."""

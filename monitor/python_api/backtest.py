@@ -1,0 +1,128 @@
+"""`monitor.backtest`"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from connectors.errors import InputError
+from connectors.times import duration_text, parse_duration
+from monitor.alerts.alert import Alert
+from monitor.batch.backtest import run_backtest
+from monitor.batch.backtest_outputs import prepare_folder, write_outputs
+from monitor.batch.inputs import Inputs
+from monitor.engine.views import Backtest, SeriesView
+from monitor.grid.cadence import cadences, common_step
+from monitor.python_api.data import read_data
+from monitor.python_api.frames import Caller, datetimes, rows_of
+from monitor.python_api.keywords import ENGINE, READING, read_options
+from monitor.python_api.results import Result, fields_of
+from monitor.store.marks import read_marks
+from monitor.web.backtest_report import unwatched
+from monitor.web.formats import plural
+
+_TRACED = ("observed", "expected", "low", "high", "score")
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class BacktestResult(Result, Backtest):
+    notes: Sequence[str]
+    """What was inferred or skipped in reading the data."""
+    _caller: Caller = field(compare=False)
+    _row_times: NDArray[np.float64] | None = field(compare=False)
+
+    def _frames(self) -> Mapping[str, Callable[[], Any]]:
+        frame = self._caller.frame
+        return {
+            "rows": self._rows,
+            "scores": lambda: frame(self._scores()),
+            "series_scores": lambda: frame(self._series_scores()),
+            "alerts": lambda: frame(self._alerts()),
+            "traces": lambda: frame(self._traces()),
+            "series": lambda: frame(rows_of(SeriesView, self.snapshot.series, ("last_seen",))),
+        }
+
+    def _summary(self) -> tuple[str, Sequence[pl.DataFrame]]:
+        size = f"{plural(len(self.time), 'step')} of {plural(len(self.snapshot.series), 'series')}"
+        alerts = self._caller.local(self._alerts().select("series", "kind", "fired", "resolved", "summary"))
+        return f"{plural(len(self.alerts), 'alert')} in {size}. {unwatched(self) or ''}".strip(), [alerts]
+
+    def _scores(self) -> pl.DataFrame:
+        scores = {"score": self.score, "alarm": self.alarm, "evidence": self.evidence}
+        return pl.DataFrame({"time": datetimes("time", self.time), **scores}, nan_to_null=True)
+
+    def _rows(self) -> Any:
+        if (times := self._row_times) is None:
+            return self._caller.frame(self._scores())
+        step = pl.Series(np.maximum(np.searchsorted(self.time, times, side="right") - 1, 0))
+        rows = self._scores().drop("time").select(pl.all().gather(step.set(pl.Series(np.isnan(times)), None)))
+        return self._caller.by_row(rows.with_columns(pl.col("alarm").fill_null(False)))
+
+    def _series_scores(self) -> pl.DataFrame:
+        names = [one.name + "_" * (one.name == "time") for one in self.snapshot.series]
+        scores = pl.DataFrame(dict(zip(names, self.series_scores.T, strict=True)), nan_to_null=True)
+        return scores.insert_column(0, datetimes("time", self.time))
+
+    def _alerts(self) -> pl.DataFrame:
+        return rows_of(Alert, self.alerts, ("fired", "since", "resolved"))
+
+    def _traces(self) -> pl.DataFrame:
+        def joined(name: str) -> np.ndarray:
+            return np.concatenate([np.empty(0), *(getattr(one, name) for one in self.traces.values())])
+
+        owner = np.repeat(np.arange(len(self.traces)), [len(one.time) for one in self.traces.values()])
+        keys = {
+            "time": datetimes("time", joined("time")),
+            "series": pl.Series(list(self.traces), dtype=pl.String)[owner],
+        }
+        return pl.DataFrame(keys | {name: joined(name) for name in _TRACED}, nan_to_null=True)
+
+
+def backtest(
+    data: Any = None,
+    *,
+    config: Any = None,
+    train: int | str | timedelta | None = None,
+    out: str | PathLike[str] | None = None,
+    scheduler: str | None = None,
+    **settings: Any,
+) -> BacktestResult:
+    """Replay history, and return the scores and alerts that the daemon would have given.
+
+    `data` is a pandas or polars frame or series, a 2-D array with a row per step, or paths. Without it, what the daemon
+    of `config` has stored is read. The first `train` steps, or that long, only teach. With `out`, the command's files
+    are written to that folder. `settings` are the command's other options and the config's keys for the engine, such
+    as `step="5min"`, `budget=0.5` and `start="2026-03-10"`. Bad input raises a ValueError.
+    """
+    options = read_options("backtest", config, settings, READING | ENGINE)
+    given = read_data(data, options)
+    inputs, daemon = given.inputs, options.config
+    if out:
+        prepare_folder(Path(out), given.files)
+    result = run_backtest(
+        inputs.readings,
+        inputs.settings,
+        train=_steps(train, inputs),
+        marks=read_marks(daemon.state_dir) if daemon else (),
+        scheduler=scheduler or (daemon.scheduler if daemon else None),
+    )
+    if out:
+        write_outputs(result, Path(out), given.files, inputs.settings, inputs.notes)
+    times = None if given.rows is None else given.row_times()
+    return BacktestResult(**fields_of(result) | {"notes": inputs.notes}, _caller=given.caller, _row_times=times)
+
+
+def _steps(train: int | str | timedelta | None, inputs: Inputs) -> int | None:
+    if train is None or (isinstance(train, int | np.integer) and not isinstance(train, np.timedelta64)):
+        return train
+    try:
+        length = parse_duration(duration_text(train))
+    except ValueError as error:
+        raise InputError(f"train: {error}, nor a number of steps") from None
+    return -(-length // (inputs.settings.step or common_step(cadences(inputs.readings))))
