@@ -41,6 +41,10 @@ class Cursor:
     learned: dict[str, Any] = field(default_factory=dict)
     previous: int | None = None
     """The time of the last row."""
+    ties: int = 0
+    """How many rows have that time, if rows come faster than their stamps can show."""
+    shared: tuple[int, int] = (0, 0)
+    """A stamp with which the file before this one ended and this one starts, and the milliseconds taken in it."""
     done: bool = False
     """Whether all that can be read of the file, as `stamp` has it, has been."""
     grown: bool = False
@@ -67,4 +71,6 @@ class Cursor:
         stored = json.loads(text)
         stored["stamp"] = stored["stamp"] and Stamp(*stored["stamp"])
         stored["layout"] = stored["layout"] and Layout(**stored["layout"])
-        return Cursor(**{"checksum": None} | stored | {"checksums": tuple(stored["checksums"])})
+        if "checksum" not in stored:  # from 0.1.0, where a file that is read whole never counted as started
+            stored |= {"checksum": None, "started": stored["started"] or stored["offset"] > stored["body"]}
+        return Cursor(**stored | {"checksums": tuple(stored["checksums"])})

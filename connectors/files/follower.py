@@ -12,7 +12,7 @@ from connectors.files.delivering import Deliverer
 from connectors.files.naming import Naming
 from connectors.files.opened import Opened, Stamp, opened
 from connectors.files.outbox import Outbox
-from connectors.files.pieces import Piece, last_line, next_piece
+from connectors.files.pieces import Piece, after_ties, last_line, next_piece
 from connectors.files.rereading import as_now_read
 from connectors.files.rotation import Search, stamp_of
 from connectors.files.settings import FileSettings
@@ -180,7 +180,8 @@ class Follower:
         again = not cursor.offset
         idle = cursor.done and cursor.stamp == file.stamp
         while not (cursor.done and cursor.stamp == file.stamp):
-            piece = next_piece(file, cursor, self._settings)
+            before = None if cursor.started else self._stations.latest.get(cursor.station)
+            piece = after_ties(next_piece(file, cursor, self._settings), before)
             if not cursor.continues_in(file):
                 return  # truncated under the read
             cursor = self._deliver(path, piece, again=again)

@@ -19,7 +19,7 @@ from connectors.tables.text.delimited import read_rows
 from connectors.tables.text.json_records import is_whole_object, read_records
 from connectors.tables.text.layout import Layout, find_layout
 from connectors.tables.text.lines import after_lines, split
-from connectors.times import HOUR, MINUTE, format_duration, now
+from connectors.times import HOUR, MINUTE, SECOND, format_duration, now
 
 PIECE_BYTES = 2 * 2**20
 _LARGEST_PIECE = 64 * 2**20
@@ -55,7 +55,9 @@ def _whole(file: Opened, cursor: Cursor, settings: TableSettings) -> Piece:
         except TableError as error:
             if error.reason != "empty":
                 raise
-    after = replace(cursor, started=True, learned=cursor.learned | report.learned)
+    after = replace(
+        cursor, started=True, learned=cursor.learned | report.learned, previous=report.last_time or cursor.previous
+    )
     return Piece(parts, _moved(after, file, file.read(cursor.offset, file.size), file.size), report)
 
 
@@ -80,6 +82,22 @@ def _refuse_local_time(file: Opened, piece: Piece, settings: TableSettings) -> N
                 f"its times name no zone, and as UTC they are {format_duration(round(ahead / MINUTE) * MINUTE)} ahead"
             )
             raise TableError("ambiguous", cause, None, "timezone", "ZONE")
+
+
+def after_ties(piece: Piece, before: Cursor | None) -> Piece:
+    """A rotation can fall within a second that has several rows. `before` is the earlier file's, for a first piece."""
+    cursor = piece.cursor
+    if (
+        before
+        and before.ties
+        and min((part.time.min() for part in piece.parts if len(part)), default=0) == before.previous
+    ):
+        cursor = replace(cursor, shared=(before.previous, before.ties))
+    stamp, taken = cursor.shared
+    if not taken:
+        return piece
+    parts = [replace(part, time=part.time + taken * (part.time // SECOND == stamp // SECOND)) for part in piece.parts]
+    return Piece(parts, cursor, piece.report)
 
 
 def last_rows(file: Opened, cursor: Cursor, settings: TableSettings) -> Piece:
@@ -183,8 +201,9 @@ def _parse(file: Opened, cursor: Cursor, data: bytes, settings: TableSettings) -
         }
         known = settings.model_copy(update={key: one for key, one in learned.items() if not getattr(settings, key)})
         parts.append(melt(cells, known, report, previous=cursor.previous).readings)
-        previous = cursor.previous if report.last_time is None else report.last_time
-        cursor = replace(cursor, learned=learned | report.learned, previous=previous)
+        cursor = replace(cursor, learned=learned | report.learned)
+        if report.last_time is not None:
+            cursor = replace(cursor, previous=report.last_time, ties=report.last_ties)
     return Piece(parts, cursor, report)
 
 

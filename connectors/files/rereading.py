@@ -12,7 +12,7 @@ def as_now_read(file: Opened, cursor: Cursor, settings: FileSettings) -> Cursor:
     """The cursor at the file's top if its columns may have changed, or else where it was. Raises TableError."""
     learned = {key: one for key, one in cursor.learned.items() if key != "time_column"}
     cursor = replace(cursor, settings=settings.fingerprint, learned=learned) if cursor.settings is None else cursor
-    top = replace(cursor.sibling(), settings=settings.fingerprint, learned=learned)
+    top = replace(cursor.successor(), settings=settings.fingerprint, learned=learned, layout=None, former={})
     if cursor.settings != settings.fingerprint or settings.fingerprint != "{}":
         return top
     if not cursor.started or cursor.layout is None:

@@ -54,7 +54,7 @@ class Stations:
     def __init__(self, settings: FileSettings, cursors: Mapping[str, Cursor]) -> None:
         """`cursors` are the follower's, by path."""
         self._settings, self._cursors = settings, cursors
-        self._latest: dict[str, Cursor] = {}
+        self.latest: dict[str, Cursor] = {}
         """By station: a new file of it starts with what this cursor has learned."""
         self._listed: set[str] = set()
         self._neighbours: dict[str, list[str]] | None = None
@@ -75,14 +75,14 @@ class Stations:
 
     def note(self, cursor: Cursor) -> None:
         if cursor.started:
-            self._latest[cursor.station] = cursor
+            self.latest[cursor.station] = cursor
             if not cursor.numbered:  # an earlier version may have left the year in; the next year goes on from it
-                self._latest[family_of(cursor.station)] = cursor
+                self.latest[family_of(cursor.station)] = cursor
 
     def cursor_for(self, path: str) -> Cursor:
         """For a new file."""
         family, own = self._names(path)
-        known = self._latest.get(own) or self._latest.get(family)
+        known = self.latest.get(own) or self.latest.get(family)
         return known.sibling() if known else Cursor(station=family)
 
     def checked(self, path: str, size: int, cursor: Cursor) -> tuple[Cursor, list[str]]:
@@ -103,14 +103,14 @@ class Stations:
             return cursor, []
         rivals = [other for other in self._near(path) if self._differ(path, other)]
         mixed = [one for one in rivals if one in self._cursors and self._cursors[one].station == cursor.station]
-        if cursor.started:  # the station stays with the file that was there first
+        if established := cursor.previous is not None:  # the station stays with the file that was there first
             apart = any(self._names(one)[1] == family or (self._start(one), one) < (span[0], path) for one in mixed)
         else:
-            apart = bool(rivals) or (family not in self._latest and is_numbered_like_a_year(Path(own).name, span[0]))
+            apart = bool(rivals) or (family not in self.latest and is_numbered_like_a_year(Path(own).name, span[0]))
         if not apart:
             return cursor, []
         self.rivalled |= {path} if rivals else set()
-        return replace(cursor.sibling(), station=own, numbered=True), mixed if cursor.started else []
+        return replace(cursor.sibling(), station=own, numbered=True), mixed if established else []
 
     def _names(self, path: str) -> tuple[str, str]:
         return station_of(self._settings.path, path), station_of(self._settings.path, path, numbered=True)

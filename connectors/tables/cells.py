@@ -67,9 +67,10 @@ class Report:
     """Why each column that gives no series does not."""
     learned: dict[str, object] = field(default_factory=dict)
     """The table settings that the data proved, for its later parts, which may not prove them again."""
-    has_header: bool = True
     assumed_utc: bool = False
     last_time: int | None = None
+    last_ties: int = 0
+    """How many rows have that time, if rows come faster than their stamps can show."""
     names_stations: bool = False
     """Whether a column says which station each row is from, so that the file's name need not."""
     rejected: Counter[str] = field(default_factory=Counter)

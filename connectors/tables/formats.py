@@ -79,21 +79,29 @@ def read_parts(content: Content, settings: TableSettings, report: Report, *, unt
 
 def _read_sheets(content: Content, settings: TableSettings, report: Report, untimed: bool) -> list[Readings]:
     """Sheets are joined like files: end to end, or as stations if they have the same columns and times."""
-    sheets: dict[str, list[Readings]] = {}
+    read: dict[str, tuple[list[Readings], Report]] = {}
     failures: list[TableError] = []
+    described = set()
     for name, text in sheet_texts(content.data, settings.sheet):
         own = Report()
         try:
-            parts = read_parts(Content("text", text), _for_sheet(settings), own)
-            if not (own.has_header or settings.sheet) and (sheets or failures):
-                raise TableError("empty", "it has no header")
-            sheets[name] = parts
-            report.include(own, f"sheet {quoted(name)}")
+            read[name] = read_parts(Content("text", text), _for_sheet(settings), own), own
         except TableError as error:
-            report.set_aside[f"sheet {quoted(name)}"] = error.cause
+            report.set_aside[f"sheet {quoted(name)}"] = "no readings"
             failures.append(error.within(f"sheet {quoted(name)}"))
-            if error.reason == "ambiguous" or (settings.sheet and error.reason != "no_time"):
+            if error.reason not in ("no_time", "empty") + ("bad_time", "no_column") * (not settings.sheet):
                 raise failures[-1] from None
+            continue
+        # A sheet that describes the logger has a few times too, among many other rows.
+        times = max(len(np.unique(part.time[:1000])) for part in read[name][0])
+        if times < min(5, text.count(b"\n") / 2) and not settings.sheet:
+            described.add(name)
+    sheets = {name: parts for name, (parts, _) in read.items() if name not in described or described == read.keys()}
+    for name, (_, own) in read.items():
+        if name in sheets:
+            report.include(own, f"sheet {quoted(name)}")
+        else:
+            report.set_aside[f"sheet {quoted(name)}"] = "mostly text"
     if not sheets and untimed:
         return [melt(cells, settings, report, untimed=True).readings for cells in _cells(content, settings, report)]
     if not sheets or (failures and settings.sheet):

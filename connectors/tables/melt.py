@@ -88,6 +88,7 @@ def melt(
         _check_series(len(series))
     if wanted.any():
         report.last_time = int(time[wanted][-1])
+        report.last_ties = int((time == report.last_time).sum()) if fast else 0
     return Melted(
         Readings(tuple(series), index[:end], times[:end], numbers[:end], bad[:end] if bad.any() else None), lines
     )

@@ -32,6 +32,7 @@ class Following:
         self.now += after
         self.follower.poll()
         self.rows = by_series(Readings.join(self.parts))
+        self.kept = {name: list(dict(rows).values()) for name, rows in self.rows.items()}  # as the store would
         self.problems = " ".join(problem.message for problem in self.follower.problems.values())
         return {name: [value for _, value in rows] for name, rows in self.rows.items()}
 

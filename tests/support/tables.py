@@ -1,7 +1,10 @@
 """Reading tables written in a test, and looking at the result."""
 
+import io
 from collections import defaultdict
 from textwrap import dedent
+
+import xlsxwriter
 
 from connectors.tables.read import read_readings
 from connectors.tables.settings import TableSettings
@@ -17,6 +20,17 @@ def by_series(readings):
     return dict(found)
 
 
+def workbook(**sheets):
+    """The bytes of an .xlsx file with these rows in each sheet. Dates and times of day become the spreadsheet's own."""
+    target = io.BytesIO()
+    with xlsxwriter.Workbook(target, {"in_memory": True, "default_date_format": "mm/dd/yy hh:mm"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for at, row in enumerate(rows):
+                sheet.write_row(at, 0, row)
+    return target.getvalue()
+
+
 class Table:
     """What the reader makes of some text or bytes."""
 
@@ -28,4 +42,6 @@ class Table:
         self.series = {one.name: one for one in self.readings.series}
         self.rows = by_series(self.readings)
         self.values = {name: [value for _, value in rows] for name, rows in self.rows.items()}
+        marked = self.readings.take(slice(0) if self.readings.bad is None else self.readings.bad)
+        self.bad = {name: [value for _, value in rows] for name, rows in by_series(marked).items()}
         self.times = sorted({time for rows in self.rows.values() for time, _ in rows})

@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from connectors.tables.cells import Cells, Report, TableError, quoted, sample
-from connectors.tables.columns.numbers import NumberReader, is_failure
+from connectors.tables.columns.numbers import Column, NumberReader, is_failure
 from connectors.tables.columns.one_unit import converted
 from connectors.tables.columns.values import measures
 from connectors.tables.names import spelling
@@ -81,12 +82,9 @@ def _numbers_or_text(cells: Cells, written: pl.Series, reader: NumberReader, rep
     column = reader.read(written.name)
     number = np.where(np.isfinite(column.number), column.number, np.nan)
     if column.words:
-        odd, first = column.word >= 0, next(filter(None, column.units), "")
-        changes = [conversion(unit or first, first) for unit in column.units]
-        if measures(first) and None not in changes:
-            if len(set(changes)) > 1:
-                number[odd] = converted(number[odd], *np.array(changes)[column.word[odd]].T)
-            odd &= np.isnan(number)
+        odd = column.word >= 0
+        if (in_one_unit := _in_one_unit(column, number)) is not None:
+            number, odd = in_one_unit, odd & np.isnan(number)
         # A few kinds of number beside a word, as in 2, 3, 4 and `5more`, are categories.
         slips = 10 * odd.sum() <= np.isfinite(number).sum() and len(np.unique(number[~odd])) > 8
         if not slips and not all(is_failure(column.words[at]) for at in np.flatnonzero(np.bincount(column.word[odd]))):
@@ -99,6 +97,21 @@ def _numbers_or_text(cells: Cells, written: pl.Series, reader: NumberReader, rep
         report.refuse("bad_value", cells.line[odd], column.cells(odd), f"in {quoted(written.name)} is not a number")
         number[odd] = np.nan
     return pl.Series(written.name, number, nan_to_null=True)
+
+
+def _in_one_unit(column: Column, number: NDArray[np.float64]) -> NDArray[np.float64] | None:
+    """None unless its cells have units that convert to the first, or multipliers."""
+    rows, units = np.flatnonzero(column.word >= 0), list(filter(None, column.units))
+    if not units or not len(rows) or not all(map(measures, units)):
+        return None
+    changes = [conversion(unit or units[0], units[0]) for unit in column.units]
+    factors = column.multipliers(rows, np.flatnonzero((column.word < 0) & np.isfinite(number)))
+    if (factors == 1).all() and None in changes:
+        return None
+    factor, offset = (factors, 0.0) if (factors > 1).any() else np.array(changes)[column.word[rows]].T
+    number = number.copy()
+    number[rows] = np.where((factor == 1) & (offset == 0), number[rows], converted(number[rows], factor, offset))
+    return number
 
 
 def _one_spelling(text: pl.Series) -> pl.Series:

@@ -6,7 +6,6 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress
 from typing import NoReturn
 
 import numpy as np
@@ -16,7 +15,6 @@ from numpy.typing import NDArray
 from connectors.payloads.values import MISSING_WORDS
 from connectors.tables.cells import Cells, Report, TableError, distinct, quoted
 from connectors.tables.columns.codes import MissingCodes
-from connectors.tables.columns.one_unit import converted
 from connectors.tables.names import tidy
 from connectors.tables.settings import TableSettings
 
@@ -27,7 +25,7 @@ _QUANTITY = re.compile(
     rf"^(?P<open>\()?(?P<sign>[-+−–])?(?P<currency>[$€£¥])? ?(?P<digits>-?{_DIGITS})(?P<minus>-)?"
     r"(?: ?(?P<unit>[%°º‰$€£][A-Za-z/]{0,4}|[A-Za-zµμΩ][A-Za-z/²³]{0,7}(?:[23]|3/[a-z]{1,3})?))?\)?$"
 )
-_MULTIPLIERS = {"K": 1e3, "k": 1e3, "Mil": 1e6, "Bil": 1e9, "Tri": 1e12}
+MULTIPLIERS = {"K": 1e3, "k": 1e3, "Mil": 1e6, "Bil": 1e9, "Tri": 1e12}
 """As dashboards shorten a number that has no unit."""
 _PADDED = r"^[-+]?0\d+,\d$"
 # What a logger or a spreadsheet writes where a number failed.
@@ -72,6 +70,16 @@ class Column:
     """For each word that is a number with something after it, that something."""
     word: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
     """If there are words: each row's place among them, or -1."""
+
+    def multipliers(self, rows: NDArray[np.intp], bare: NDArray[np.intp]) -> NDArray[np.float64]:
+        """For `rows` with words, beside `bare` ones: `1.05 K` beside `950` is 1050, but `293 K` beside `294` is not."""
+        present, place = np.unique(self.word[rows], return_inverse=True)
+        factors = np.array([MULTIPLIERS.get(self.units[at], 1.0) for at in present])[place]
+        if factors.max() == 1e3 and (
+            not len(bare) or np.isclose(np.median(self.number[bare]), np.median(self.number[rows[factors > 1]]), 0.1)
+        ):
+            return np.ones(len(rows))
+        return factors
 
     def cells(self, rows: NDArray[np.bool_] | slice) -> pl.Series:
         return pl.Series([None, *self.words], dtype=pl.String).gather(self.word[rows] + 1)
@@ -118,7 +126,7 @@ class NumberReader:
         number = self._codes.blanked(name, number)
         if comma:
             self._note_doubt(name, number)
-        return _multiplied(Column(number, list(words), units, word))
+        return Column(number, list(words), units, word)
 
     def _note_doubt(self, name: str, number: NDArray[np.float64]) -> None:
         """Say so where only the other columns show that the comma in cells such as 4,436 is a decimal one."""
@@ -184,23 +192,6 @@ class NumberReader:
         return _marks(spread.str.strip_chars()) | (
             {self._cells.decimal} if any((one % 1 > 0).any() for one in floats) else set()
         )
-
-
-def _multiplied(column: Column) -> Column:
-    """`1.05 K` beside `950` is 1050. `293 K` beside `294`, or with no other number, is left with its unit."""
-    factors = np.array([_MULTIPLIERS.get(unit, 1.0) for unit in column.units])
-    if not (factors > 1).any():
-        return column
-    rows = (factors > 1)[column.word] & (column.word >= 0) & np.isfinite(column.number)
-    bare = column.number[(column.word < 0) & np.isfinite(column.number)]
-    if factors.max() == 1e3 and (
-        not len(bare) or np.isclose(np.median(bare), np.median(column.number[rows]), rtol=0.1)
-    ):
-        return column
-    number = np.where(rows, converted(column.number, factors[column.word]), column.number)
-    kept = factors == 1
-    word = np.where(rows | (column.word < 0) | ~kept[column.word], -1, (np.cumsum(kept) - 1)[column.word])
-    return Column(number, list(compress(column.words, kept)), list(compress(column.units, kept)), word)
 
 
 def _marks(cells: pl.Series) -> set[str]:

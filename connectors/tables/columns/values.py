@@ -12,8 +12,8 @@ from connectors.series import SWITCH, Series
 from connectors.tables.cells import Report, quoted
 from connectors.tables.columns.codes import suspected_codes
 from connectors.tables.columns.compass import compass_degrees
-from connectors.tables.columns.numbers import Column, is_failure
-from connectors.tables.columns.one_unit import KELVIN_OR_THOUSANDS
+from connectors.tables.columns.numbers import MULTIPLIERS, Column, is_failure
+from connectors.tables.columns.one_unit import KELVIN_OR_THOUSANDS, converted
 from connectors.tables.limits import MAX_STATES
 from connectors.tables.names import is_unit, spelling
 from connectors.tables.settings import TableSettings
@@ -76,8 +76,12 @@ def interpret(
         elif len(bare) + measured[rows].sum() >= len(others) or len(np.unique(number[own])) > 2 * len(present) + 2:
             # An unknown unit will do if all the cells have it.
             alike = not measured[rows].any() and len(units := {column.units[index] for index in present}) == 1
-            with_unit[rows] = measured[rows] | (alike and units != {""})
-            refused[rows] = ~with_unit[rows] | np.isnan(number[rows])
+            refused[rows] = ~(measured[rows] | (alike and units != {""})) | np.isnan(number[rows])
+            factors = column.multipliers(rows, bare)
+            number[rows[factors > 1]] = converted(number[rows], factors)[factors > 1]
+            with_unit[rows] = factors == 1
+            if len(bare) and not one.unit and with_unit[rows].all() and column.units[word[rows[0]]] == "K":
+                found[at] = replace(one, unit="K")
         else:
             states, positions = _states(own_words, number[bare])
             if len(states) > MAX_STATES:
@@ -96,7 +100,7 @@ def interpret(
 
 def measures(unit: str) -> bool:
     """Whether what follows a number is a unit, unlike the `nd` of `2nd`."""
-    return is_unit(unit) or (bool(unit) and (is_known(unit) or not unit.isalnum()))
+    return is_unit(unit) or (bool(unit) and (is_known(unit) or unit in MULTIPLIERS or not unit.isalnum()))
 
 
 def _states(words: list[str], numbers: NDArray[np.float64]) -> tuple[tuple[str, ...], NDArray[np.float64]]:

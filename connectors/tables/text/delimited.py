@@ -108,6 +108,8 @@ def _sections(lines: pl.Series, layout: Layout) -> list[tuple[Layout, NDArray[np
     like_header = _TIME_CELL + rf'|^[#" ]*{pl.escape_regex(layout.names[0][:100])}\b'
     layouts = [layout]
     for at in lines.str.contains(like_header).arg_true():
+        if not data[at]:  # the units under the header before
+            continue
         cells = split(lines[at].lstrip("# \t") if re.match(r"#\s*\w", lines[at]) else lines[at], _separator(layout))
         if any(is_number(cell) or is_stamp(cell) for cell in cells if cell not in layout.names):
             data[at] = not lines[at].startswith("# ") or is_marked_row(lines[at], _separator(layout), len(layout.names))

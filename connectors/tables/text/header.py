@@ -73,7 +73,7 @@ def _stations(upper: Row, lower: Row) -> Row:
         return []
     blocks = [tuple(names) for station, names in under.items() if station]
     alike = sum(count for count in Counter(blocks).values() if count > 1)
-    return filled if blocks and (2 * alike > len(blocks) or sum(map(len, blocks)) >= 1.5 * len(blocks)) else []
+    return filled if blocks and (alike == len(blocks) or sum(map(len, blocks)) >= 1.5 * len(blocks)) else []
 
 
 def widened(header: Header, shape: Shape, separator: str) -> Header:

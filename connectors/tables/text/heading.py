@@ -170,9 +170,9 @@ def _best_header(
             return False
         if timed or (fits and separator != " "):
             return True
-        between = (rows[one][:SAMPLE_COLUMNS] for one in range(at + 1, start) if commented or one not in comments)
-        strangers = sum(not is_rule(one) and 2 * sum(map(is_subheading, one)) < sum(map(bool, one)) for one in between)
-        return strangers <= (0 if commented else 1)
+        between = (rows[one] for one in range(at + 1, start) if commented or one not in comments)
+        others = (one[:SAMPLE_COLUMNS] for one in between if commented or len(one) not in (len(rows[at]), shape.width))
+        return all(is_rule(one) or 2 * sum(map(is_subheading, one)) >= sum(map(bool, one)) for one in others)
 
     ranked = sorted(
         above, key=lambda at: (_header_score(rows[at], shape) - (at in comments) / 4, any(rows[at + 1]), -at)

@@ -76,7 +76,6 @@ def find_layout(data: bytes, settings: TableSettings, report: Report) -> Layout:
     if header is not None and not settings.columns:
         _check_fit(names, rows[start:], shape, header + 1, report)
     unique = unique_names(names)
-    report.has_header = header is not None or bool(settings.columns)
     report.inferred.append(
         f"separated by {SEPARATORS[separator] + 's' if separator in SEPARATORS else repr(separator)}"
     )
