@@ -72,7 +72,7 @@ def _column(values: NDArray[np.float64], unit: float) -> bytes:
     whole = np.rint(values[present] / unit)
     if (np.abs(whole) > _LARGEST).any():
         return _HEAD.pack(0, 0) + np.where(present, values, np.nan).astype("<f8").tobytes()
-    change = np.diff(whole.astype(np.int64), prepend=0)
+    change: NDArray[np.int64] = np.diff(whole.astype(np.int64), prepend=0)
     codes = np.zeros(len(values), "<i8")
     codes[present] = ((change << 1) ^ (change >> 63)) + 1
     width = max((int(codes.max(initial=0)).bit_length() + 7) // 8, 1)

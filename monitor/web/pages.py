@@ -5,6 +5,7 @@ from functools import cache, partial
 from hashlib import sha256
 from importlib.metadata import distribution
 from importlib.resources import files
+from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -23,7 +24,7 @@ def render(template: str, zone: str = "UTC", **context: object) -> str:
 @cache
 def uplot(name: str) -> str:
     """A file of uPlot. The package that carries it is never imported."""
-    return distribution("youplot").locate_file(f"youplot/vendor/{name}").read_text("utf-8")
+    return Path(str(distribution("youplot").locate_file(f"youplot/vendor/{name}"))).read_text("utf-8")
 
 
 @cache

@@ -46,6 +46,8 @@ class DaemonStatus:
     """Absolute. It tells `grangerd status` whether it has reached the daemon that it asked about."""
     notifiers: Mapping[str, bool] = field(default_factory=dict)
     """Each destination of alerts, by a name without secrets: False while it takes none."""
+    store_overwritten: int = 0
+    """Stored readings that gave way to a later value for the same time."""
     timezone: str = "UTC"
 
 

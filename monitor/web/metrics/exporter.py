@@ -90,6 +90,7 @@ def _daemon(status: DaemonStatus) -> Iterator[Metric]:
     yield _one("store_size_bytes", "The size of the store on disk.", status.store_bytes)
     yield _one("store_writable", "0 while readings cannot be stored, as on a full disk.", status.store_writable)
     yield _one("store_damaged_total", "Damaged parts of the store that were set aside.", len(status.store_damage))
+    yield _one("store_overwritten_total", "Stored readings replaced by a later value.", status.store_overwritten)
     yield _one("backlog_readings", "Readings that are stored and not yet given to the engine.", status.backlog)
     notifiers = [({"notifier": name}, up) for name, up in status.notifiers.items()]
     yield _family("notifier_up", "0 while a destination of alerts takes none.", notifiers)
