@@ -60,7 +60,10 @@ def survey(settings: MqttSettings, heard: list[Heard]) -> Survey:
     _, remembered = _parse(settings, [(topic, payload, at, False) for topic, payload, at, old in heard if old], shared)
     for one in profiles(remembered.readings):
         found.setdefault(one.name, replace(one, readings=0, cadence=None))
-    notes = [f"heard {len(heard)} message(s) on {len({message[0] for message in heard})} topic(s)", *parser.timer.notes[:10]]
+    notes = [
+        f"heard {len(heard)} message(s) on {len({message[0] for message in heard})} topic(s)",
+        *parser.timer.notes[:10],
+    ]
     notes += [f"{key.removeprefix(SHARED)}: several devices, told apart by {field}" for key, field in shared.items()]
     notes += [f"skipped {count} {what} message(s)" for what, count in parser.skipped.items()]
     notes += [f"skipped {count} as {why}, such as {delivery.samples[why]}" for why, count in delivery.rejected.items()]

@@ -71,6 +71,7 @@ class View:
             backlog=self._ingest.backlog,
             store_damage=self._store.damage,
             state_dir=self._state_dir,
+            store_overwritten=self._store.overwritten,
             timezone=self.timezone,
             notifiers={one.destination.name: not one.trouble for one in senders},
             pushes={

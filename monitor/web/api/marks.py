@@ -67,7 +67,9 @@ def add(view: DaemonView, body: bytes, user: str) -> dict[str, Any]:
     )
     with _refusing(400):
         check_mark(mark, present)
-        covered_series(mark.match, {one.name for one in view.snapshot().series} | {one.name for one in view.archive.series()})
+        covered_series(
+            mark.match, {one.name for one in view.snapshot().series} | {one.name for one in view.archive.series()}
+        )
     with _refusing(500):
         add_mark(view.archive.folder, mark)
     return {"mark": mark.as_json()}
