@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from connectors.times import iso
 from monitor.alerts.alert import Alert
-from monitor.web.links import series_path
+from monitor.web.links import alert_path
 
 DEAF = "deaf"
 """The kind of the notice that the daemon cannot do its job. Its `series` is the host's name."""
@@ -66,7 +66,7 @@ def sensor_notice(alert: Alert) -> Notice:
         kind=alert.kind,
         fired=alert.fired,
         summary=alert.summary,
-        page="/alerts" if alert.members else series_path(alert.series),
+        page=alert_path(alert),
         resolved=alert.resolved,
         ended_by=alert.ended_by,
         details={name: text for name, text in details.items() if text},

@@ -4,6 +4,7 @@ from threading import Event
 
 from connectors.times import HOUR, MINUTE, iso, now
 from monitor.daemon import notifier
+from monitor.web.links import alert_path
 from tests.daemon.alerting import active, alertmanager, notified
 from tests.notify.rig import alert, alerting, ended
 from tests.support.programs import free_port, grangerd, wait_for
@@ -26,7 +27,7 @@ def test_every_instance_gets_the_explanation_and_the_link(tmp_path, receivers):
         alertmanager(tmp_path, receivers()) as second,
         paging(tmp_path, first, second, labels={"site": "north"}) as daemon,
     ):
-        daemon.step(alert(name))
+        daemon.step(fault := alert(name))
         for url in (first, second):
             [got] = wait_for(lambda url=url: active(url))
             own = {"alertname": "GrangerdAlert", "series": name, "kind": "dependency", "severity": "warning"}
@@ -35,7 +36,7 @@ def test_every_instance_gets_the_explanation_and_the_link(tmp_path, receivers):
             assert [said[key] for key in ("summary", "observed", "expected", "witnesses")] == [
                 "High.", "1.9 m", "1.5 m", "mill/level",
             ]  # fmt: skip
-            assert got["generatorURL"].startswith("http://127.0.0.1:1/g/series?name=a%20%22b%22")
+            assert got["generatorURL"] == "http://127.0.0.1:1/g" + alert_path(fault)
 
 
 def test_restarting_either_side_neither_resolves_nor_pages_again(tmp_path, receivers):

@@ -11,6 +11,7 @@ from monitor.daemon import notifier
 from monitor.notify import pacing
 from monitor.notify.deliveries import FILE
 from monitor.store.reader import StoreReader
+from monitor.web.links import alert_path
 from tests.notify.rig import alert, alerting, ended
 from tests.support.certificates import self_signed
 from tests.support.programs import free_port, grangerd, wait_for
@@ -46,7 +47,7 @@ def test_a_webhook_and_a_mailbox_each_get_the_firing_and_the_end_once(tmp_path, 
     expected = ["Firing: weir/level (dependency)", "Resolved: weir/level (dependency)"]
     assert titles(hook) == [mail["Subject"] for mail in smtp.mail] == expected
     assert [post["type"] for post in hook.posts] == ["warning", "success"]
-    assert hook.posts[0]["message"] == "High.\n\nhttp://127.0.0.1:1/g/series?name=weir/level"
+    assert hook.posts[0]["message"] == f"High.\n\nhttp://127.0.0.1:1/g{alert_path(fault)}"
     assert "back to normal" in smtp.mail[1].get_body(["plain"]).get_content()
 
 

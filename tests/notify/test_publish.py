@@ -13,7 +13,7 @@ from monitor.engine.views import SeriesView, Snapshot
 from monitor.notify.publish import publisher as publishing
 from monitor.notify.publish.publisher import Publisher
 from monitor.notify.publish.results import Results
-from tests.daemon.rig import Plant, Site, mqtt_table
+from tests.daemon.rig import Plant, Site, mqtt_table, publisher
 from tests.notify.rig import alert
 from tests.support.programs import free_port, mosquitto, wait_for
 
@@ -79,12 +79,12 @@ def listening(port):
 def publishing_to(port, current, **settings):
     """It publishes `current[0]`."""
     table = MqttSettings(url=f"mqtt://127.0.0.1:{port}", publish="grangerd", **settings)
-    publisher = Publisher(table, "test", lambda: current[0])
-    publisher.start()
+    running = Publisher(table, "test", lambda: current[0])
+    running.start()
     try:
-        yield publisher
+        yield running
     finally:
-        publisher.stop(60)
+        running.stop(60)
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
@@ -149,18 +149,18 @@ def test_a_series_that_went_while_the_daemon_was_down_is_cleared_after_a_while(t
 
 def test_a_broker_that_restarts_gets_everything_again(tmp_path):
     port = free_port()
-    with publishing_to(port, [results(series())], discovery_prefix="") as publisher:
+    with publishing_to(port, [results(series())], discovery_prefix="") as running:
         for _ in range(2):
-            wait_for(lambda: publisher.trouble)
+            wait_for(lambda: running.trouble)
             with mosquitto(tmp_path, port), listening(port) as home:
                 wait_for(lambda: home.status == "online" and len(home.latest) == 3)
-                assert not publisher.trouble and not home.entities()
+                assert not running.trouble and not home.entities()
 
 
 def test_a_broker_that_forbids_the_topics_is_reported(tmp_path):
     (acl := tmp_path / "acl").write_text("topic readwrite grangerd/#\n")
-    with mosquitto(tmp_path, settings=f"acl_file {acl}") as broker, publishing_to(broker.port, [None]) as publisher:
-        assert re.search("homeassistant/.*not authorized", wait_for(lambda: publisher.trouble))
+    with mosquitto(tmp_path, settings=f"acl_file {acl}") as broker, publishing_to(broker.port, [None]) as running:
+        assert re.search("homeassistant/.*not authorized", wait_for(lambda: running.trouble))
 
 
 def test_the_daemon_pages_once_publishes_never_reads_itself_and_leaves_a_will(tmp_path, receivers):
@@ -170,6 +170,8 @@ def test_the_daemon_pages_once_publishes_never_reads_itself_and_leaves_a_will(tm
         site = Site(tmp_path, f'{mqtt_table(broker.port)}publish = "grangerd"\n{notify}')
         with site.running() as daemon:
             wait_for(lambda: site.metric("source_up"))
+            with publisher(broker.port) as publish:  # as Home Assistant's statestream passes an entity on
+                publish("ha/sensor/grangerd_plant_s0_expected/state", "21.5")
             with Plant(lies_from=820).publishing_to(broker.port):
                 site.wait_until_watching(5)
                 wait_for(lambda: hook.posts and home.entities().get("plant/s2 problem") == "ON", 120)
