@@ -108,7 +108,7 @@ def _with_imports(module: str) -> set[str]:
 @cache
 def _imported_names(module: str) -> list[str]:
     """The full name of everything that the module imports, whether or not it is a module."""
-    names = []
+    names: list[str] = []
     for origin, listed in _IMPORT.findall(_source(module)):
         words, parent = re.findall(r"[\w.]+", listed.decode()), origin.decode()
         names += [parent, *(f"{parent}.{word}" for word in words)] if parent else words

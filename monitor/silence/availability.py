@@ -69,7 +69,7 @@ def prefixes_of(series: Series) -> list[str]:
 
 
 def _heads(series: Series) -> list[str]:
-    heads = {}
+    heads: dict[str, None] = {}
     for path in (series.name, series.device):
         while path:
             heads[path] = None

@@ -202,7 +202,7 @@ class SilenceMonitor:
     def _raise_overdue(self, now: int) -> list[Alert]:
         changes, due = [], self.timings.due
         while len(due) and (time := due.min()) < now:
-            first = due.argmin(keepdims=True)
+            first = np.array([due.argmin()])
             ignored = self._known.ignored_until(time)
             if ignored[first] > time:
                 self.timings.postpone(first, min(ignored[first[0]], max(now, time + _RECHECK)))
