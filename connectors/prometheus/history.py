@@ -1,12 +1,17 @@
 """What a Prometheus server holds of the past."""
 
+import time
+
 from connectors.errors import InputError
 from connectors.http import HttpClient, HttpError
-from connectors.prometheus.query import queries, server_time
+from connectors.prometheus.query import Page, Query, present_on, queries
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.readings import Readings
 
 MAX_READINGS = 100_000_000
+
+_PAUSES = (0.2, 1, 0)
+"""Seconds after each partial answer."""
 
 
 def read_history(settings: PrometheusSettings, start: int, end: int | None = None) -> Readings:
@@ -15,12 +20,12 @@ def read_history(settings: PrometheusSettings, start: int, end: int | None = Non
     parts: list[Readings] = []
     total = 0
     try:
-        present = server_time(client) - settings.delay
+        present = present_on(client, settings)
         end = present if end is None else min(end, present)
         for query in queries(client, settings):
             position = start
             while position < end:
-                page = query.page(position, end)
+                page = _whole_page(query, position, end)
                 if page.clashes:
                     raise InputError(f"{client.name}: {page.clash}")
                 if (total := total + len(page.readings)) > MAX_READINGS:
@@ -32,3 +37,11 @@ def read_history(settings: PrometheusSettings, start: int, end: int | None = Non
     except HttpError as error:
         raise InputError(str(error)) from None
     return Readings.join(parts)
+
+
+def _whole_page(query: Query, start: int, end: int) -> Page:
+    for pause in _PAUSES:
+        if not (page := query.page(start, end)).partial:
+            return page
+        time.sleep(pause)
+    raise InputError(page.partial)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,13 +12,14 @@ from connectors.prometheus.labels import is_own, series_of
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.readings import Readings
 from connectors.series import Series
-from connectors.times import SECOND
+from connectors.times import MINUTE, SECOND, now
 
 T = TypeVar("T")
 
 MAX_STEPS = 10_000
 """Prometheus refuses more than 11,000 in one query."""
 PAGE_READINGS = 200_000
+_TOO_LARGE = re.compile("too many (samples|points)|maxSamplesPer|not enough memory")
 _SELECTOR = re.compile(
     r"""([A-Za-z_:][\w:]*+)?\s*(\{(?:"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|`[^`]*+`|[^{}"'`])*+\})?"""
 )
@@ -33,6 +34,8 @@ class Page:
     """Readings left out because several label sets had the same name at the same time."""
     clash: str
     """What to tell the user about them."""
+    partial: str = ""
+    """If the server could not reach all of its data: what to tell the user."""
 
 
 class Query:
@@ -42,6 +45,7 @@ class Query:
         self.expression = expression.strip()
         self.key = f"{name}={self.expression}"
         """Its cursor's."""
+        self.is_selector = bool(_SELECTOR.fullmatch(self.expression))
         self._client, self._settings, self._name = client, settings, name
         self._steps = 16
 
@@ -63,17 +67,24 @@ class Query:
     def matches(self) -> int:
         """How many series it yields now."""
         count = f"count({self.expression}\n)"
-        return _ask(self._client, "query", count, lambda result: sum(int(one["value"][1]) for one in result))
+        return _ask(self._client, "query", count, lambda found: sum(int(one["value"][1]) for one in found), nocache=1)[
+            0
+        ]
 
     def _range(self, first: int, steps: int) -> Page:
         step, expression = self._settings.step, self.expression
-        if _SELECTOR.fullmatch(expression):
+        if self.is_selector:
             # A bare selector would repeat its last sample for five minutes, hiding gaps and faking stuck values.
             expression = f"last_over_time({expression}[{step}ms])"
         # Prometheus 2 counts a sample on the edge of two ranges in both. A millisecond later, round times are safe.
         end = first + steps * step
         span = {"start": (first + 1) / SECOND, "end": (end - step + 1) / SECOND, "step": f"{step}ms"}
-        return _ask(self._client, "query_range", expression, lambda result: self._read(result, end), **span)
+        # A selector inside an expression is kept from repeating too, in Prometheus's word and VictoriaMetrics's.
+        # With its cache, the latter would move the steps.
+        span |= dict.fromkeys(("lookback_delta", "max_lookback"), f"{max(step, MINUTE)}ms") | {"nocache": 1}
+        page, warning = _ask(self._client, "query_range", expression, lambda result: self._read(result, end), **span)
+        partial = f"{self._client.name}: the answer to {self.expression!r} is partial: {warning}"
+        return replace(page, partial=partial) if warning else page
 
     def _read(self, result: Any, end: int) -> Page:
         step = self._settings.step
@@ -110,19 +121,33 @@ def queries(client: HttpClient, settings: PrometheusSettings) -> list[Query]:
     return [Query(client, settings, name, expression) for name, expression in settings.queries]
 
 
-def server_time(client: HttpClient) -> int:
-    return _ask(client, "query", "time()", lambda result: round(float(result[0]) * SECOND))
+def present_on(client: HttpClient, settings: PrometheusSettings) -> int:
+    """Up to when steps can be asked for. Later ones would come back empty, or from VictoriaMetrics as repeats."""
+    return min(_ask(client, "query", "time()", _time)[0], now()) - settings.delay
 
 
-def _ask(client: HttpClient, endpoint: str, query: str, read: Callable[[Any], T], **parameters: object) -> T:
-    """What `read` makes of the result. Raises HttpError, also if that has another shape than it expects."""
+def _time(result: Any) -> int:
+    """VictoriaMetrics gives a vector, whose value leaves out the last seconds, which it withholds."""
+    return round(float(result[0]["value"][1] if isinstance(result[0], dict) else result[0]) * SECOND)
+
+
+def _ask(
+    client: HttpClient, endpoint: str, query: str, read: Callable[[Any], T], **parameters: object
+) -> tuple[T, str]:
+    """What `read` makes of the result, and why that is partial, if it is.
+
+    Raises HttpError, also if the result has another shape than `read` expects.
+    """
     response = client.request("POST", f"/api/v1/{endpoint}", form={"query": query, **parameters})
     try:
         answer = response.json()
         if response.ok:
-            return read(answer["data"]["result"])
-        cause = " ".join(answer["error"][:300].split())
+            # Remarks on the expression itself are among the warnings, and say nothing of the data.
+            warnings = [one for one in answer.get("warnings") or () if not one.startswith("PromQL ")]
+            warnings += ["a storage node is away"] * bool(answer.get("isPartial"))
+            return read(answer["data"]["result"]), " ".join("; ".join(warnings)[:300].split())
+        cause = " ".join(answer["error"].split())
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
         raise HttpError(f"{client.name}: not an answer from Prometheus's API: {response.excerpt()}") from None
-    kind = TooLargeError if "too many samples" in cause else HttpError
-    raise kind(f"{client.name}: the query {query!r} failed: {cause}")
+    kind = TooLargeError if _TOO_LARGE.search(cause) else HttpError
+    raise kind(f"{client.name}: the query {query!r} failed: {cause[-300:]}")

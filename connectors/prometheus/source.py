@@ -6,13 +6,15 @@ from threading import Event
 
 from connectors import times
 from connectors.http import HttpClient, HttpError
-from connectors.prometheus.query import Query, queries, server_time
+from connectors.prometheus.follower import Follower, Held
+from connectors.prometheus.query import Page, Query, present_on, queries
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.source import Delivery, Health, Sink
 
 log = logging.getLogger(__name__)
 
 _RETRY = 5 * times.SECOND
+_TRIAL_STEPS = 10
 
 
 class PrometheusSource:
@@ -23,17 +25,14 @@ class PrometheusSource:
         self._client = HttpClient(settings.url, settings)
         self.name = settings.label
         self._queries = queries(self._client, settings)
-        self._positions: dict[str, int] = {}
-        self._heard: set[str] = set()
         self._events: Counter[str] = Counter()
         self._health = Health(False, "not asked yet")
 
     def run(self, sink: Sink, stop: Event) -> None:
-        self._positions = {key: int(at) for key, at in sink.cursors(self.name).items()}
-        self._heard = set(self._positions)
+        followers = [self._follower(query, sink) for query in self._queries]
         while not stop.is_set():
             try:
-                pause, problems = self._round(sink, stop)
+                pause, problems = self._round(followers, stop)
             except HttpError as error:
                 self._events["failed_query"] += 1
                 pause, problems = _RETRY, [str(error)]
@@ -42,59 +41,63 @@ class PrometheusSource:
             detail = "; ".join(problems)
             if detail != self._health.detail:
                 log.log(logging.WARNING if detail else logging.INFO, "%s", detail or f"{self.name}: reading")
-            self._health = Health(not detail, detail, dict(self._events))
+            events = sum((one.events for one in followers), self._events)
+            self._health = Health(not detail, detail, dict(events))
             stop.wait(min(pause, self._settings.step) / times.SECOND)
 
     def health(self) -> Health:
         return self._health
 
     def probe(self) -> Health:
-        """The detail follows the source's name, so it repeats the URL only if that name is another."""
+        """Makes the calls that `run` makes. The detail follows the source's name, so it does not repeat that."""
         try:
-            problems = [self._nothing(query) for query in self._queries if not query.matches()]
+            present = present_on(self._client, self._settings)
+            problems = [problem for query in self._queries if (problem := self._try(query, present))]
         except HttpError as error:
             problems = [str(error)]
         return Health(not problems, "; ".join(problem.removeprefix(f"{self.name}: ") for problem in problems))
 
-    def _round(self, sink: Sink, stop: Event) -> tuple[int, list[str]]:
-        """Fetch a page of each query. Returns how long to wait before the next round, and what is wrong."""
-        step = self._settings.step
-        # Steps that the server has yet to reach would come back empty, and be skipped for good.
-        present = min(server_time(self._client), times.now()) - self._settings.delay
+    def _try(self, query: Query, present: int) -> str:
+        try:
+            page = query.page(present - _TRIAL_STEPS * self._settings.step, present)
+            if page.partial or page.clashes:
+                return page.partial or f"{self._client.name}: {page.clash}"
+            return (
+                "" if len(page.readings) or query.matches() else self._nothing(query)
+            )  # it may be too young for a step
+        except HttpError as error:
+            return str(error)
+
+    def _follower(self, query: Query, sink: Sink) -> Follower:
+        def commit(page: Page, cursor: int) -> bool:
+            rejected, samples = {"name_clash": page.clashes}, {"name_clash": page.clash}
+            return sink.commit(Delivery(self.name, page.readings, rejected, samples, {query.key: str(cursor)}))
+
+        cursor = sink.cursors(self.name).get(query.key)
+        return Follower(query, self._settings, int(cursor) if cursor else None, commit)
+
+    def _round(self, followers: list[Follower], stop: Event) -> tuple[int, list[str]]:
+        """Advance each query. Returns how long to wait before the next round, and what is wrong."""
+        step, present = self._settings.step, present_on(self._client, self._settings)
         pause, problems = step - present % step + 1, []
-        for query in self._queries:
+        for follower in followers:
             if stop.is_set():
                 break
             try:
-                if not self._follow(query, sink, present):
-                    pause = min(pause, times.SECOND)
-                elif self._positions[query.key] < present:
+                if follower.advance(present):
                     pause = 0
-                elif query.key not in self._heard:
-                    problems.append(self._nothing(query))
+                elif not follower.heard and not follower.partial:
+                    problems.append(self._nothing(follower.query))
+            except Held:
+                pause = min(pause, times.SECOND)
             except HttpError as error:
                 self._events["failed_query"] += 1
                 pause = min(pause, _RETRY)
                 problems.append(str(error))
+            if follower.partial:
+                pause = min(pause, _RETRY)
+                problems.append(follower.partial)
         return pause, problems
-
-    def _follow(self, query: Query, sink: Sink, present: int) -> bool:
-        """False if the sink cannot take the page now. The server keeps it, so it is simply asked for again."""
-        key, earliest = query.key, present - max(self._settings.backfill, 2 * self._settings.step)
-        start = self._positions.get(key, earliest)
-        latest = present + self._settings.step + times.HOUR
-        if not earliest <= start <= latest:  # a long pause, or a clock that was wrong
-            self._events["gap"] += start < earliest
-            start = earliest
-        page = query.page(start, max(start, present))
-        if len(page.readings) or page.clashes:
-            self._heard.add(key)
-        if key in self._heard and page.end > start:
-            rejected, samples = {"name_clash": page.clashes}, {"name_clash": page.clash}
-            if not sink.commit(Delivery(self.name, page.readings, rejected, samples, {key: str(page.end)})):
-                return False
-        self._positions[key] = page.end
-        return True
 
     def _nothing(self, query: Query) -> str:
         return f"{self._client.name}: the query {query.expression!r} matches no series"
