@@ -27,7 +27,7 @@ def _prefix(text: str) -> str:
 
 def own_topics(publish: str) -> tuple[str, ...]:
     """Where grangerd publishes its results."""
-    return f"{publish}/status", f"{publish}/series/#"
+    return f"{publish}/status", f"{publish}/health", f"{publish}/series/#"
 
 
 class Rule(Settings):
