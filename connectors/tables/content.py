@@ -44,8 +44,9 @@ def decode(data: bytes, encoding: str | None) -> tuple[bytes, str | None]:
     if encoding:
         return data.decode(encoding, "replace").removeprefix("\ufeff").encode(errors="replace"), encoding
     found = UnicodeDammit(data, user_encodings=["ascii", "utf-8", "cp1252", "latin-1"])
-    encoding = found.original_encoding
-    return (found.unicode_markup or "").encode(errors="replace"), None if encoding == "ascii" else encoding
+    if found.original_encoding == "ascii":
+        return data, None
+    return (found.unicode_markup or "").encode(errors="replace"), found.original_encoding
 
 
 def ends_lines_with_cr(data: bytes) -> bool:

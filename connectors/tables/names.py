@@ -49,6 +49,7 @@ def tokens(name: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).lower()))
 
 
+@lru_cache(maxsize=50_000)
 def key(name: str) -> str:
     return "".join(tokens(name))
 

@@ -1,5 +1,6 @@
 """Numbers that stand for a missing value: the usual ones, and those that only look like one."""
 
+import math
 import re
 
 import numpy as np
@@ -53,11 +54,19 @@ def _ends(number: Numbers) -> tuple[float, float]:
 def suspected_codes(number: Numbers) -> list[float]:
     """The lowest and the highest value, if far from all the others and either written like a code or recurring."""
     found = []
-    for end in {end for end in _ends(number) if np.isfinite(end) and end}:
+    few = number[:: len(number) // 20 + 1].tolist()
+    for end in {end for end in _ends(number) if math.isfinite(end) and end}:
+        # What is not far from a few of the others is not far from all, and that is much quicker to see.
+        others = [one for one in few if one != end and not math.isnan(one)]
+        if others and not _is_far(end, min(others), max(others), 1):
+            continue
         like_a_code = _LIKE_A_CODE.fullmatch(re.sub(r"[.+]", "", f"{end:.10g}"))
-        others = number != end
-        if like_a_code or len(number) - np.count_nonzero(others) >= 3:
-            low, high = _ends(number[others])
-            if low < high and max(low - end, end - high) > (1 if like_a_code else 5) * (high - low):
+        if like_a_code or np.count_nonzero(number == end) >= 3:
+            low, high = _ends(number[number != end])
+            if low < high and _is_far(end, low, high, 1 if like_a_code else 5):
                 found.append(end)
     return found
+
+
+def _is_far(value: float, low: float, high: float, ranges: float) -> bool:
+    return max(low - value, value - high) > ranges * (high - low)
