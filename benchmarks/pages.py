@@ -11,10 +11,11 @@ from report import Figure, main
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from connectors.http import HttpClient
+from monitor.store.bands import BANDS
 from monitor.web.backtest_report import backtest_report
 from monitor.web.serving.server import WebServer
 from monitor.web.settings import WebSettings
-from tests.support.views import MadeUpDaemon, backtest_of, snapshot_of, station_names
+from tests.support.views import END, MadeUpDaemon, backtest_of, scored_of, snapshot_of, station_names, trace_of
 
 PAGES = (
     ("overview", "/", {}),
@@ -35,12 +36,29 @@ def measure(quick: bool) -> list[Figure]:
             figures.append(Figure(f"{name}, {count:,} series", _fetch(client, daemon, path, query)))
         figures.append(Figure(f"scrape while 8 readers load pages, {count:,} series", _crowded(client, daemon)))
         server.stop()
-    steps, alerts = (3000, 10) if quick else (525_600, 1000)
-    report = backtest_report(backtest_of(station_names(10), steps, alerts), "made up", 1)
+    series, steps, alerts = (5, 3000, 10) if quick else (50, 525_600, 1000)
+    report = backtest_report(backtest_of(station_names(series), steps, alerts), "made up", 1)
+    size = f"{len(report.encode()) / 1e6:.1f} MB"
     return [
         *figures,
-        Figure(f"report.html, 10 series of {steps:,} steps, {alerts:,} alerts", f"{len(report) / 1e6:.1f} MB"),
+        *_bands(steps),
+        Figure(f"report.html, {series} series of {steps:,} steps, {alerts:,} alerts", size),
     ]
+
+
+def _bands(steps: int) -> list[Figure]:
+    """Storing the bands of five series, and plotting one of them from end to end."""
+    names = station_names(5)
+    daemon, traces = MadeUpDaemon(snapshot_of(names)), {name: trace_of(i, steps) for i, name in enumerate(names)}
+    start = time.process_time()
+    for row in range(0, steps, 1000):
+        daemon.bands.record(scored_of(traces, slice(row, row + 1000)))
+    daemon.bands.close()
+    written = time.process_time()
+    daemon.archive.period(names[0], None, int(traces[names[0]].time[0]), END, 2000)
+    read, size = time.process_time() - written, (daemon.folder / BANDS).stat().st_size
+    cost = f"{1e6 * (written - start) / (5 * steps):.1f} µs of CPU, {size / (5 * steps):.1f} bytes"
+    return [Figure("storing a step's band", cost), Figure(f"a plot of {steps:,} steps", f"{1000 * read:.0f} ms of CPU")]
 
 
 def _fetch(client: HttpClient, daemon: MadeUpDaemon, path: str, query: dict[str, str]) -> str:

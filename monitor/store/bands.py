@@ -8,7 +8,7 @@ import sqlite3
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
@@ -17,20 +17,22 @@ from threading import Lock
 import numpy as np
 
 from monitor.engine.views import Scored, Trace
-from monitor.store.packing import pack, unpack
-from monitor.store.traces import between, join_traces, take_rows
+from monitor.store.packing import pack, pack_many, unpack
+from monitor.store.traces import between, join_traces
 
 log = logging.getLogger(__name__)
 
 BANDS = "bands.db"
 BLOCK_STEPS = 512
 _MOST_PENDING = 1_000_000  # values
-_BLOCKS_A_READ = 200
+_MOST_PIECES = 8
+_SERIES_A_PASS = _BLOCKS_A_READ = 200
 _FIELDS = ("time", "observed", "expected", "low", "high", "score", "flag")
 _TABLES = """
 PRAGMA auto_vacuum = FULL;
 CREATE TABLE IF NOT EXISTS blocks (
-    series BLOB, start INTEGER, step INTEGER, end INTEGER NOT NULL, data BLOB NOT NULL, UNIQUE (series, start, step)
+    series BLOB, start INTEGER, step INTEGER, end INTEGER NOT NULL, pieces INTEGER NOT NULL, data BLOB NOT NULL,
+    UNIQUE (series, start, step)
 );
 CREATE INDEX IF NOT EXISTS blocks_by_end ON blocks (end);
 """
@@ -48,6 +50,8 @@ class Bands:
 
     def record(self, scored: Scored) -> None:
         """The engine's `record` hook. It writes only when much has piled up, as in a replay of history."""
+        if not len(scored.time):
+            return
         with self._pending_lock:
             self._pending[scored.names, scored.step].append([np.array(getattr(scored, name)) for name in _FIELDS])
             self._values += scored.observed.size + 20
@@ -77,9 +81,7 @@ class Bands:
         if pending:
             with self._transaction() as sql:
                 for (names, step), parts in pending.items():
-                    times, *columns = (np.concatenate(column) for column in zip(*parts, strict=True))
-                    for j, name in enumerate(names):
-                        _write(sql, name, step, Trace(times, *(column[:, j] for column in columns)))
+                    _write(sql, names, step, *(np.concatenate(column) for column in zip(*parts, strict=True)))
 
     def close(self) -> None:
         self.flush()
@@ -101,7 +103,7 @@ class Bands:
             parts = []
             for _, data in rows:
                 # Blocks overlap where the step has changed.
-                if (block := _unpacked(data)) and len((part := between(block, start, end)).time):
+                if len((part := between(_unpacked(data), start, end)).time):
                     parts.append(part)
                     start = int(part.time[-1]) + 1
             after = rows[-1][0]
@@ -140,24 +142,36 @@ class Bands:
         self._connection = None
 
 
-def _write(sql: sqlite3.Connection, name: str, step: int, trace: Trace) -> None:
-    trace = join_traces([take_rows(trace, np.isfinite(trace.observed) | np.isfinite(trace.expected))])
+def _write(sql: sqlite3.Connection, names: Sequence[str], step: int, times: np.ndarray, *columns: np.ndarray) -> None:
+    """Add a piece to each series' block. Packing many series at once is cheap, and so only small pieces are joined."""
     length = BLOCK_STEPS * step
-    blocks, edges = np.unique(trace.time // length, return_index=True)
-    for block, rows in zip(blocks.tolist(), pairwise([*edges.tolist(), len(trace.time)]), strict=True):
-        key, part = (_key(name), block * length, step), take_rows(trace, slice(*rows))
-        found = sql.execute("SELECT data FROM blocks WHERE (series, start, step) = (?, ?, ?)", key).fetchone()
-        if found and (old := _unpacked(found[0])):
-            part = join_traces([old, part])
-        sql.execute("REPLACE INTO blocks VALUES (?, ?, ?, ?, ?)", (*key, int(part.time[-1]) + step, pack(part)))
+    edges = np.flatnonzero((np.diff(times // length) != 0) | (np.diff(times) <= 0)) + 1
+    for first, stop in pairwise([0, *edges.tolist(), len(times)]):
+        observed, expected = (column[first:stop] for column in columns[:2])
+        filled = np.flatnonzero((np.isfinite(observed) | np.isfinite(expected)).any(axis=0))
+        start, end = int(times[first]) // length * length, int(times[stop - 1]) + step
+        for at in range(0, len(filled), _SERIES_A_PASS):
+            some = filled[at : at + _SERIES_A_PASS]
+            pieces = pack_many(times[first:stop], [column[first:stop, some].T for column in columns])
+            for j, piece in zip(some.tolist(), pieces, strict=True):
+                _append(sql, (_key(names[j]), start, step), end, piece)
 
 
-def _unpacked(data: bytes) -> Trace | None:
-    """None if it is damaged."""
-    try:
-        return unpack(data)
-    except zlib.error:
-        return None
+def _append(sql: sqlite3.Connection, key: tuple[bytes, int, int], end: int, piece: bytes) -> None:
+    found = sql.execute("SELECT end, pieces, data FROM blocks WHERE (series, start, step) = (?, ?, ?)", key).fetchone()
+    old_end, pieces, data = found or (end, 0, b"")
+    pieces, data = pieces + 1, data + piece
+    if pieces > _MOST_PIECES:
+        pieces, data = 1, pack(_unpacked(data))
+    sql.execute("REPLACE INTO blocks VALUES (?, ?, ?, ?, ?, ?)", (*key, max(end, old_end), pieces, data))
+
+
+def _unpacked(data: bytes) -> Trace:
+    """As far as it is undamaged."""
+    pieces: list[Trace] = []
+    with suppress(zlib.error):
+        pieces.extend(unpack(data))
+    return join_traces(pieces)
 
 
 def _key(name: str) -> bytes:

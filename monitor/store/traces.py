@@ -15,7 +15,7 @@ def readings_trace(time: NDArray[np.int64], values: NDArray[np.floating]) -> Tra
 
 
 def take_rows(trace: Trace, rows: slice | NDArray[np.intp] | NDArray[np.bool_]) -> Trace:
-    return Trace(*(column[rows] for column in _columns(trace)))
+    return Trace(*(column[rows] for column in columns_of(trace)))
 
 
 def between(trace: Trace, start: int, end: int) -> Trace:
@@ -25,7 +25,7 @@ def between(trace: Trace, start: int, end: int) -> Trace:
 
 def join_traces(traces: Sequence[Trace]) -> Trace:
     """In time order. Of rows with one time, the first that has an expectation stays, or else the first reading."""
-    parts = [_columns(one) for one in traces or [readings_trace(np.empty(0, np.int64), np.empty(0))]]
+    parts = [columns_of(one) for one in traces or [readings_trace(np.empty(0, np.int64), np.empty(0))]]
     whole = Trace(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
     if (whole.time[1:] > whole.time[:-1]).all():
         return whole
@@ -33,6 +33,6 @@ def join_traces(traces: Sequence[Trace]) -> Trace:
     return take_rows(whole, order[np.unique(whole.time[order], return_index=True)[1]])
 
 
-def _columns(trace: Trace) -> tuple[np.ndarray, ...]:
+def columns_of(trace: Trace) -> tuple[np.ndarray, ...]:
     flag = np.zeros(len(trace.time), np.uint8) if trace.flag is None else trace.flag
     return trace.time, trace.observed, trace.expected, trace.low, trace.high, trace.score, flag

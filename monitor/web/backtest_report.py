@@ -2,14 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-
-import numpy as np
 
 from connectors.times import WEEK
 from monitor.alerts.alert import Mark
 from monitor.engine.views import Backtest
-from monitor.store.traces import readings_trace
 from monitor.web.pages import render
 from monitor.web.plots.embedded import MAX_BYTES, Plotted, embedded
 from monitor.web.plots.graph import draw_graph
@@ -20,8 +16,6 @@ from monitor.web.search import covered, suspects
 
 MAX_ALERTS = 1000
 MAX_SERIES = 500
-_NETWORK = ""
-"""The name under which the highest score of all is plotted."""
 _PLOT_DATA = "<!-- plot data -->"
 
 
@@ -89,7 +83,6 @@ def backtest_report(
         marks=marks,
         counts=counts,
         timeline={"x": x, "period": period, "edges": edges, "lanes": lanes(shown)},
-        network=_NETWORK,
         anchors=anchors,
         rows=[(one, spark(result.traces.get(one.name), len(result.time))) for one in listed],
         predictors=predictors(result.snapshot, anchors),
@@ -101,8 +94,6 @@ def backtest_report(
         for name, one in series.items()
         if name in wanted and name in result.traces
     }
-    highest = np.fmax.reduce(result.series_scores, axis=1, initial=np.nan)
-    plotted[_NETWORK] = Plotted(replace(readings_trace(result.time, np.full(len(highest), np.nan)), score=highest))
     room = max(MAX_BYTES - len(page.encode(errors="replace")), MAX_BYTES // 5)
     return page.replace(_PLOT_DATA, embedded(plotted, list(shown.values()), marks, room), 1)
 

@@ -23,14 +23,14 @@ def everything(bands, name="a"):
 @given(st.lists(st.none() | st.integers(-(10**11), 10**11) | st.just(10**38), max_size=30), st.integers(0, 6))
 def test_packed_readings_come_back_exactly(whole, decimals):
     values = np.array([np.nan if one is None else one / 10**decimals for one in whole])
-    back = unpack(pack(readings_trace(END + 7 * np.arange(len(values)), values)))
+    [back] = unpack(pack(readings_trace(END + 7 * np.arange(len(values)), values)))
     np.testing.assert_equal([back.time, back.observed], [END + 7 * np.arange(len(values)), values])
 
 
 def test_bands_are_small_and_outlast_a_restart_whatever_the_batches(tmp_path):
     traces = {name: trace_of(i, 20_000) for i, name in enumerate("abcde")}
     bands = Bands(tmp_path)
-    for rows in (slice(1), slice(1, 700), slice(650, 701), slice(701, None)):
+    for rows in (*(slice(row, row + 1) for row in range(20)), slice(20, 700), slice(650, 701), slice(701, None)):
         bands.record(scored_of(traces, rows))
         bands.close()
     back = everything(Bands(tmp_path), "c")

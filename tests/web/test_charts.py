@@ -57,7 +57,7 @@ def test_any_values_get_an_axis_with_distinct_labels(a, b):
     axis = value_axis(min(a, b), max(a, b))
     labels = [label for _, label in axis.ticks]
     assert 1 <= len(labels) == len(set(labels)) <= 8
-    assert re.fullmatch(r"M0 \d+h0L1000 \d+", spark(readings_trace(np.arange(2), np.array([a, b])), 2))
+    assert re.fullmatch(r"([ML]\d+ \d+V\d+){48}", spark(readings_trace(np.arange(2), np.array([a, b])), 2))
 
 
 @quick

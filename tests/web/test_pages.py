@@ -102,8 +102,8 @@ def test_the_list_and_the_graph_give_one_answer_on_what_predicts_a_series(serve,
     site = serve(snapshot=Snapshot(tuple(series), links=(*links, Link("e", "f", 1, 0.9))))
     answer = [
         "b changes about 20m earlier witness strong",
-        "c changes at the same time moderate",
         "e helps to estimate it, together with the others witness",
+        "c changes at the same time moderate",
     ]
     page.goto(site.url + "/series?name=a")
     expect(page.locator("[data-key=predictors] li")).to_have_text(answer)

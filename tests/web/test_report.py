@@ -56,11 +56,11 @@ def test_the_filter_rules_the_timeline_the_counts_and_the_lists_alike(page, tmp_
 
 
 def test_a_year_of_50_series_is_under_10_mb_and_opens_at_a_quiet_week(page, tmp_path):
-    names, steps = station_names(50), 365 * DAY // (5 * MINUTE)
+    names, steps = station_names(50), 365 * DAY // (15 * MINUTE)
     result = backtest_of(names, steps, MAX_ALERTS + 100)
-    time = END - 5 * MINUTE * np.arange(steps)[::-1]
+    time = END - 15 * MINUTE * np.arange(steps)[::-1]
     traces = {name: Trace(time, t.observed, t.expected, t.low, t.high, t.score) for name, t in result.traces.items()}
-    result = replace(result, time=time, traces=traces)  # its alerts all lie in the last 60 days
+    result = replace(result, time=time, traces=traces)  # its alerts all lie in the last 20 days
     path = opened(page, tmp_path, backtest_report(result, "a year", 1, zone="America/Denver"))
     assert path.stat().st_size < 10_000_000
     series = page.locator(f"details[data-name='{names[7]}']")

@@ -34,7 +34,7 @@ def all_links(snapshot: Snapshot, names: Collection[str]) -> tuple[Link, ...]:
 
 
 def predictors(snapshot: Snapshot, names: Collection[str]) -> dict[str, list[Relation]]:
-    """For each of `names`, every series that predicts it, the strongest first."""
+    """For each of `names`, every series that predicts it: its witnesses in their order, then the strongest."""
     series = {one.name: one for one in snapshot.series if one.name in names}
     ties: dict[str, dict[str, list[Link]]] = {name: defaultdict(list) for name in names}
     for link in _directed(replace(snapshot, links=all_links(snapshot, names)), names):
@@ -43,7 +43,7 @@ def predictors(snapshot: Snapshot, names: Collection[str]) -> dict[str, list[Rel
     for name, sources in ties.items():
         step, witnesses = (series[name].step, series[name].witnesses) if name in series else (0, ())
         relations = (_relation(other, links, step, "earlier", other in witnesses) for other, links in sources.items())
-        found[name] = sorted(relations, key=lambda one: -one.strength)
+        found[name] = sorted(relations, key=lambda one: ((*witnesses, one.other).index(one.other), -one.strength))
     return found
 
 

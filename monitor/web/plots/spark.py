@@ -3,20 +3,21 @@
 import numpy as np
 
 from monitor.engine.views import Trace
-from monitor.store.traces import readings_trace
-from monitor.web.axes import Axis, value_axis
-from monitor.web.plots.thinning import plottable
+
+_COLUMNS, _HEIGHT = 48, 20
 
 
 def spark(trace: Trace | None, steps: int) -> str:
-    """An SVG path through the last `steps` steps, in the places of `axes`. Empty if they have no reading."""
-    if trace is None or not np.isfinite(trace.observed[-steps:]).any():
+    """An SVG path through the extremes of the last `steps` steps, in a box 48 wide and 20 high. It may be empty."""
+    values = trace.observed[-steps:] if trace else np.empty(0)
+    if not np.isfinite(values).any():
         return ""
-    time = trace.time[-steps:]
-    rows = plottable(readings_trace(time, trace.observed[-steps:]), int(time[-1] - time[0]) // 40)
-    read = np.isfinite(rows.observed)
-    values = np.clip(rows.observed[read].astype(np.float64), -1e300, 1e300)
-    x, y = Axis(time[0], max(time[-1], time[0] + 1), ()), value_axis(values.min(), values.max())
-    joined = np.append(False, read[:-1])[read].tolist()
-    places = zip(joined, x.place(rows.time[read]).tolist(), y.place(values).tolist(), strict=True)
-    return "".join(f"L{a:.0f} {b:.0f}" if on else f"M{a:.0f} {b:.0f}h0" for on, a, b in places)
+    values = np.clip(values.astype(np.float64), -1e300, 1e300)
+    starts = np.arange(_COLUMNS) * len(values) // _COLUMNS
+    low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+    x = np.flatnonzero(np.isfinite(low + high))
+    bottom, top = np.nanmin(low), np.nanmax(high)
+    y = ((top - np.c_[low, high][x]) / (top - bottom) if top > bottom else np.full((len(x), 2), 0.5)) * _HEIGHT
+    joined = (np.diff(x, prepend=-_COLUMNS) <= 3).tolist()
+    points = zip(joined, x.tolist(), y.round().astype(int).tolist(), strict=True)
+    return "".join(f"{'L' if on else 'M'}{at} {a}V{b}" for on, at, (a, b) in points)

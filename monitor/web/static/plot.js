@@ -43,7 +43,7 @@ class SeriesPlot extends HTMLElement {
   }
 
   build() {
-    const button = (text, label, onclick, className = "") => element("button", { type: "button", title: label, ariaLabel: label, className, onclick: () => this.view && onclick() }, text);
+    const button = (text, label, onclick) => element("button", { type: "button", title: label, ariaLabel: label, onclick: () => this.view && onclick() }, text);
     this.periods = PERIODS.map(([name, length]) => button(name, `Show ${name === "all" ? "everything" : `one ${name}`}`, () => this.showLength(length)));
     this.date = element("input", { type: "date", ariaLabel: "Go to a date", onchange: () => this.goToDate() });
     const tools = element("div", { className: "tools" },
@@ -117,45 +117,43 @@ class SeriesPlot extends HTMLElement {
       figures: alert?.series === this.dataset.name && alert.observed !== null ? alert : null,
     };
     this.arrange(own);
-    this.strips.forEach((strip, i) => strip.draw(this.traces.get(strip.name), view, events, i === 0));
+    for (const strip of this.strips) strip.draw(this.traces.get(strip.name), view, events);
     for (const strip of this.strips) strip.node.style.minHeight = "";
     this.describe(own, events);
     this.point(this.cursor);
   }
 
   arrange(own) {
-    const { name } = this.dataset, scoreOnly = "scoreOnly" in this.dataset;
-    this.scored ||= scoreOnly || own.score.some((value) => value !== null);
-    const wanted = [...this.traces.keys()].map((one) => [one === name ? "series" : "witness", one]).slice(scoreOnly ? 1 : 0);
+    const { name } = this.dataset;
+    this.scored ||= own.score.some((value) => value !== null);
+    const wanted = [...this.traces.keys()].map((one) => [one === name ? "series" : "witness", one]);
     if (this.scored) wanted.push(["score", name]);
     const old = this.strips;
-    this.strips = wanted.map(([role, one], i) => old.find((strip) => strip.role === role && strip.name === one) ?? new Strip(role, one, this.label(role, one, i === 0)));
+    this.strips = wanted.map(([role, one]) => old.find((strip) => strip.role === role && strip.name === one) ?? new Strip(role, one, this.label(role, one)));
     for (const strip of old.filter((one) => !this.strips.includes(one))) strip.remove(), strip.node.remove();
     if (this.strips.some((strip, i) => strip !== old[i])) this.area.append(...this.strips.map((strip) => strip.node));
   }
 
-  label(role, name, isFirst) {
+  label(role, name) {
     const link = this.source === daemonData ? element("a", { href: `series?${new URLSearchParams({ name })}` }, name) : name;
-    const words = { series: [], witness: ["witness ", link], score: [isFirst ? " score" : "score (an alert takes 1)"] }[role];
-    return element("span", {}, ...(isFirst ? [this.when] : []), ...words);
+    return element("span", {}, ...{ series: [this.when], witness: ["witness ", link], score: ["score (an alert takes 1)"] }[role]);
   }
 
   describe(own, { alerts, marks, figures }) {
     const { from, to } = this.view, { first, last, step } = this.extent;
     const [start, stop] = this.strips[0].rows ?? [0, 0], some = (column) => column.slice(start, stop).some((value) => value !== null);
     const notes = [`${moment(from)} to ${moment(to)}, ${ZONE}.`];
-    if (!some(own.observed) && !some(own.score) && !this.loading) notes.push("There is no reading in this period.");
+    if (!some(own.observed) && !this.loading) notes.push("There is no reading in this period.");
     if (!own.complete) notes.push("This period is too long to read whole: zoom in for the rest.");
     if (own.thinned) notes.push("Away from alerts, only the highest and lowest readings are kept.");
     if (!this.failed) setText(this.caption, notes.join(" "));
     PERIODS.forEach(([, length], i) => (this.periods[i].hidden = length < 10 * step || (length < Infinity && length > last - first)));
     if (document.activeElement !== this.date) this.date.value = moment(from).slice(0, 10);
-    const marked = (alert) => alert.ended_by in ENDINGS && alert.ended_by !== "superseded";
     const keys = [
       ["observed", "reading", some(own.observed)],
       ["expected", "expected, with its band", some(own.expected)],
-      ["period", "alert, from its onset", !alerts.every(marked)],
-      ["ended", "alert that was ended, not healed", alerts.some(marked)],
+      ["period", "alert, from its onset", !alerts.every(wasEnded)],
+      ["ended", "alert that was ended, not healed", alerts.some(wasEnded)],
       ["fired", "fired", alerts.length],
       ["figures", "the sentence's figures", figures],
       ["flagged", "flagged", own.flag.slice(start, stop).some(Boolean)],

@@ -1,14 +1,19 @@
 // The strips of a plot, one above the other on one time axis: the series, each witness, and the score.
 const AXIS_WIDTH = 58, RIGHT_MARGIN = 10, TOP_SCORE = 3;
-const ENDINGS = { ignore: "ignored", accept: "accepted", visit: "ended by a visit", superseded: "replaced by a graver alert", dropped: "no longer watched" };
+const wasEnded = (alert) => !["", "superseded"].includes(alert.ended_by);
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const dayLabel = new Intl.DateTimeFormat("en-GB", { timeZone: ZONE, day: "numeric", month: "short" });
-const monthLabel = new Intl.DateTimeFormat("en-GB", { timeZone: ZONE, month: "short", year: "numeric" });
+const monthLabel = new Intl.DateTimeFormat("en-GB", { timeZone: ZONE, month: "short" });
 
 function numberText(value, digits) {
   const size = Math.abs(value);
   if (size && (size < 1e-4 || size >= 1e12)) return Number(value.toPrecision(Math.min(digits, 6))).toExponential();
   return (value + 0).toLocaleString("en", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
+}
+
+function tickText(value) {
+  const text = numberText(value, 12), compact = value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 12 });
+  return text.length > 8 && Math.abs(value) > 1e5 && compact.length < text.length ? compact : text;
 }
 
 function markText(mark) {
@@ -18,8 +23,9 @@ function markText(mark) {
 
 function timeLabels(chart, times, axis, space, gap) {
   return times.map((time) => {
-    const clock = moment(time).slice(11);
-    return gap >= 28 * DAY ? monthLabel.format(time) : gap >= DAY || clock === "00:00" ? dayLabel.format(time) : clock;
+    const [date, clock] = moment(time).split(" ");
+    if (gap >= 28 * DAY) return date.slice(5, 7) === "01" ? date.slice(0, 4) : monthLabel.format(time);
+    return gap >= DAY || clock === "00:00" ? dayLabel.format(time) : clock;
   });
 }
 
@@ -30,14 +36,12 @@ class Strip {
   }
 
   // `events` has the alerts and the marks to draw, and perhaps the alert whose `figures` to point out.
-  draw(trace, view, events, hasTimeAxis) {
+  draw(trace, view, events) {
     const width = this.node.clientWidth;
     if (!width) return;
     Object.assign(this, { trace, events });
     this.rows = [rowFrom(trace.time, view.from), rowFrom(trace.time, view.to + 1)];
-    const height = { series: width < 500 ? 170 : 230, witness: 56, score: 64 }[this.role] + (hasTimeAxis ? 26 : 0);
-    if (hasTimeAxis !== this.hasTimeAxis) this.remove();
-    this.hasTimeAxis = hasTimeAxis;
+    const height = { series: width < 500 ? 200 : 256, witness: 56, score: 64 }[this.role];
     const chart = (this.chart ??= new uPlot(this.options(width, height), [[], [], [], [], []], this.node));
     chart.batch(() => {
       if (chart.width !== width || chart.height !== height) chart.setSize({ width, height });
@@ -82,18 +86,18 @@ class Strip {
   options(width, height) {
     const axis = { stroke: () => colour("muted"), font: "11px system-ui, sans-serif", ticks: { show: false }, grid: { stroke: () => colour("grid"), width: 1 } };
     const line = (name, lineWidth) => ({ stroke: () => colour(name), width: lineWidth, points: { show: false } });
-    const { states } = this.trace.series, scale = { auto: false, range: (chart, min, max) => [min, max] };
-    const values = { ...axis, size: AXIS_WIDTH, gap: 4, space: this.role === "series" ? 34 : 20, values: (chart, ticks) => ticks.map((tick) => numberText(tick, 12)) };
+    const { states } = this.trace.series, isTop = this.role === "series", scale = { auto: false, range: (chart, min, max) => [min, max] };
+    const values = { ...axis, size: AXIS_WIDTH, gap: 4, space: isTop ? 34 : 15, values: (chart, ticks) => ticks.map(tickText) };
     if (this.role === "score") Object.assign(values, { splits: () => [0, 1, 2, 3], values: () => ["0", "1", "2", "3+"] });
     else if (states.length) Object.assign(values, { splits: () => [...states.keys()].filter((i) => i % Math.ceil((states.length * 16) / height) === 0), values: (chart, ticks) => ticks.map((i) => states[i].slice(0, 9)) });
-    const reading = line(this.role === "series" ? "ink" : "muted", 1.4);
+    const reading = line(isTop ? "ink" : "muted", 1.4);
     if (states.length && this.role !== "score") reading.paths = uPlot.paths.stepped({ align: 1 });
     return {
-      width, height, ms: 1, padding: [6, RIGHT_MARGIN, this.hasTimeAxis ? 0 : 6, 0],
+      width, height, ms: 1, padding: [6, RIGHT_MARGIN, isTop ? 0 : 6, 0],
       tzDate: (time) => uPlot.tzDate(new Date(time), ZONE),
       legend: { show: false }, cursor: { show: false }, select: { show: false },
       scales: { x: scale, y: scale },
-      axes: [{ ...axis, size: this.hasTimeAxis ? 26 : 0, space: width < 500 ? 52 : 76, values: this.hasTimeAxis ? timeLabels : () => [] }, values],
+      axes: [{ ...axis, size: isTop ? 26 : 0, space: width < 500 ? 52 : 76, values: isTop ? timeLabels : () => [] }, values],
       series: [{}, line("blue", 0), line("blue", 0), line("blue", 1.2), reading],
       bands: [{ series: [1, 2], fill: () => `${colour("blue")}2b` }],
       hooks: { drawAxes: [() => this.paint(this.paintPeriods)], draw: [() => this.paint(this.paintPoints)] },
@@ -126,7 +130,7 @@ class Strip {
       if (right >= left) ctx.fillRect(left, 0, Math.max(right - left, 2), height);
     };
     for (const alert of this.events.alerts) {
-      shade(`${colour(alert.ended_by in ENDINGS && alert.ended_by !== "superseded" ? "amber" : "red")}1f`, alert.since, alert.resolved);
+      shade(`${colour(wasEnded(alert) ? "amber" : "red")}1f`, alert.since, alert.resolved);
       rule("red", [3, 4], x(alert.fired), 0, x(alert.fired), height);
     }
     for (const mark of this.events.marks) {
