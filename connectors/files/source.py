@@ -46,17 +46,18 @@ class FileSource:
         return self._health
 
     def probe(self) -> Health:
-        files, problems = table_files(self._settings.path)[-_PROBED_FILES:], []
+        files, problems, doubts = table_files(self._settings.path)[-_PROBED_FILES:], [], []
         for path in files:
             try:
                 with opened(str(path), self._settings.encoding) as file:
-                    next_piece(file, Cursor(), self._settings)
+                    report = next_piece(file, Cursor(), self._settings).report
+                doubts += [doubt.for_config(path) for doubt in report.doubts.values()]
             except OSError as error:
                 problems.append(TableError.of(error).for_config(path))
             except TableError as error:
                 problems.append(error.for_config(path))
         up, detail = self._judge(len(files), problems, had_files=False)
-        return Health(up and not problems, detail)
+        return Health(up and not problems, detail or next(iter(doubts), ""))
 
     def _judge(self, files: int, problems: list[str], had_files: bool) -> tuple[bool, str]:
         """Whether it is up, as it is while some file can be read, and what is wrong. A drop folder may be empty."""

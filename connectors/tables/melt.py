@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from connectors.quantities import quantity_of
 from connectors.readings import Readings
 from connectors.series import Series
 from connectors.tables.cells import Cells, Report, TableError, distinct, quoted, some
@@ -148,11 +149,12 @@ def _series(cells: Cells, names: list[str], identity: Identity) -> list[list[Ser
         unit, station = cells.units.get(name) or unit_in(name), cells.stations.get(name, "")
         for label, device, quantity in identity.labels:
             if name == identity.value and label:
-                found.append(Series(label, unit, device=device, quantity=quantity or (name if device else "")))
+                found.append(Series(label, unit, device=device, quantity=quantity_of(quantity or name * bool(device))))
             else:
                 device = "/".join(filter(None, [device or ("" if quantity else label), station]))
                 quantity = "/".join(filter(None, [quantity, name.removeprefix(f"{station}/")])) if device else ""
-                found.append(Series(f"{label}/{name}" if label else name, unit, device=device, quantity=quantity))
+                whole = f"{label}/{name}" if label else name
+                found.append(Series(whole, unit, device=device, quantity=quantity_of(quantity)))
     if len({one.name for one in found}) < len(found):  # a label can spell the same as another label with a column
         found = [
             replace(one, name=name) for one, name in zip(found, unique_names(one.name for one in found), strict=True)

@@ -9,6 +9,7 @@ from pathlib import PurePath
 
 import numpy as np
 
+from connectors.quantities import quantity_of
 from connectors.readings import Readings
 from connectors.times import iso
 
@@ -62,7 +63,7 @@ def with_prefix(readings: Readings, prefix: str) -> Readings:
             one,
             name=f"{prefix}/{one.name}",
             device=f"{prefix}/{one.device}".rstrip("/"),
-            quantity=one.quantity or one.name,
+            quantity=one.quantity or quantity_of(one.name),
         )
         for one in readings.series
     )

@@ -191,6 +191,7 @@ def test_a_missing_code_is_a_reading_among_its_like_and_counted_elsewhere(read):
         ("room,sensor,value", "hall,co2,1", "hall/co2", "hall", "co2"),
         ("sensor,metric,value", "s1,co2,1", "s1/co2", "s1", "co2"),
         ("sensor,value", "hall_co2,1", "hall_co2", "", ""),
+        ("entity_id,state", "sensor.loft_temperature,1", "sensor.loft_temperature", "loft", "temperature"),
         ("t", "1", "t", "", ""),
     ],
 )

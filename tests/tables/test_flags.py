@@ -30,6 +30,10 @@ def test_flags_mark_their_own_column(read, name, good, bad):
     assert (found.values, found.bad) == ({"temp": [1, 2, 3], "rh": [5, 6, 7]}, {"temp": [2]})
 
 
+def test_flags_of_a_column_that_has_its_unit_in_its_name(read):
+    assert read(table("temp_qc,rh,temp °C", "1,5,1", "4,6,2")).bad == {"temp °C": [2]}
+
+
 def test_flags_without_a_name_of_their_own(read):
     assert read(table("tag,value,quality", "a,1,192", "a,0,0", "b,2,192")).bad == {"a": [0]}
     assert read(table("a,flag,b,flag", "1,,2,invalid")).bad == {"b": [2]}

@@ -26,6 +26,9 @@ def find_flags(cells: Cells, names: list[str], settings: TableSettings) -> dict[
     by_words = defaultdict(list)
     for name in names:
         by_words[tuple(word for word in tokens(name) if word not in VALUE)].append(name)
+    for name in (name for name in names if _FLAG.isdisjoint(tokens(name))):
+        for count in range(1, min(len(tokens(name)), 6)):
+            by_words[*tokens(name)[:count], "…"].append(name)
     left = dict(zip(names[1:], names, strict=False))
     flags: dict[str, str | None] = {}
     for given in settings.flag_column:
@@ -50,10 +53,12 @@ def _described(name: str, by_words: dict[tuple[str, ...], list[str]], left: dict
     rest = tuple(word for word in (words[:at] if at and sure else words) if word not in _FLAG | _GRADE | _FILLER)
     if not rest:
         return ""
-    if others := [other for other in by_words.get(rest, ()) if other != name]:
-        return left[name] if left.get(name) in others else others[0]
-    # `temp_qc` after `temp_c`
-    return left[name] if sure and name in left and tokens(left[name])[: len(rest)] == rest else None
+    # `temp_qc` may be about `temp_c`, if it follows it or there is no other such column.
+    others = [other for other in by_words.get(rest, ()) if other != name]
+    longer = by_words.get((*rest, "…"), []) if sure and not others else []
+    if left.get(name) in others + longer:
+        return left[name]
+    return next(iter(others or longer * (len(longer) == 1)), None)
 
 
 def _codes(column: pl.Series) -> tuple[list[str], NDArray[np.intp]]:

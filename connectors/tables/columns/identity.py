@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from connectors.payloads.values import SWITCH_WORDS
+from connectors.quantities import split_entity
 from connectors.tables.cells import Cells, Report, TableError, distinct, find_column, quoted, sample, some
 from connectors.tables.columns.numbers import is_missing, is_number
 from connectors.tables.limits import MAX_SERIES
@@ -189,7 +190,9 @@ def _groups(frame: pl.DataFrame, columns: list[str]) -> tuple[list[Label], NDArr
     for one in written:  # labels that differ only in their spaces are one
         cells = list(map(tidy, one.split("\x1f")))
         merged.append(places.setdefault(name := "/".join(filter(None, cells)), len(places)))
-        if merged[-1] == len(labels):
+        if merged[-1] == len(labels) and list(map(key, columns)) == ["entityid"]:
+            labels.append(Label(name, *split_entity(name)))
+        elif merged[-1] == len(labels):
             device = [cell for cell, what in zip(cells, measures, strict=False) if cell and not what]
             known = any(measures) or not PLACE.isdisjoint(stems)
             labels.append(Label(name, "/".join(device) * known, "/".join(filter(None, compress(cells, measures)))))

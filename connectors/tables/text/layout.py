@@ -50,38 +50,27 @@ def find_layout(data: bytes, settings: TableSettings, report: Report) -> Layout:
         raise TableError("unreadable", f"the rows cannot start at line {top + 1} if the header is line {given.stop}")
     lines = _first_lines(data, top)
     separator, rows, comments, shape = _rows(lines, top, settings)
-    if given:
-        header: int | None = given[-1]
-        start = next((at for at in range(top, len(rows)) if not _is_heading(rows, at, comments, shape)), len(rows))
-    else:
-        header, start = find_heading(rows, comments, shape, separator, top if settings.data_from else None)
-        if given is not None:  # there is none, so what looks like one is a row unless it is all words above values
-            start, header = (
-                header if header is not None and start == header + 1 and _is_row(rows[header], shape) else start,
-                None,
-            )
-    start = top if settings.data_from else start
+    header, start = _heading(rows, comments, shape, separator, settings)
     if max(shape.width, len(rows[header or 0])) > MAX_COLUMNS:
         raise TableError("too_many_columns", f"more than the limit of {MAX_COLUMNS:,} columns")
     if not any(rows[start:]):
         raise TableError("empty", "there is a header but no rows")
+    report.inferred.append(
+        f"separated by {SEPARATORS[separator]}s" if separator in SEPARATORS else "separated as given"
+    )
+    report.inferred.append("no header" if header is None else f"data from line {start + 1}")
     found = Header([""] * shape.width)
     if header is not None:
-        found = widened(
-            _header(lines, rows, given or range(header, header + 1), start, shape, separator, not given),
-            shape,
-            separator,
-        )
-    names = _given_names(found.names, rows[start:], settings) if settings.columns else found.names
-    if header is not None and not settings.columns:
+        own = given or range(header, header + 1)
+        found = widened(_header(lines, rows[:start], own, shape, separator, may_grow=not given), shape, separator)
+    names = found.names
+    if settings.columns:
+        names = _given_names(names, rows[start:], settings)
+    elif header is not None:
         _check_fit(names, rows[start:], shape, header + 1, report)
-    unique = unique_names(names)
-    report.inferred.append(
-        f"separated by {SEPARATORS[separator] + 's' if separator in SEPARATORS else repr(separator)}"
-    )
-    report.inferred.append(f"data from line {start + 1}" if header is not None else "no header")
-    if header is None and start and not settings.columns and given is None:
+    elif start and given is None:
         report.doubt("header", "no line above the rows names their columns", start + 1, "columns", "NAME,NAME")
+    unique = unique_names(names)
     return Layout(
         separator=separator,
         names=unique,
@@ -168,17 +157,25 @@ def _fit(lines: list[str], separator: str) -> float:
     return values + share / 2 + named / 2 - 0.03 * list(SEPARATORS).index(separator)
 
 
-def _is_heading(rows: list[Row], at: int, comments: set[int], shape: Shape) -> bool:
-    return not any(rows[at]) or at in comments or (not shape.is_data(rows[at]) and shape.is_units(rows[at]))
+def _heading(
+    rows: list[Row], comments: set[int], shape: Shape, separator: str, settings: TableSettings
+) -> tuple[int | None, int]:
+    """The header's last line and the first row of data: as given, and otherwise as found."""
+    given, first = settings.header_lines, settings.data_from and settings.data_from - 1
+    if given:
+        below = (at for at in range(given.stop, len(rows)) if any(rows[at]) and at not in comments)
+        data = (at for at in below if shape.is_data(rows[at]) or not shape.is_units(rows[at]))
+        return given[-1], next(data, len(rows)) if first is None else first
+    header, start = find_heading(rows, comments, shape, separator, first)
+    if given is None:
+        return header, start
+    # What was taken for a header may be a row: in a table of words, or if it is a run of numbers.
+    if first is None and header == start - 1 and (not shape.typed or shape.is_data(rows[start - 1])):
+        start -= 1
+    return None, start
 
 
-def _is_row(row: Row, shape: Shape) -> bool:
-    return not shape.typed or shape.is_data(row)
-
-
-def _header(
-    lines: list[str], rows: list[Row], own: range, start: int, shape: Shape, separator: str, may_grow: bool
-) -> Header:
+def _header(lines: list[str], rows: list[Row], own: range, shape: Shape, separator: str, *, may_grow: bool) -> Header:
     """From the lines `own`, and the units below them. With `may_grow`, a neighbouring line can be part of the names."""
     base = max(own, key=lambda at: len(rows[at]))
 
@@ -192,7 +189,7 @@ def _header(
         apart = re.split(r"\s{2,}|\t", lines[base].strip("# \t"))
         if len(apart) in (shape.width, shape.width - bool(shape.clock_column)):
             return Header(apart)
-    below = [at for at in range(own.stop, start) if any(rows[at]) and not is_rule(rows[at])]
+    below = [at for at in range(own.stop, len(rows)) if any(rows[at]) and not is_rule(rows[at])]
     if may_grow and base and continues(cells(base - 1), names):
         own = range(base - 1, own.stop)
     elif may_grow and own.stop in below and _completes(cells(own.stop), names):
