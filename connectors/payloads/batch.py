@@ -120,19 +120,14 @@ class Batch:
 
     def drop_echoes(self, topic: str, arrival: int) -> None:
         """Of the unsealed readings, drop those that have just come on another topic."""
-        start = self._sealed
-        unsealed = list(zip(self.index[start:], self.value[start:], strict=True))
-        bad = set(self._bad[bisect_left(self._bad, start) :])
-        self.discard()
-        for position, (at, value) in enumerate(unsealed, start):
-            slot = self._slots[at]
+        for position in reversed(range(self._sealed, len(self.index))):
+            slot, value = self._slots[self.index[position]], self.value[position]
             if slot.heard and slot.heard[0] != topic and arrival - slot.heard[1] < _ECHO and slot.heard[2] == value:
-                continue
-            slot.heard = topic, arrival, value
-            if position in bad:
-                self._bad.append(len(self.index))
-            self.index.append(at)
-            self.value.append(value)
+                del self.index[position], self.value[position]
+                later = bisect_left(self._bad, position)
+                self._bad[later:] = [one - 1 for one in self._bad[later:] if one != position]
+            else:
+                slot.heard = topic, arrival, value
 
     def seal(self, time: int) -> None:
         self._times.append(time)
@@ -142,7 +137,8 @@ class Batch:
     def discard(self) -> None:
         """Drop the unsealed readings."""
         del self.index[self._sealed :], self.value[self._sealed :]
-        del self._bad[bisect_left(self._bad, self._sealed) :]
+        if self._bad:
+            del self._bad[bisect_left(self._bad, self._sealed) :]
 
     def take(self) -> tuple[Readings, dict[str, int], dict[str, str]]:
         """The readings, the refusals and their samples; the batch starts anew."""

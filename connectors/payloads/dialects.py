@@ -1,8 +1,9 @@
 """Each maker's habits, as data for the one parser."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from connectors.series import Kind
 
@@ -114,8 +115,12 @@ class Dialect:
         return bool(never or re.search(self.skip, name))
 
     def meaning(self, name: str) -> tuple[str, Kind | None]:
-        found = [(unit, kind) for pattern, unit, kind in self.meanings + _COMMON if re.search(pattern, name)]
+        found = [(unit, kind) for search, unit, kind in self._searches if search(name)]
         return next((unit for unit, _ in found if unit), ""), next((kind for _, kind in found if kind), None)
+
+    @cached_property
+    def _searches(self) -> list[tuple[Callable[[str], object], str, Kind | None]]:
+        return [(re.compile(pattern).search, unit, kind) for pattern, unit, kind in self.meanings + _COMMON]
 
 
 _SHELLY_SKIP = r"/(id|source|minute_ts|timer_\w+)$|/(by_minute|sys|cloud|mqtt|ble|ws|events)/|/wifi/(?!rssi)"

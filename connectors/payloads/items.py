@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from connectors.payloads.clock import is_date, read_stamp
@@ -20,6 +21,9 @@ from connectors.payloads.values import lookup, quantity
 
 _ID_LENGTH = 128
 _SERIAL = re.compile(r"(?i)[0-9a-f]{8}|^[^a-z]*$|^[^.:=/]*\d$")
+_ANY_DEVICE_KEYS = frozenset(DEVICE_KEYS + DEVICE_NAME_KEYS)
+_TIME_KEYS = frozenset(TIME_KEYS)
+_LABELLING_KEYS = _ANY_DEVICE_KEYS | _TIME_KEYS | {*QUANTITY_KEYS, VAGUE_KEY, "tags", "fields", "value", "v"}
 _PLAUSIBLE_TIMES = range(1_262_304_000_000, 4_102_444_800_000)  # 2010 to 2100
 
 
@@ -59,36 +63,45 @@ def stamp_of(item: dict[str, Any], paths: Sequence[str]) -> Any:
     return first
 
 
+def time_keys(item: dict[str, Any]) -> list[str]:
+    return [] if _TIME_KEYS.isdisjoint(item) else [key for key in TIME_KEYS if key in item]
+
+
 def is_log(value: object) -> bool:
     """Whether it is a list of objects with times of their own."""
     return isinstance(value, list) and bool(value) and all(isinstance(item, dict) and _timed(item) for item in value)
 
 
 def _timed(item: dict[str, Any]) -> bool:
-    return not item.keys().isdisjoint(TIME_KEYS) or has_short_time(item)
+    return not _TIME_KEYS.isdisjoint(item) or has_short_time(item)
 
 
 def about(item: object) -> dict[str, str]:
     """The plain labels of an object in a list, by their keys: its device, and the name of its `value`."""
     if not isinstance(item, dict):
         return {}
+    keys = _plain_keys(_LABELLING_KEYS.intersection(item), isinstance(item.get(VAGUE_KEY), str))
+    return {key: said for key in keys if (said := label(key, item[key]))}
+
+
+@lru_cache(maxsize=1024)
+def _plain_keys(present: frozenset[str], text_id: bool) -> tuple[str, ...]:
     keys = [*DEVICE_KEYS, *DEVICE_NAME_KEYS]
-    if "tags" in item and "fields" in item:
+    if "tags" in present and "fields" in present:
         keys += ["name", "tags"]
-    elif "value" in item or "v" in item:
+    elif "value" in present or "v" in present:
         # In a log, an id more likely numbers the entries.
-        named = isinstance(item.get(VAGUE_KEY), str) and item.keys().isdisjoint((*TIME_KEYS, *QUANTITY_KEYS))
-        keys += [VAGUE_KEY] if named else QUANTITY_KEYS
-    return {key: said for key in keys if key in item and (said := label(key, item[key]))}
+        keys += [VAGUE_KEY] if text_id and present.isdisjoint((*TIME_KEYS, *QUANTITY_KEYS)) else QUANTITY_KEYS
+    return tuple(key for key in keys if key in present)
 
 
 def labels_of(item: object) -> dict[str, str]:
     """`about`, and where that does not say what an object holds, whatever else tells it from its neighbours."""
     labels = about(item)
-    if not isinstance(item, dict):
+    if not isinstance(item, dict) or not labels.keys() <= _ANY_DEVICE_KEYS:
         return labels
     valued = not item.keys().isdisjoint(VALUE_KEYS)
-    if labels and not (valued and labels.keys() <= {*DEVICE_KEYS, *DEVICE_NAME_KEYS}):
+    if labels and not valued:
         return labels
     keys = [*CHANNEL_KEYS, *QUANTITY_KEYS, "type"] if valued else [*CHANNEL_KEYS]
     if not _timed(item):

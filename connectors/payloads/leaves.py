@@ -3,7 +3,10 @@
 import json
 import re
 from collections import Counter
+from functools import lru_cache
 from typing import Any, NamedTuple
+
+from pydantic_core import from_json
 
 from connectors.payloads import quality
 from connectors.payloads.dialects import UNIT_KEYS
@@ -13,6 +16,7 @@ from connectors.payloads.values import MAX_DEPTH, Refusal
 
 _PROBE_ID_KEYS = ("Id", "Address", "id", "address")
 _MAX_PROBES = 200
+_OPC_GOOD = (quality.OPC_GOOD, str(quality.OPC_GOOD))
 _MAX_UNIT = 32
 _DEGREES = {"C": "°C", "F": "°F"}
 _POSITION = re.compile(r"[-_]\d+$")
@@ -27,6 +31,7 @@ class Leaf(NamedTuple):
     """Its path by positions in lists, where `path` has labels that version 0.1 did not know."""
 
 
+@lru_cache(maxsize=4096)
 def bears_on_others(key: str) -> bool:
     """Whether a field may give the unit or the quality of its neighbours."""
     return key in UNIT_KEYS or quality.may_be_flag(key)
@@ -41,7 +46,11 @@ class Walk:
         self._object(fields, "", "", False, 1)
 
     def _object(self, item: dict[str, Any], prefix: str, former: str, bad: bool, depth: int) -> None:
-        flags = self._flags(item) if any(map(quality.may_be_flag, item)) else {}
+        if not any(map(bears_on_others, item)) and depth > 1:
+            for key, value in item.items():
+                self._value(value, prefix + key, former + key, bad, depth)
+            return
+        flags = self._flags(item)
         faulty = {described for described, says_bad in flags.values() if says_bad}
         first, units = len(self.leaves), []
         for key, value in item.items():
@@ -53,7 +62,7 @@ class Walk:
         for pattern, unit in units:
             for at, leaf in enumerate(self.leaves[first:], first):
                 if not leaf.unit and pattern.search(leaf.path[len(prefix) :]):
-                    self.leaves[at] = leaf._replace(unit=unit[:_MAX_UNIT])
+                    self.leaves[at] = Leaf(leaf.path, leaf.value, unit[:_MAX_UNIT], leaf.bad, leaf.former_path)
 
     def _value(self, value: Any, path: str, former: str, bad: bool, depth: int) -> None:
         kind = type(value)
@@ -80,10 +89,13 @@ class Walk:
                 self._value(item, f"{prefix}{at}", was, bad, depth)
 
     def _flags(self, item: dict[str, Any]) -> dict[str, tuple[str | None, bool]]:
+        if not any(map(quality.may_be_flag, item)):
+            return {}
         key = f"opc/{self._topic}"
         flags = quality.verdicts(item, bool(self._memory.get(key)))
-        if any(item[flag] in (quality.OPC_GOOD, str(quality.OPC_GOOD)) for flag in flags):
-            self._memory.set(key, "1")
+        for flag in flags:
+            if item[flag] in _OPC_GOOD:
+                self._memory.set(key, "1")
         return flags
 
     def _probe(self, key: str, item: dict[str, Any]) -> str:
@@ -91,7 +103,7 @@ class Walk:
         serial = next((item[one][:64] for one in _PROBE_ID_KEYS if isinstance(item.get(one), str)), "")
         if not serial:
             return key
-        known = json.loads(self._memory.get(f"probes/{self._sender}") or "{}")
+        known = from_json(self._memory.get(f"probes/{self._sender}") or "{}")
         if serial not in known:
             if len(known) >= _MAX_PROBES:
                 return key

@@ -12,13 +12,12 @@ from connectors.payloads.dialects import (
     SHORT_TIME_KEY,
     SPARKPLUG,
     TELLING_KEYS,
-    TIME_KEYS,
     layout,
 )
 from connectors.payloads.fields import Fields
 from connectors.payloads.formats import Record
-from connectors.payloads.items import about, has_short_time, is_log, label, labels_of, stamp_of, unlabelled
-from connectors.payloads.leaves import Walk, bears_on_others
+from connectors.payloads.items import about, has_short_time, is_log, label, labels_of, stamp_of, time_keys, unlabelled
+from connectors.payloads.leaves import Leaf, Walk, bears_on_others
 from connectors.payloads.memory import Memory
 from connectors.payloads.settings import PayloadSettings
 from connectors.payloads.streams import Stream, Streams, Topic
@@ -29,6 +28,7 @@ from connectors.sparkplug.host import Host
 
 _BARE_WORDS = {*MISSING_WORDS, *SWITCH_WORDS, "open", "opened", "close", "closed"}
 _NO_KEYS: frozenset[str] = frozenset()
+_NO_NUMBERS: dict[str, int] = {}
 _LOG_TOPICS = ("/log", "/logs", "/logging", "/debug")
 
 
@@ -137,8 +137,9 @@ class Parser:
         word, dialect = text.strip('"'), layout(topic.dialects, _NO_KEYS).dialect
         if "=" in text and " " in text:
             self._records(topic, formats.influx(text), text)
-        elif quantity(word) or word.lower() in _BARE_WORDS or self._expects_words(topic, word):
-            self._store(topic, self._streams.of_sender(topic, dialect, "", self._arrival), Record({"": word}))
+        elif (found := quantity(word)) or word.lower() in _BARE_WORDS or self._expects_words(topic, word):
+            record = Record({"": found[0] if found and not found[1] else word})
+            self._store(topic, self._streams.of_sender(topic, dialect, "", self._arrival), record)
         elif dialect.skips(topic.name, "") or topic.name.endswith(_LOG_TOPICS):
             self.skipped["housekeeping"] += 1
         else:
@@ -181,66 +182,74 @@ class Parser:
         times = (topic.rule.time,) if topic.rule.time else form.times
         if SHORT_TIME_KEY in tree and body is tree and has_short_time(tree):
             times, body = times if topic.rule.time else (SHORT_TIME_KEY, *times), _without_short_time(tree)
-        for key, entries in self._store(topic, stream, Record(body, stamp_of(tree, times), listed=listed)):
+        logs = {key: one for key, one in body.items() if is_log(one)} if list in map(type, body.values()) else {}
+        record = Record(body | dict.fromkeys(logs) if logs else body, stamp_of(tree, times) if times else None)
+        record.listed = listed
+        self._store(topic, stream, record, bool(logs))
+        for key, entries in logs.items():
             for at, entry in enumerate(entries):
                 self._entry(topic, stream, key, at, entry)
 
     def _entry(self, topic: Topic, parent: Stream, key: str, at: int, entry: dict[str, Any]) -> None:
         """An object with a time of its own, at a position in the list under `key`."""
-        labels, times = labels_of(entry), [one for one in TIME_KEYS if one in entry]
-        fields, former = unlabelled(entry, labels), list(about(entry).values()) or [str(at)] * (not times)
-        if has_short_time(entry):
-            times, fields = [SHORT_TIME_KEY, *times], _without_short_time(fields)
-        stream = self._streams.below(topic, parent, "/".join([key, *labels.values()]), labels, "/".join([key, *former]))
-        self._store(topic, stream, Record(fields, stamp_of(entry, times), listed=True), nested=True)
+        labels, times = labels_of(entry), time_keys(entry)
+        fields = unlabelled(entry, labels)
 
-    def _store(self, topic: Topic, stream: Stream, record: Record, nested: bool = False) -> list[tuple[str, Any]]:
-        """Add one record to the batch. Unless it is `nested`, returns its lists of objects with times of their own."""
+        def former_path() -> str:
+            return "/".join([key, *(about(entry).values() or [str(at)] * (not time_keys(entry)))])
+
+        if has_short_time(entry):
+            times = [SHORT_TIME_KEY, *times]
+            del fields[SHORT_TIME_KEY]
+        stream = self._streams.below(topic, parent, key, labels, former_path)
+        self._store(topic, stream, Record(fields, stamp_of(entry, times), listed=True))
+
+    def _store(self, topic: Topic, stream: Stream, record: Record, beside_logs: bool = False) -> None:
+        """Add one record to the batch. A refusal of its time costs the rest of its message nothing."""
         batch, arrival = self._batch, self._arrival
-        logs: list[tuple[str, Any]] = []
         try:
-            time = self.timer.retained(topic, record, arrival) if self._retained else None
-            if time and stream.fast:
-                raise Refusal("retained", "its time in whole seconds is that of several readings")
-        except Refusal as refusal:  # of this record alone
-            self._refuse(refusal, topic.name, "")
-            return [] if nested else [pair for pair in record.fields.items() if is_log(pair[1])]
-        if rest := record.fields if record.units or record.bad else self._add_numbers(stream, record.fields):
-            logs = [] if nested else [pair for pair in rest.items() if type(pair[1]) is list and is_log(pair[1])]
-            self._add_others(topic, stream, record, rest | dict.fromkeys(dict(logs)) if logs else rest)
-        try:
-            if time is None:
-                time = self.timer.live(topic, stream, record, batch.unsealed(), arrival) - round(record.delay * 1000)
+            time = self.timer.retained(topic, stream, record, arrival) if self._retained else None
         except Refusal as refusal:
-            if batch.unsealed()[0] or not logs:
+            self._refuse(refusal, topic.name, "")
+            return
+        self._add(topic, stream, record)
+        if time is None:
+            readings = None if record.stamp is None else batch.unsealed()
+            if beside_logs and not batch.unsealed()[0]:
+                return
+            try:
+                time = self.timer.live(topic, stream, record, readings, arrival) - round(record.delay * 1000)
+            except Refusal as refusal:
+                batch.discard()
                 self._refuse(refusal, topic.name, "")
-            batch.discard()
-            return logs
+                return
         if stream.echoes:
             batch.drop_echoes(topic.name, arrival)
         batch.seal(time)
-        return logs
 
-    def _add_numbers(self, stream: Stream, fields: dict[str, Any]) -> dict[str, Any]:
-        """The fast path, for plain numbers of known series. Returns the fields that need more."""
-        numbers, slots = stream.numbers, stream.slots
-        add_value, add_index, rest = self._batch.value.append, self._batch.index.append, {}
-        for key, value in fields.items():
+    def _add(self, topic: Topic, stream: Stream, record: Record) -> None:
+        numbers, slots = _NO_NUMBERS if record.units or record.bad else stream.numbers, stream.slots
+        add_value, add_index = self._batch.value.append, self._batch.index.append
+        rest, plain = {}, True
+        for key, value in record.fields.items():
             kind = type(value)
-            if (kind is float or (kind is int and -(2**63) < value < 2**63)) and key in numbers:
+            if (kind is float or (kind is int and -(2**63) < value < 2**63)) and key in numbers:  # the fast path
                 add_value(value)
                 add_index(numbers[key])
-            elif kind is dict or kind is list or slots.get(key, True):
+            elif kind is dict or kind is list:
+                rest[key], plain = value, False
+            elif slots.get(key, True):
                 rest[key] = value
-        if rest and any(map(bears_on_others, rest)):
+        if not rest:
+            return
+        if any(map(bears_on_others, rest)):
             self._batch.discard()
-            return fields
-        return rest
-
-    def _add_others(self, topic: Topic, stream: Stream, record: Record, fields: dict[str, Any]) -> None:
-        for leaf in Walk(fields, topic.name, stream.name, self._memory).leaves:
-            if record.bad or leaf.path in record.units:
-                leaf = leaf._replace(unit=leaf.unit or record.units.get(leaf.path, ""), bad=leaf.bad or record.bad)
+            rest, plain = record.fields, False
+        for leaf in (
+            map(Leaf, rest, rest.values()) if plain else Walk(rest, topic.name, stream.name, self._memory).leaves
+        ):
+            if record.bad or record.units:
+                leaf = Leaf(leaf.path, leaf.value, record.units.get(leaf.path, ""), leaf.bad or record.bad)
             try:
                 self._fields.add(topic, stream, leaf)
             except Refusal as refusal:

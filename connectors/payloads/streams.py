@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
@@ -238,13 +239,15 @@ class Streams:
         stream.heard = arrival
         return stream
 
-    def below(self, topic: Topic, parent: Stream, path: str, labels: dict[str, str], former: str) -> Stream:
-        """The stream of a list's entries that have times of their own. `former` was their `path` in version 0.1."""
-        key = f"{parent.name}/{path}"
+    def below(
+        self, topic: Topic, parent: Stream, path: str, labels: dict[str, str], former: Callable[[], str]
+    ) -> Stream:
+        """The stream of a list's entries that have times of their own. `former` gives their path in version 0.1."""
+        key = "/".join([parent.name, path, *labels.values()])
         if (stream := topic.streams.get((parent.dialect, key))) is None:
             devices = [said for one, said in labels.items() if one in DEVICE_KEYS or one in DEVICE_NAME_KEYS]
             measured = [said for said in labels.values() if said not in devices]
-            was = f"{parent.origin.former_name or parent.name}/{former}"
+            was = f"{parent.origin.former_name or parent.name}/{former()}"
             device = "/".join([parent.origin.device, *devices])
             origin = Origin(key, device, "".join(measured[:1]), "" if was == key else was)
             stream = self._new_stream(topic, parent.dialect, key, origin, parent.heard)

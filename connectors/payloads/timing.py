@@ -23,16 +23,18 @@ class Timer:
         self._memory = memory
         self._issued = int(memory.get("issued") or 0)
 
-    def retained(self, topic: Topic, record: Record, arrival: int) -> int:
+    def retained(self, topic: Topic, stream: Stream, record: Record, arrival: int) -> int:
         read = _read(topic, record, arrival)
         if read is None or not read[1] or not is_date(read[0]):
             raise Refusal("retained", "a retained message without a full time may be of any age")
+        if stream.fast:
+            raise Refusal("retained", "its time in whole seconds is that of several readings")
         return read[0]
 
-    def live(self, topic: Topic, stream: Stream, record: Record, readings: Unsealed, arrival: int) -> int:
-        """Raises Refusal for a duplicate."""
+    def live(self, topic: Topic, stream: Stream, record: Record, readings: Unsealed | None, arrival: int) -> int:
+        """`readings` are those of a record with a stamp. Raises Refusal for a duplicate."""
         clock, run = stream.clock, stream.run
-        if (read := _read(topic, record, arrival)) is None:
+        if readings is None or (read := _read(topic, record, arrival)) is None:
             time = clock.on_arrival(arrival)
         else:
             stamp, zoned = read
