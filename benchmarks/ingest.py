@@ -2,6 +2,7 @@
 
 Both subscribe to the same broker at once and get the same messages. The daemon takes them at QoS 1, stores them
 durably and models them; mqtt-exporter takes them at QoS 0 and sets gauges. Start-up and a warm-up are left out.
+The target is less CPU for each message than mqtt-exporter, while storing and judging: a ratio above 1.
 """
 
 import json
@@ -112,7 +113,7 @@ def _side_by_side(case: str, timed: bool, warm_seconds: int, seconds: int, proto
             pids = [daemon.pid, other.pid]
             _publish(broker.port, messages[:warm])
             if timed:  # history is let in whole before it is judged, so idle does not yet mean done
-                wait_for(lambda: _metric(web, "grangerd_refits_total"))
+                wait_for(lambda: _metric(web, "grangerd_refits_total"), 600)
             _when_idle(pids)
             heard, before = _metric(peer_web, "mqtt_message_total"), _used(pids)
             _publish(broker.port, messages[warm:])
@@ -124,7 +125,7 @@ def _side_by_side(case: str, timed: bool, warm_seconds: int, seconds: int, proto
         f"{case} ({watched:.0f} of {DEVICES * len(FIELDS)} series watched)",
         f"{ours:.0f} µs a message",
         f"mqtt-exporter {theirs:.0f} µs",
-        f"{theirs / ours:.1f}x",
+        f"{theirs / ours:.1f}x{'' if ours < theirs else ', which misses the target'}",
     )
 
 

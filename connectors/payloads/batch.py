@@ -54,7 +54,8 @@ class Batch:
         self._by_name: dict[str, Slot] = {}
         self._slots: list[Slot] = []
         self._series: tuple[Series, ...] | None = ()
-        self._times: list[int] = []
+        self.times: list[int] = []
+        """Of each record."""
         self._counts: list[int] = []
         """How many readings have each of the times."""
         self._sealed = 0
@@ -130,7 +131,7 @@ class Batch:
                 slot.heard = topic, arrival, value
 
     def seal(self, time: int) -> None:
-        self._times.append(time)
+        self.times.append(time)
         self._counts.append(len(self.index) - self._sealed)
         self._sealed = len(self.index)
 
@@ -144,7 +145,7 @@ class Batch:
         """The readings, the refusals and their samples; the batch starts anew."""
         if self._series is None:
             self._series = tuple(slot.series for slot in self._slots)
-        time = np.array(self._times, np.int64).repeat(self._counts)
+        time = np.array(self.times, np.int64).repeat(self._counts)
         bad = None
         if self._bad:
             bad = np.zeros(len(time), bool)
@@ -154,7 +155,7 @@ class Batch:
             readings = self._valid(readings)
         taken = readings, dict(self.rejected), self.samples
         self.index, self.value, self._sealed = array("i"), array("d"), 0
-        self._times, self._counts, self._superseded, self.samples = [], [], {}, {}
+        self.times, self._counts, self._superseded, self.samples = [], [], {}, {}
         self._bad, self._kept = [], len(self._slots)
         self.rejected.clear()
         return taken

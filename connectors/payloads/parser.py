@@ -6,6 +6,7 @@ from typing import Any
 
 from connectors.payloads import formats, hints
 from connectors.payloads.availability import Availability
+from connectors.payloads.backlog import Backlog
 from connectors.payloads.batch import Batch
 from connectors.payloads.dialects import (
     LOG_LEVELS,
@@ -45,6 +46,7 @@ class Parser:
         self._availability = Availability(settings, memory)
         self._streams = Streams(settings, self._batch, memory, self._availability)
         self._fields = Fields(self._batch, self._hints, memory)
+        self._backlog = Backlog(memory)
         self.timer = Timer(memory)
         self.sparkplug = Host(settings, memory)
         # The message in hand.
@@ -81,6 +83,8 @@ class Parser:
                 if not changed.isdisjoint(self._hints.filters_for(name)):
                     self._fields.describe_again(topics[name])
             changed.clear()
+        for record, time in self._backlog.respace(self._batch.times, self._arrival).items():
+            self._batch.times[record] = time
         readings, rejected, samples = self._batch.take()
         self._streams.sweep(self._arrival)
         online, self._availability.online = self._availability.online, {}
@@ -223,6 +227,8 @@ class Parser:
                 batch.discard()
                 self._refuse(refusal, topic.name, "")
                 return
+            if readings is None and not (record.delay or record.listed):
+                self._backlog.add(stream, len(batch.times))
         if stream.echoes:
             batch.drop_echoes(topic.name, arrival)
         batch.seal(time)

@@ -58,6 +58,18 @@ class Run:
     changes: int = 0
 
 
+@dataclass(slots=True)
+class Beat:
+    """The rhythm of a stream's untimed messages."""
+
+    length: int
+    """0 while it has none."""
+    last: int = 0
+    began: int = 0
+    """The start of its present run of like gaps."""
+    gaps: int = 0
+
+
 @dataclass(frozen=True, slots=True)
 class Origin:
     """Where a stream's readings come from."""
@@ -71,7 +83,7 @@ class Origin:
     """The fields that went into its name."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, kw_only=True)
 class Stream:
     """One device, or one tag, on one topic."""
 
@@ -86,6 +98,7 @@ class Stream:
     numbers: dict[str, int] = field(default_factory=dict)
     """The positions of the slots that hold plain numbers: the fast path."""
     run: Run | None = None
+    beat: Beat | None = None
     fast: bool = False
     """Whether it sends several readings a second, stamped in whole seconds."""
     echoes: bool = False
@@ -118,7 +131,7 @@ class Streams:
         self._settings, self._batch, self._memory, self._availability = settings, batch, memory, availability
         self._rules = [(matcher([rule.topic]), rule) for rule in settings.rule]
         self._discovery = matcher(hints.discovery_filters(settings.discovery_prefix))
-        self._own = matcher(own_topics(settings.publish) if settings.publish else ())
+        self._own = matcher(own_topics(settings.publish or "grangerd"))
         self._count = 0
         self._most = settings.max_topics
         """The count at which this delivery has had its share of new streams."""
@@ -262,7 +275,9 @@ class Streams:
             raise Refusal("long_name", f"the device's name has more than {MAX_NAME} characters")
         offset = int(text) if (text := memory.get(f"zone/{name}")) else None
         clock = DeviceClock(int(memory.get("issued") or 0), offset)
-        stream = Stream(name, origin, dialect, clock, arrival, echoes=dialect.echoes)
+        stream = Stream(
+            name=name, origin=origin, dialect=dialect, clock=clock, first_heard=arrival, echoes=dialect.echoes
+        )
         if text := memory.get(f"run/{name}"):
             stamp, time = map(int, text.split())
             stream.run, stream.fast = Run(stamp, time, arrival, None), True

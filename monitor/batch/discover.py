@@ -16,7 +16,7 @@ from monitor.models.kinds import infer_kind
 from monitor.proximity.zeros import has_true_zero
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Profile:
     name: str
     kind: Kind
@@ -30,6 +30,8 @@ class Profile:
     duplicates: int
     outliers: int
     constant: bool
+    bad: int
+    """Readings that their source marked as bad."""
 
     @property
     def quality(self) -> str:
@@ -37,6 +39,7 @@ class Profile:
             f"{self.missing:.0%} missing" * (self.missing >= 0.005),
             f"{self.duplicates} duplicate" * bool(self.duplicates),
             f"{self.outliers} outlying" * bool(self.outliers),
+            f"{self.bad} marked bad" * bool(self.bad),
             "constant" * self.constant,
         ]
         return ", ".join(filter(None, faults)) or ("ok" if self.readings > 1 else "too few to tell")
@@ -44,31 +47,33 @@ class Profile:
 
 def profiles(readings: Readings) -> list[Profile]:
     """Of the series that have readings."""
+    bad = np.zeros(len(readings), bool) if readings.bad is None else readings.bad
     return [
-        _profile(series, readings.time[own], readings.value[own])
+        _profile(series, readings.time[own], readings.value[own], bad[own])
         for series, own in zip(readings.series, by_series(readings), strict=True)
         if len(own)
     ]
 
 
-def _profile(series: Series, time: NDArray[np.int64], values: NDArray[np.float64]) -> Profile:
+def _profile(series: Series, time: NDArray[np.int64], values: NDArray[np.float64], bad: NDArray[np.bool_]) -> Profile:
     last_at_its_time = np.append(np.diff(time) > 0, True)
-    time, values = time[last_at_its_time], values[last_at_its_time]
-    sane = values[np.abs(values) < HUGE]
+    time, good = time[last_at_its_time], values[last_at_its_time & ~bad]
+    sane = good[np.abs(good) < HUGE]
     kind = "state" if series.states else series.kind or infer_kind(sane, series.name, series.unit)
     step = step_for(gap) if (gap := cadence(time)) > 0 else None
     absent = np.maximum(np.rint(np.diff(time) / step) - 1, 0).sum() if step else 0
     return Profile(
-        series.name,
-        kind,
-        _attribute(series, kind, sane),
-        series.unit,
-        step,
-        len(values),
-        float(absent / (absent + len(values))),
-        len(last_at_its_time) - len(values),
-        len(values) - len(sane) + _outliers(kind, sane),
-        len(values) > 2 and bool(values.min() == values.max()),
+        name=series.name,
+        kind=kind,
+        attribute=_attribute(series, kind, sane),
+        unit=series.unit,
+        cadence=step,
+        readings=len(time),
+        missing=float(absent / (absent + len(time))),
+        duplicates=len(values) - len(time),
+        outliers=len(good) - len(sane) + _outliers(kind, sane),
+        constant=len(good) > 2 and bool(good.min() == good.max()),
+        bad=len(time) - len(good),
     )
 
 
@@ -82,7 +87,7 @@ def _attribute(series: Series, kind: Kind, values: NDArray[np.float64]) -> str:
 
 def _outliers(kind: Kind, values: NDArray[np.float64]) -> int:
     """Those that the models would leave out as glitches."""
-    if kind not in ("gauge", "count", "counter"):
+    if kind not in ("gauge", "count", "counter") or not len(values):
         return 0
     low, high = plausible_range(np.sort(values), kind == "count")
     usual = values[(values >= low) & (values <= high)]

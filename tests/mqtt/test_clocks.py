@@ -1,6 +1,7 @@
 """When readings were taken: stamps, zones, wrong clocks, retained and untimed messages."""
 
 import json
+import random
 
 import pytest
 
@@ -147,3 +148,17 @@ def test_untimed_messages_never_share_a_time_even_across_a_restart():
 def test_untimed_messages_cannot_run_far_ahead_and_follow_a_host_clock_set_back():
     assert Device({"issued": str(NOON + MAX_LEAD)}).says(None, NOON) == "too_fast"
     assert Device({"issued": str(NOON + DAY)}).says(None, NOON) == NOON
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("dropped", [0, 20])
+def test_an_untimed_backlog_is_spread_over_the_outage_if_it_fits_the_device_s_beat(seed, restart, dropped):
+    rng, device = random.Random(seed), Device()
+    sent = [NOON + at * MINUTE + rng.randrange(2 * SECOND) for at in range(100)]
+    assert [device.says(None, when) for when in sent[:40]] == sent[:40]
+    parser, back = Device(device.remembered).parser if restart else device.parser, sent[-1] + rng.randrange(MINUTE)
+    for _ in sent[40 + dropped :]:
+        parser.feed("d", b'{"t":1}', back)
+    times = parser.take("test").readings.time
+    assert times.min() >= back if dropped else abs(times - sent[40:]).max() < MINUTE

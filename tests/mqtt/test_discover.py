@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -37,6 +38,13 @@ def test_profiles_tell_type_cadence_and_quality():
         "s": ("nominal", "ok"),
     }
     assert {one.cadence for one in found.values()} == {5 * MINUTE}
+
+
+def test_readings_marked_bad_are_counted_apart():
+    values = np.column_stack([[1.5, 9999, 2.5, 2], np.zeros(4)])
+    readings = Readings.from_rows([Series("a"), Series("b")], NOON + np.arange(4) * MINUTE, values)
+    found = profiles(replace(readings, bad=(readings.value == 9999) | (readings.index == 1)))
+    assert [one.quality for one in found] == ["1 marked bad", "4 marked bad"]
 
 
 def test_a_file_gives_a_listing_and_a_config_that_is_never_overwritten(tmp_path):
