@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from connectors.times import HOUR, MINUTE, iso, now
+from connectors.times import HOUR, iso, now
 from monitor.alerts.alert import Mark
 from monitor.store.marks import add_mark
 from monitor.web.links import alert_path
@@ -128,7 +128,6 @@ def test_a_visit_is_recorded_and_undone_by_touch(guarded, phone):
     expect(phone.locator("dialog .notice")).to_contain_text("in the future")
     phone.evaluate("refresh()")
     phone.get_by_label("When").fill("")
-    guarded.view.archive.span = lambda: (END - HOUR, now() + MINUTE)
     phone.get_by_role("button", name="Save").tap()
     expect(phone.locator("series-plot .marks")).to_contain_text("cleaned by Ana, offset -0.25: spider in the shield")
     expect(phone.locator("[data-key=marks]")).to_contain_text("spider in the shield")

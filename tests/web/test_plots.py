@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from connectors.readings import Readings
+from connectors.series import Series
 from connectors.times import DAY, HOUR, MINUTE, iso
 from monitor.engine.views import Snapshot
+from monitor.store.writer import Store
 from monitor.web.formats import moment
 from monitor.web.links import alert_path
 from tests.support.programs import free_port
@@ -41,12 +44,13 @@ def test_a_past_alert_opens_at_its_period_after_a_restart_with_every_witness(ser
     own.observed[row] = 31.25
     scored = scored_of(traces)
     scored.flag[row, 0] = 3
+    with Store(tmp_path) as store:
+        store.append(Readings.from_rows(list(map(Series, NAMES)), scored.time, scored.observed))
     before = serve(NAMES, folder=tmp_path)
     before.view.bands.record(scored)
     before.view.bands.close()
 
     site, fired = serve(NAMES, folder=tmp_path), int(own.time[row])
-    site.view.archive.span = lambda: (int(own.time[0]), END)
     site.view.condition = replace(site.view.condition, timezone="Asia/Kolkata")
     words = f"It jumped at {iso(fired)}."
     alert = alert_on(NAMES[0], fired, resolved=fired + HOUR, witnesses=NAMES[1:], observed=31.25, summary=words)

@@ -78,7 +78,10 @@ def trace(view: DaemonView, query: Query) -> dict[str, Any]:
     snapshot, zone = view.snapshot(), view.status().timezone
     one = known_series(view, snapshot, query.get("name", ""))
     recent, complete = join_traces([steps] if (steps := view.trace(one.name)) else []), True
+    marks = marks_on(view.archive.marks(), one.name)
     known = [*(view.archive.span() or ()), *recent.time[:1].tolist(), *recent.time[-1:].tolist()] or [now()]
+    # A plot reaches a silence that goes on, and a mark made since the last reading.
+    known += [now()] * (one.state == "silent") + [mark.start for mark in marks if max(known) < mark.start <= now()]
     start, end = (instant(query.get(key), key, zone) for key in ("from", "to"))
     if start is None and end is None:
         steps, (start, end) = recent, recent.time[[0, -1]].tolist() if len(recent.time) else (0, 0)
@@ -87,7 +90,6 @@ def trace(view: DaemonView, query: Query) -> dict[str, Any]:
         points = max(whole(query, "points", 2000, MAX_POINTS), 10)
         steps, complete = view.archive.period(one.name, recent, start, min(end, max(known)), points)
     raised = [*(alert for alert in snapshot.alerts if concerns(alert, one.name)), *view.past_alerts(one.name, 1000)]
-    marks = marks_on(view.archive.marks(), one.name)
     content = {
         "series": series_json(one),
         "stored": [iso(min(known)), iso(max(known))],

@@ -96,7 +96,7 @@ class SeriesPlot extends HTMLElement {
   // What to show: the user's choice, or the alert with what led up to it, or the recent steps.
   period() {
     const { first, step, recent } = this.extent, { alert, chosen } = this;
-    const last = Math.max(this.extent.last, alert?.resolved ?? alert?.fired ?? -Infinity, ...(this.traces.get(this.dataset.name)?.marks ?? []).map((mark) => Math.min(mark.start, mark.made ?? -Infinity)));
+    const last = Math.max(this.extent.last, alert?.resolved ?? alert?.fired ?? -Infinity);
     if (chosen) return chosen.follows ? { from: last - (chosen.to - chosen.from), to: last, follows: true } : chosen;
     if (!alert) return { from: Math.min(recent, last - 10 * step), to: last, follows: true };
     const end = alert.resolved ?? last, margin = Math.max(end - alert.since, 40 * step);
