@@ -43,7 +43,7 @@ def sound(connection: sqlite3.Connection) -> bool:
         if connection.execute(layout).fetchall() != model.execute(layout).fetchall():
             return False
         tables = {name for _, name, *_ in model.execute(layout)} & _CHECKS.keys()
-        facts = "SELECT name, typeof(value) FROM facts"
+        facts = "SELECT name, typeof(value), value GLOB '*[^0-9a-f]*' FROM facts"
         return connection.execute(facts).fetchall() == model.execute(facts).fetchall() and all(
             _CHECKS[table](row) for table in tables for row in connection.execute(f"SELECT * FROM {table}")
         )
@@ -85,7 +85,10 @@ def rebuild(target: Path, tables: Tables, folder: Path) -> str:
         facts = [row for row in tables["facts"] if isinstance(row[1], str if row[0] == "instance_id" else int)]
         with suppress(OSError, ValueError, LookupError, TypeError):
             copy = json.loads((folder / SERIES_COPY).read_bytes())
-            series += [tuple(row) for row in copy["series"] if _sound_series(row)]
+            copied = [tuple(row) for row in copy["series"] if _sound_series(row)]
+            # An id never changes its name, so a row that disagrees with the copy is damaged.
+            pairs, taken = {row[:2] for row in copied}, {cell for row in copied for cell in row[:2]}
+            series = [row for row in series if row[:2] in pairs or taken.isdisjoint(row[:2])] + copied
             facts.append(("instance_id", str(copy["instance_id"])))
         sql.executemany("UPDATE facts SET value = ?2 WHERE name = ?1", facts)
         _insert(sql, "series", ((*row, "", "")[:8] for row in series))
@@ -176,13 +179,20 @@ _CHECKS: dict[str, Callable[[Sequence[Any]], bool]] = {
 
 def _rebuild_log(sql: sqlite3.Connection, entries: Iterable[tuple[Any, ...]]) -> set[int]:
     """Returns the ids of the series in it."""
-    ids: set[int] = set()
+    whole = []
     for number, *_, checksum, data in entries:
         if isinstance(data, bytes) and data and zlib.crc32(data) == checksum:
-            rows = Rows.unpack(data)
+            whole.append(rows := Rows.unpack(data))
             _insert(sql, "log", [(number, *span(rows.time), len(rows), checksum, data)])
-            ids.update(np.unique(rows.id).tolist())
-    return ids
+    if not whole:
+        return set()
+    rows = Rows.join(whole)
+    # A series that comes from the copy lacks the text states that it has shown since then.
+    for number, text in sql.execute("SELECT id, states FROM series WHERE states IS NOT NULL").fetchall():
+        states = json.loads(text)
+        states += [f"unnamed {i}" for i in range(len(states), int(rows.value[rows.id == number].max(initial=0)) + 1)]
+        sql.execute("UPDATE series SET states = ? WHERE id = ?", (json.dumps(states), number))
+    return set(np.unique(rows.id).tolist())
 
 
 def _rebuild_segments(sql: sqlite3.Connection, listed: Sequence[Segment], folder: Path) -> set[int]:

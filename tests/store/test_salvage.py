@@ -96,6 +96,16 @@ def test_readings_whose_names_are_lost_are_never_given_to_another_series(filled)
     assert (len(reader.read(names=["new"])), len(reader.read(names=["unnamed/1"]))) == (1, 100)
 
 
+def test_a_text_state_whose_name_is_lost_stays_readable(tmp_path):
+    with Store(tmp_path) as store:
+        store.append(readings(("mode", NOW, "idle")))
+        store.compact()
+        store.append(readings(("mode", NOW + 1, "heat")))
+    overwrite(tmp_path / "store.db", page_of(tmp_path, "series"), b"\x7e")
+    Store(tmp_path).close()
+    assert triples(StoreReader(tmp_path).read()) == [("mode", NOW, "idle"), ("mode", NOW + 1, "unnamed 1")]
+
+
 def test_any_one_ruined_page_costs_at_most_what_it_leads_to(filled, tmp_path):
     folder, instance = filled
     rng, whole = random.Random(0), 0
