@@ -102,10 +102,13 @@ def rebuild(target: Path, tables: Tables, folder: Path) -> str:
         unnamed = ids - {number for (number,) in sql.execute("SELECT id FROM series")}
         _insert(sql, "series", ((one, f"unnamed/{one}", "", None, None, None, "", "") for one in unnamed))
         sql.execute("COMMIT")
-        counted = "total(count) FROM log", "total(count) FROM segments", "count(*) FROM alerts"
-        recent, older, alerts = (int(sql.execute(f"SELECT {one}").fetchone()[0]) for one in counted)
+        counted = "total(count) FROM log", "total(count) FROM segments", "count(*) FROM alerts", "count(*) FROM log"
+        recent, older, alerts, commits = (int(sql.execute(f"SELECT {one}").fetchone()[0]) for one in counted)
+    numbers = [row[0] for row in tables["log"] if isinstance(row[0], int)]  # they have no gaps in a sound log
+    broken = max(numbers, default=0) - min(numbers, default=1) + 1 - commits
     gone = sum(one.readings for one in listed if not one.path(folder).exists())
     words = f"{recent + older:,} readings and {alerts:,} alerts were kept"
+    words += f"; {broken:,} recent commits were damaged, and are lost" if broken else ""
     words += f"; {gone:,} readings are lost with their files" if gone else ""
     return words + (f"; {len(unnamed):,} series have lost their names, and are now under unnamed/" if unnamed else "")
 

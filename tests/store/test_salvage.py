@@ -96,6 +96,14 @@ def test_readings_whose_names_are_lost_are_never_given_to_another_series(filled)
     assert (len(reader.read(names=["new"])), len(reader.read(names=["unnamed/1"]))) == (1, 100)
 
 
+def test_a_salvage_says_how_many_commits_it_could_not_keep(filled):
+    path = filled[0] / "store.db"
+    overwrite(path, path.read_bytes().index(COMMITS[9][3][1].to_bytes(8, "little")), b"junk")
+    overwrite(path, page_of(filled[0], "alerts_by_time"), b"\x7e")
+    with Store(filled[0]) as store:
+        assert "1,950 readings and 40 alerts were kept; 1 recent commits were damaged" in store.damage[0]
+
+
 def test_a_text_state_whose_name_is_lost_stays_readable(tmp_path):
     with Store(tmp_path) as store:
         store.append(readings(("mode", NOW, "idle")))
