@@ -68,7 +68,9 @@ def _check_size(data: bytes) -> None:
             for name in archive.namelist():
                 if _area(archive.read(name)) > MAX_SHEET_CELLS:
                     raise TableError("too_large", f"a sheet spans more than the limit of {MAX_SHEET_CELLS:,} cells")
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, NotImplementedError):
+    except TableError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError):
         raise TableError("unreadable", _DAMAGED) from None
 
 

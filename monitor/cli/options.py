@@ -74,9 +74,7 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
 
     own = [one for one in inspect.signature(command, eval_str=True).parameters.values() if one.name != "table"]
     for name, (kind, metavar, text) in _TABLE_OPTIONS.items():
-        option = typer.Option(
-            "--" + name.replace("_", "-"), metavar=metavar, help=text, rich_help_panel="Reading files"
-        )
+        option = typer.Option("--" + name.replace("_", "-"), metavar=metavar, help=text)
         annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
         own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
     run.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]

@@ -165,7 +165,11 @@ def _recurs(column: pl.Series, rows_per_time: float) -> bool:
     if _is_words(column):
         return column.n_unique() <= max(len(column) / 2, 2 * rows_per_time)
     numbers = column.cast(pl.Float64, strict=False).to_numpy()
-    return column.n_unique() <= 1.5 * rows_per_time and len(column) >= 3 * rows_per_time and not (numbers % 1).any()
+    return (
+        column.n_unique() <= 1.5 * rows_per_time
+        and len(column) >= 3 * rows_per_time
+        and bool((numbers == np.floor(numbers)).all())
+    )
 
 
 def _groups(frame: pl.DataFrame, columns: list[str]) -> tuple[list[Label], NDArray[np.intp]]:
