@@ -98,13 +98,15 @@ def _from_files(
 
         return file_records(files, config, start, end, table, settings)
     from connectors.tables.read import read_frame
+    from monitor.batch.inputs import as_configured
     from monitor.clustering.records import Records
+    from monitor.config import load_config
 
     if len(files) > 1 or start or end or settings.metadata:
         raise InputError(
             "several files, --from, --to and --metadata are for readings: add --records, or name one table"
         )
-    frame, notes = read_frame(files[0], table)
+    frame, notes = read_frame(files[0], as_configured(table, load_config(config) if config else None)(files[0]))
     return Records(frame), notes
 
 
