@@ -11,6 +11,7 @@ import typer
 from connectors.errors import InputError
 from connectors.tables.settings import TableSettings
 from connectors.times import SECOND, format_duration
+from monitor.batch.inputs import refuse_file_options
 from monitor.cli.options import duration, progress, show_notes, table_options
 from monitor.validation import checked
 from monitor.web.formats import printable
@@ -55,6 +56,7 @@ def discover(
     if any("://" in source for source in sources):
         if len(sources) > 1:
             raise InputError("give one broker, or files; topics go after --topic")
+        refuse_file_options(table)
         files = {"password_file": password_file, "ca_file": ca_file, "cert_file": cert_file, "key_file": key_file}
         settings = _broker(sources[0], topic or [], username=username, timezone=table.timezone, **files)
         length = duration("--for", listen_for + "s" * listen_for.replace(".", "").isdecimal())
