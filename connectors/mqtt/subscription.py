@@ -27,7 +27,7 @@ class Subscription:
         self._discovery_unanswered = 0
         wild = [matcher([one]).fullmatch for one in self.filters if "+" in one or "#" in one]
         self._overlap_possible = len(wild) > 1
-        self._matching = lru_cache(2**16)(lambda topic: sum(bool(selects(topic)) for selects in wild))
+        self._matching = lru_cache(4096)(lambda topic: sum(bool(selects(topic)) for selects in wild))
         self._copies_come = True
         self._original: tuple[str, bytes, int] | None = None
         self._copies = 0

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import accumulate
 from zlib import crc32
 
 from connectors.payloads.dialects import DEVICE_KEYS, TIME_KEYS, ZIGBEE2MQTT
@@ -26,7 +27,7 @@ _TOPICS: tuple[tuple[str, dict[str, bool], bool], ...] = (
     (r"(.+)/(?i:online)", _TRUTH, False),
     (rf"(.+)/{_LEVELS}", {}, False),
 )
-_NO_READINGS = {*TIME_KEYS, *DEVICE_KEYS, "state", "status", "value", "id"}
+_NO_READINGS = {*TIME_KEYS, *DEVICE_KEYS, "state", "status", "id"}
 _REPLAY_WITHIN = 90 * SECOND
 _REPLAYS = 2
 """Zigbee2MQTT sends its cache when it starts, and again 30 seconds after it hears that Home Assistant is online."""
@@ -68,7 +69,8 @@ class Availability:
             return
         topic, yes, no = entity.availability
         speaker = self.speaker(topic) or Speaker(set(), {})
-        covered = any(f"{entity.topic}/".startswith(f"{one.removesuffix(GATEWAY)}/") for one in speaker.prefixes)
+        heads = accumulate(entity.topic.split("/"), "{}/{}".format)
+        covered = any(head + ending in speaker.prefixes for head in heads for ending in ("", GATEWAY))
         known = speaker.words.get(yes) is True and speaker.words.get(no) is False
         if not (covered and known) and max(len(self._declared), len(speaker.prefixes)) < self._most:
             if not covered:
@@ -82,7 +84,9 @@ class Availability:
         word, words, alone = content, speaker.words, True
         if isinstance(content, dict):
             word = content.get("state", content.get("status", content.get("value")))
-            alone = content.keys() <= _NO_READINGS
+            alone = content.keys() - _NO_READINGS <= (
+                {"value"} if isinstance(content.get("value"), bool | str) else set()
+            )
             if isinstance(content.get("value"), bool) and str(word).lower() in _Z_WAVE:
                 words = _Z_WAVE
         online = words.get(str(word).strip('"').lower()) if isinstance(word, str | bool) else None

@@ -3,19 +3,16 @@
 import re
 from dataclasses import replace
 
-from connectors.payloads.batch import Batch, Slot
+from connectors.payloads.batch import MAX_UNIT_LENGTH, Batch, Slot
 from connectors.payloads.dialects import VALUE_KEYS
 from connectors.payloads.hints import Hint, Hints
 from connectors.payloads.leaves import Leaf, bears_on_others
 from connectors.payloads.memory import Memory
-from connectors.payloads.streams import MAX_NAME, Stream, Topic
-from connectors.payloads.values import Refusal, quantity
+from connectors.payloads.streams import Stream, Topic
+from connectors.payloads.values import MAX_FIELDS, MAX_NAME, Refusal, quantity
 from connectors.quantities import quantity_of, split_entity
 from connectors.series import Series
 from connectors.units import conversion
-
-MAX_FIELDS = 2000
-"""Different fields of one device on one topic."""
 
 _ENTITY = re.compile(r"(.+)/(?:binary_)?sensor/([^/]+)/state")
 """ESPHome's topics, and those of Home Assistant's statestream."""
@@ -32,7 +29,7 @@ class Fields:
             return
         if isinstance(value, str) and (found := quantity(value.strip())):
             value, unit = found[0], found[1] or unit
-        if unit and unit != slot.stated_unit and not isinstance(value, str | bool):
+        if (unit := unit[:MAX_UNIT_LENGTH]) and unit != slot.stated_unit and not isinstance(value, str | bool):
             slot, value = self._in_first_unit(stream, key, slot, value, unit)
         self._batch.add(slot, value, bad)
         if slot.numeric and not unit and not bears_on_others(key):
@@ -87,11 +84,9 @@ class Fields:
             return slot, value
         if way := conversion(unit, slot.stated_unit):
             return slot, float(f"{value * way.factor + way.offset:.12g}")
-        if (other := stream.slots.get(key := f"{key} ({unit[:32]})")) is None:
+        if (other := stream.slots.get(key := f"{key} ({unit})")) is None:
             _check_room(stream)
-            other = stream.slots[key] = self._batch.slot(
-                Series(f"{series.name} ({unit[:32]})", unit, device=series.device)
-            )
+            other = stream.slots[key] = self._batch.slot(Series(f"{series.name} ({unit})", unit, device=series.device))
         return other, value
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from typing import Any
 
-from connectors.payloads.values import Refusal
+from connectors.payloads.values import MAX_NAME, Refusal
 from connectors.series import Kind
 
 ATTRIBUTE = re.compile(
@@ -44,7 +44,6 @@ _TEMPLATE = re.compile(
     rf"\{{\{{\s*value(?:_json(?P<path>(?:{_STEP})+))?"
     r"(?:\s*\|\s*(?:float|int|round|default|is_defined|trim)(?:\([^()]*\))?)*\s*\}\}"
 )
-_MAX_TEXT = 400
 _MAX_SHAPES = 32
 
 
@@ -78,7 +77,7 @@ class Hints:
     def add(self, entity: Entity) -> None:
         """What a hint leaves empty stays as it was. Raises Refusal at the limit."""
         place, hint = (entity.topic, entity.key), entity.hint
-        if len(entity.topic) + len(entity.key) > _MAX_TEXT:
+        if len(entity.topic) + len(entity.key) > MAX_NAME:
             return
         if old := self._hints.get(place):
             hint = Hint(*(new or kept for new, kept in zip(astuple(hint), astuple(old), strict=True)))

@@ -3,7 +3,6 @@
 import json
 import re
 from collections import Counter
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
@@ -12,12 +11,11 @@ from connectors.payloads import quality
 from connectors.payloads.dialects import UNIT_KEYS
 from connectors.payloads.items import about, labels_of, unlabelled
 from connectors.payloads.memory import Memory
-from connectors.payloads.values import MAX_DEPTH, Refusal
+from connectors.payloads.values import MAX_DEPTH, MAX_NAME, Refusal
 
 _PROBE_ID_KEYS = ("Id", "Address", "id", "address")
 _MAX_PROBES = 200
 _OPC_GOOD = (quality.OPC_GOOD, str(quality.OPC_GOOD))
-_MAX_UNIT = 32
 _DEGREES = {"C": "°C", "F": "°F"}
 _POSITION = re.compile(r"[-_]\d+$")
 
@@ -31,7 +29,6 @@ class Leaf(NamedTuple):
     """Its path by positions in lists, where `path` has labels that version 0.1 did not know."""
 
 
-@lru_cache(maxsize=4096)
 def bears_on_others(key: str) -> bool:
     """Whether a field may give the unit or the quality of its neighbours."""
     return key in UNIT_KEYS or quality.may_be_flag(key)
@@ -62,12 +59,14 @@ class Walk:
         for pattern, unit in units:
             for at, leaf in enumerate(self.leaves[first:], first):
                 if not leaf.unit and pattern.search(leaf.path[len(prefix) :]):
-                    self.leaves[at] = Leaf(leaf.path, leaf.value, unit[:_MAX_UNIT], leaf.bad, leaf.former_path)
+                    self.leaves[at] = Leaf(leaf.path, leaf.value, unit, leaf.bad, leaf.former_path)
 
     def _value(self, value: Any, path: str, former: str, bad: bool, depth: int) -> None:
         kind = type(value)
         if kind is not dict and kind is not list:
             self.leaves.append(Leaf(path, value, "", bad, "" if former == path else former))
+        elif len(path) > MAX_NAME:  # to be refused once, and not for each value below it
+            self.leaves.append(Leaf(path, 0))
         elif depth >= MAX_DEPTH:
             raise Refusal("too_deep", f"nested more than {MAX_DEPTH} levels deep")
         elif kind is dict:
@@ -101,7 +100,7 @@ class Walk:
     def _probe(self, key: str, item: dict[str, Any]) -> str:
         """Probes on a bus are numbered anew when one goes. Each keeps the key under which its id was first heard."""
         serial = next((item[one][:64] for one in _PROBE_ID_KEYS if isinstance(item.get(one), str)), "")
-        if not serial:
+        if not serial or len(key) > MAX_NAME:
             return key
         known = from_json(self._memory.get(f"probes/{self._sender}") or "{}")
         if serial not in known:

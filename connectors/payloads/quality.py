@@ -1,7 +1,6 @@
 """Quality flags that come with a value."""
 
 import re
-from functools import lru_cache
 from typing import Any
 
 from connectors.payloads.dialects import QUALITY_KEYS, VALUE_KEYS
@@ -12,15 +11,16 @@ OPC_GOOD = 192
 _OPC_UA_DOUBTFUL = 2**30
 """An OPC UA status code has its severity in the top two bits."""
 _SUFFIXED = re.compile(r"(.+?)(?:[_.](?:[qQ]uality|qual|q|valid)|(?<=[a-z\d])(?:Quality|Valid))")
+_ENDINGS = ("q", "uality", "qual", "alid", "tatusCode")
+"""Of every flag's key: a quick first test."""
 _GOOD = re.compile(r"(?i)good.*|ok|valid|true")
 _BAD = re.compile(r"(?i)(bad|uncertain|error).*|stale|invalid|questionable|suspect|false")
 # Beside these, `"quality": "bad"` describes the air or the radio, and the readings are sound.
 _RATED = re.compile(r"(?i)^(pm_?\d|e?co2|t?voc|aqi|iaq|rssi|signal|snr)")
 
 
-@lru_cache(maxsize=4096)
 def may_be_flag(key: str) -> bool:
-    return key in QUALITY_KEYS or bool(_SUFFIXED.fullmatch(key))
+    return key.endswith(_ENDINGS) and (key in QUALITY_KEYS or bool(_SUFFIXED.fullmatch(key)))
 
 
 def verdicts(item: dict[str, Any], opc_da: bool) -> dict[str, tuple[str | None, bool]]:

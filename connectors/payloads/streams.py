@@ -25,12 +25,10 @@ from connectors.payloads.items import is_tag_name, label
 from connectors.payloads.memory import Memory
 from connectors.payloads.settings import PLACEHOLDER, PayloadSettings, Rule, own_topics
 from connectors.payloads.topics import matcher
-from connectors.payloads.values import Refusal, lookup
+from connectors.payloads.values import MAX_NAME, Refusal, lookup
 from connectors.sparkplug.topics import is_sparkplug
 from connectors.times import DAY, MINUTE
 
-MAX_NAME = 400
-"""Characters in a series' name, and so in a topic."""
 SHARED = "shared/"
 """Before a topic, the key under which it is remembered that several devices speak on it."""
 

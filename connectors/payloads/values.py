@@ -7,6 +7,10 @@ from typing import Any
 from connectors.units import is_known
 
 MAX_DEPTH = 16
+MAX_NAME = 400
+"""Characters in a series' name, and so in a topic."""
+MAX_FIELDS = 2000
+"""Different fields of one device on one topic."""
 
 MISSING_WORDS = frozenset(
     {"", "-", "--", "---", "n/a", "na", "nan", "none", "null", "nil", "undefined", "unavailable", "unknown"}

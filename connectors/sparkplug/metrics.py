@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from connectors.payloads.formats import MAX_VALUES, Record
+from connectors.payloads.formats import Record
 from connectors.payloads.quality import OPC_GOOD
-from connectors.payloads.values import MAX_DEPTH, Refusal
+from connectors.payloads.values import MAX_DEPTH, MAX_FIELDS, MAX_NAME, Refusal
 
 BOOLEAN = 11
 
@@ -28,7 +29,9 @@ class Declared(NamedTuple):
 
 def members(name: str, metric: Any, depth: int = 1) -> Iterator[tuple[str, Any]]:
     """A metric with its name, or the members of a template instance with their paths."""
-    if not metric.HasField("template_value"):
+    if len(name) > MAX_NAME:
+        yield name[: MAX_NAME + 1], metric  # for `record` to refuse
+    elif not metric.HasField("template_value"):
         yield name, metric
     elif depth > MAX_DEPTH:
         raise Refusal("too_deep", f"nested more than {MAX_DEPTH} levels deep")
@@ -49,6 +52,8 @@ def record(name: str, metric: Any, born: Declared, outer: Any, sent: int) -> Rec
     if metric.is_null or field is None or datatype in _NO_READINGS or f"{name}/".startswith(_CONTROLS):
         return None
     value = getattr(metric, field)
+    if len(name) > MAX_NAME:
+        raise Refusal("long_name", f"a name has more than {MAX_NAME} characters")
     if field in ("bytes_value", "dataset_value"):
         fields = {str(at): one for at, one in enumerate(_array(datatype, value))}
     else:
@@ -82,15 +87,16 @@ def _scalar(field: str, datatype: int, value: Any) -> float | str:
 
 
 def _array(datatype: int, data: bytes) -> list[Any]:
-    if len(data) > MAX_VALUES:
-        raise Refusal("too_large", f"an array or data set of more than {MAX_VALUES} bytes")
     if datatype == _BOOLEAN_ARRAY:
         bits = np.unpackbits(np.frombuffer(data[4:], np.uint8))
-        return bits[: int.from_bytes(data[:4], "little")].astype(bool).tolist()
-    if (kind := _ARRAYS.get(datatype)) is None or len(data) % int(kind[1]):
+        values: NDArray[Any] = bits[: int.from_bytes(data[:4], "little")].astype(bool)
+    elif (kind := _ARRAYS.get(datatype)) and not len(data) % int(kind[1]):
+        values = np.frombuffer(data, f"<{kind}")
+    else:
         raise Refusal("unsupported_type", "data sets and arrays of text are not read")
-    values = np.frombuffer(data, f"<{kind}").tolist()
-    return list(map(_shortest, values)) if kind == "f4" else values
+    if len(values) > MAX_FIELDS:
+        raise Refusal("too_many_fields", f"an array of more than {MAX_FIELDS} values")
+    return list(map(_shortest, values)) if values.dtype == np.float32 else values.tolist()
 
 
 def _shortest(single: float) -> float:

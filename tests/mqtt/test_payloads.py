@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from connectors.payloads.fields import MAX_FIELDS
 from connectors.payloads.parser import Parser
 from connectors.payloads.settings import PayloadSettings
+from connectors.payloads.values import MAX_FIELDS
 from connectors.times import HOUR, MINUTE
 from tests.mqtt.helpers import NOON, rows
 
@@ -57,7 +57,8 @@ def test_bare_values(payload, value):
      ("-inf", "not_finite"), ('{"t":1e999}', "not_finite"), ('{"t":1' + "0" * 400 + "}", "not_finite"),
      ("[" * 100_000, "too_deep"), ('{"a":1,"b":' + "[" * 17 + "1" + "]" * 17 + "}", "too_deep"),
      ("1" * (2**20 + 1), "too_large"), ("[" + "1," * 200_000 + "1]", "too_large"),
-     ('{"' + "k" * 500 + '":1}', "long_name"), ('{"s":"' + "x" * 200 + '"}', "long_text"),
+     ('{"' + "k" * 500 + '":1}', "long_name"), ('{"' + "k" * 500_000 + '":[' + "1," * 90_000 + "1]}", "long_name"),
+     ('{"s":"' + "x" * 200 + '"}', "long_text"),
      ('[{"n":"a","v":"x"}]', "bad_senml"), ('{"end_device_ids":{},"uplink_message":{}}', "not_decoded")],
     ids=lambda value: ascii(value)[:20],
 )  # fmt: skip

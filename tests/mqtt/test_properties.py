@@ -17,24 +17,38 @@ from tests.mqtt.helpers import NOON
 quick = settings(max_examples=300, derandomize=True, deadline=None, database=None, suppress_health_check=["too_slow"])
 
 KEYS = [*sorted(TELLING_KEYS), "t", "value", "mode", "object", "params", "bn", "bt", "bv", "n", "v", "vs", "vb", "u"]
-KEYS += ["stat_t", "val_tpl", "cmps", "~", "dev_cla", "state", "", "a/b"]
-WORDS = ["on", "heat", "1.5", "nan", "a", "enum", "temperature", "0001-01-01T00:00:00", "9999-12-31T23:59:59+01:00"]
+KEYS += ["stat_t", "val_tpl", "cmps", "~", "dev_cla", "state", "", "a/b", "t_quality", "Id", "DS-1", "unit", "avty_t"]
+KEYS += ["dev", "ids", "nodes", "properties", "type", "level", "msg", "Code", "TempUnit"]
+WORDS = ["BAD", "online", "1 kW", "2 W", "3 V", "+/x", 192, NOON, NOON // 1000]
+WORDS += ["on", "heat", "1.5", "nan", "a", "enum", "temperature", "0001-01-01T00:00:00", "9999-12-31T23:59:59+01:00"]
 leaves = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5) | st.sampled_from(WORDS)
 trees = st.recursive(
     leaves, lambda below: st.lists(below, max_size=3) | st.dictionaries(st.sampled_from(KEYS), below, max_size=5)
 )
 payloads = st.binary(max_size=60) | trees.map(json.dumps).map(str.encode) | st.text('ab1 ,="\\\nti.').map(str.encode)
-topics = st.text(max_size=5) | st.sampled_from(
-    ["a", "r/x", "a/status", "tele/a/SENSOR", "rtl_433/a/events", "a/events/rpc", "homeassistant/sensor/a/config"]
+topics = (
+    st.text(max_size=5)
+    | st.sampled_from(
+        ["a", "r/x", "a/status", "tele/a/SENSOR", "rtl_433/a/events", "a/events/rpc", "homeassistant/sensor/a/config"]
+    )
+    | st.sampled_from(
+        ["z/bridge/state", "z/a", "weather/loop", "weather/t", "homie/5/d/$description", "a/b/c/state_class"]
+    )
 )
 
 
 @quick
 @given(st.lists(st.tuples(topics, payloads, st.booleans()), max_size=6), st.sampled_from([None, "Europe/Berlin"]))
 def test_any_messages_give_sound_readings_or_counted_refusals(messages, zone):
-    parser = Parser(PayloadSettings(timezone=zone, rule=[{"topic": "r/#", "name": "{2}/{9}/{n}", "text": True}]))
-    for topic, payload, retained in messages:
+    rules = [{"topic": "r/#", "name": "{2}/{9}/{n}", "text": True}]
+    parser = Parser(PayloadSettings(timezone=zone, rule=rules, max_topics=4))
+    for topic, payload, retained in messages * 2:
         parser.feed(topic, payload, NOON, retained)
+        if retained:
+            parser.take("test")
+    parser.take("test")
+    for topic, payload, _ in messages[:1]:
+        parser.feed(topic, payload[:30], NOON)
     parser.feed("still/alive", b"7", NOON)
     got = parser.take("test")
     readings = got.readings
