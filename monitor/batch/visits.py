@@ -36,7 +36,7 @@ def read_visits(path: Path, table: TableSettings, *, names: Collection[str] = ()
     match one of those series.
     """
     settings = TableSettings(**table.model_dump(include={"timezone", "date_order", "decimal", "encoding"}))
-    report = Report()
+    report, content = Report(), b""
     try:
         try:
             with path.open("rb") as file:
@@ -47,7 +47,7 @@ def read_visits(path: Path, table: TableSettings, *, names: Collection[str] = ()
         _refuse_skipped(report)
         visits = [visit for cells in parts for visit in _visits(cells, settings, report, set(names))]
     except TableError as error:
-        if error.reason == "empty":
+        if error.reason == "empty" and content.strip():  # a log with only its header; an empty file is a failed export
             return []
         raise error.for_command(path) from None
     return sorted(dict.fromkeys(visits), key=lambda visit: visit.start)

@@ -58,6 +58,8 @@ def test_names_and_notes_stay_as_written(read):
 
 def test_a_log_without_rows_has_no_visits(read):
     assert read(HEADER) == []
+    with pytest.raises(InputError, match="no rows"):
+        read("")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from connectors.source import Health
-from connectors.times import HOUR
+from connectors.times import HOUR, iso
 from monitor.alerts.alert import Mark
 from monitor.engine.views import Link, Snapshot, Trace
 from monitor.store.marks import add_mark
@@ -74,6 +74,10 @@ def test_the_pages_fit_a_phone_and_keep_long_names_apart(serve, phone):
     site = serve(names)
     site.view.past = (alert_on(names[1], END - 2 * HOUR, resolved=END - HOUR),)
     add_mark(site.view.folder, Mark("ignore", names[1], END - HOUR, END + HOUR, "x" * 80))
+    site.view.clustering = {
+        "time": iso(END), "method": "clicot", "records": 6, "noise": 0, "moved": [],
+        "clusters": [{"id": 0, "size": 6, "description": "all of them", "members": names}],
+    }  # fmt: skip
     for path in [*PAGES, alert_path(site.view.past[0]), f"/series?name={names[0]}"]:
         phone.goto(site.url + path)
         assert phone.evaluate("Math.max(innerWidth, document.documentElement.scrollWidth)") == 360, path
