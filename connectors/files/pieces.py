@@ -1,6 +1,7 @@
 """The readings in the next piece of a file, and the cursor after them."""
 
 import zlib
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -92,7 +93,7 @@ def after_ties(piece: Piece, before: Cursor | None) -> Piece:
         and before.ties
         and min((part.time.min() for part in piece.parts if len(part)), default=0) == before.previous
     ):
-        cursor = replace(cursor, shared=(before.previous, before.ties))
+        cursor = replace(cursor, shared=(before.previous or 0, before.ties))
     stamp, taken = cursor.shared
     if not taken:
         return piece
@@ -192,19 +193,23 @@ def _parse(file: Opened, cursor: Cursor, data: bytes, settings: TableSettings) -
     for layout, cells in read_rows(text, first, settings, report) if first else [(None, read_records(text, report))]:
         if layout and layout is not first:
             cursor = _under(cursor, layout, start + after_lines(data, layout.start))
-        report.learned = {}
         # What an earlier file or header showed of its columns holds while they are there.
-        learned = {
+        report.learned = {
             key: one
             for key, one in cursor.learned.items()
             if not key.endswith("_column") or not cells.frame.height or set(one) <= set(cells.frame.columns)
         }
-        known = settings.model_copy(update={key: one for key, one in learned.items() if not getattr(settings, key)})
-        parts.append(melt(cells, known, report, previous=cursor.previous).readings)
-        cursor = replace(cursor, learned=learned | report.learned)
+        parts.append(melt(cells, _with_learned(settings, report.learned), report, previous=cursor.previous).readings)
+        cursor = replace(cursor, learned=report.learned)
         if report.last_time is not None:
             cursor = replace(cursor, previous=report.last_time, ties=report.last_ties)
     return Piece(parts, cursor, report)
+
+
+def _with_learned(settings: TableSettings, learned: Mapping[str, object]) -> TableSettings:
+    """What the user gave wins."""
+    unset = (key for key in TableSettings.model_fields if key in learned and not getattr(settings, key))
+    return settings.model_copy(update={key: learned[key] for key in unset})
 
 
 def _heading(cursor: Cursor, text: bytes, settings: TableSettings, report: Report) -> tuple[Cursor, int]:

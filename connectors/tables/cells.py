@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -65,8 +66,8 @@ class Report:
     """The checks of its own guesses that failed, each with the setting that settles it."""
     set_aside: dict[str, str] = field(default_factory=dict)
     """Why each column that gives no series does not."""
-    learned: dict[str, object] = field(default_factory=dict)
-    """The table settings that the data proved, for its later parts, which may not prove them again."""
+    learned: dict[str, Any] = field(default_factory=dict)
+    """The table settings, and other facts, that the data proved, for its later parts, which may not prove them again."""
     assumed_utc: bool = False
     last_time: int | None = None
     last_ties: int = 0

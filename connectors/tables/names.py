@@ -27,7 +27,6 @@ QUANTITY = _words(
 VALUE = _words("value val reading wert messwert valeur valor valore result datavalue resultvalue")
 UNIT = _words("unit units uom unitofmeasure unitofmeasurement einheit unite unidad")
 ZONE = _words("tz tzcd zone timezone utcoffset zeitzone")
-QUALITY = re.compile(r"(?i)^(qn([_ ]\d+)?|eor|.+_cd|q[ac]?|.*(quality|qualifier|flag|pr[uü]e?fstatus)s?([ _]?code)?)$")
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 """A terminal's colours, control characters and marks of no width."""

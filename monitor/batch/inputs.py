@@ -93,12 +93,6 @@ def as_configured(table: TableSettings, config: "Config | None") -> Callable[[Pa
     return lambda file: followed.get(file.resolve()) or over({})
 
 
-def refuse_file_options(table: TableSettings) -> None:
-    """For a command that reads the store, where they would be ignored."""
-    for name in table.model_dump(exclude_defaults=True, exclude={"timezone"}):
-        raise InputError(f"--{name.replace('_', '-')} says how to read files, but none is named")
-
-
 def parse_period(start: str | None, end: str | None, timezone: str) -> tuple[int | None, int | None]:
     first = parse_moment(start, timezone, "--from") if start else None
     last = parse_moment(end, timezone, "--to") if end else None

@@ -13,7 +13,6 @@ import typer
 from connectors.errors import InputError
 from connectors.tables.settings import DateOrder, Decimal, TableSettings
 from connectors.times import parse_duration
-from monitor.batch.inputs import refuse_file_options
 from monitor.validation import checked
 from monitor.web.formats import printable
 
@@ -68,7 +67,8 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
         except InputError as error:
             name, _, cause = str(error).partition(" ")
             raise InputError(f"--{name.replace('_', '-')} {cause}") from None
-        if given.get("config") and "files" in given and not given["files"] and not given.get("visits"):
+        named = given.get("files", True) and given.get("arguments", [None, None])[1:]  # `similar` takes a series first
+        if given.get("config") and not named and not given.get("visits"):
             refuse_file_options(table)
         command(table=table, **given)
 
@@ -80,6 +80,12 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
     run.__annotations__ = {one.name: one.annotation for one in own}
     return run
+
+
+def refuse_file_options(table: TableSettings) -> None:
+    """For a command that was given no file, and so would ignore them."""
+    for name in table.model_dump(exclude_defaults=True, exclude={"timezone"}):
+        raise InputError(f"--{name.replace('_', '-')} says how to read files, but none is named")
 
 
 def duration(option: str, text: str) -> int:

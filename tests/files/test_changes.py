@@ -191,3 +191,25 @@ def test_a_header_that_is_now_read_right_tells_the_store_the_old_names(follow, t
     following.poll()
     former = {one.name: one.former_name for one in Readings.join(following.parts).series}
     assert former == {"roof/Hi Temp": "roof/Temp", "roof/Low Temp": "roof/Temp (2)", "roof/Out Hum": "roof/Hum"}
+
+
+def test_the_first_minutes_of_a_day_are_not_taken_for_hours(follow, tmp_path):
+    following = follow(tmp_path)
+    for day, clocks in ((40, [0, 10, 20, 30]), (41, [0, 10])):
+        append(log := tmp_path / f"day_{day}.csv", "Year,DOY,MST,t\n")
+        for clock in clocks:
+            append(log, f"2026,{day},{clock},1\n")
+            following.poll()
+    assert [time[8:16] for time, _ in following.rows["t"]] == [f"09T07:{at}0" for at in range(4)] + [
+        "10T07:00",
+        "10T07:10",
+    ]
+
+
+def test_a_long_run_of_opc_zeros_stays_bad(follow, tmp_path):
+    log, following = tmp_path / "log.csv", follow(tmp_path)
+    log.write_text("ts,t,t_quality\n1773143000,1,192\n")
+    for start in (0, 5000):
+        append(log, rows(start, start + 5000).replace("\n", ",0\n"))
+        following.poll()
+    assert len(Readings.join(following.parts).good()) == 1

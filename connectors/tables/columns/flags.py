@@ -17,7 +17,7 @@ _GRADE = {"quality", "qualitat", "q", "valid"}
 _FILLER = {"data", "code", "is", "value", "status", "control"}
 _BAD = re.compile(r"bad.*|invalid.*|fail.*|err(or)?|fault.*|reject.*|missing|suspect|ung[uü]ltig|fehler.*")
 _GOOD = re.compile(r"|good.*|ok|valid|pass.*|true|192")
-_OPC_GOOD, _OPC_BAD = "192", tuple(map(str, range(64)))
+_OPC_GOOD = "192"
 _MOST_CODES = 1000
 
 
@@ -92,9 +92,6 @@ def find_bad_rows(
         bad = _marked_bad(cells.frame[flag], bool(of or len(names) == 1 or settings.flag_column), settings, report)
         for name in [of] if of else names:
             found[name] = found[name] | bad if name in found else bad
-    # A long run of 0 in a followed file would not show by itself that it is OPC's "bad".
-    if flags and all(_OPC_GOOD in _codes(cells.frame[flag].head(_MOST_CODES))[0] for flag in flags):
-        report.learned["bad_flag"] = _OPC_BAD
     return found
 
 
@@ -106,7 +103,7 @@ def _marked_bad(column: pl.Series, of_one: bool, settings: TableSettings, report
     else:
         bad, usual = set(filter(_BAD.fullmatch, codes)), codes[int(np.bincount(place).argmax())]
         if of_one:
-            bad |= _bad_codes(column.name, codes, usual)
+            bad |= _bad_codes(column.name, codes, usual, report)
         if unknown := sorted(code for code in set(codes) - bad - {usual} if not _GOOD.fullmatch(code)):
             cause = f"the flags {some(list(map(quoted, unknown)))} in {quoted(column.name)} count as good"
             report.doubt("flags", f"{cause}; some may mean bad", None, "bad_flag", "FLAG")
@@ -115,10 +112,11 @@ def _marked_bad(column: pl.Series, of_one: bool, settings: TableSettings, report
     return np.array([code in bad for code in codes])[place]
 
 
-def _bad_codes(name: str, codes: list[str], usual: str) -> set[str]:
+def _bad_codes(name: str, codes: list[str], usual: str, report: Report) -> set[str]:
     """By the convention that the usual flag points to."""
-    if _OPC_GOOD in codes:
-        return set(_OPC_BAD)
+    if _OPC_GOOD in codes or f"OPC in {name}" in report.learned:  # a long run of 0 does not show it by itself
+        report.learned[f"OPC in {name}"] = True
+        return set(map(str, range(64)))
     if _FLAG.isdisjoint(tokens(name)) and ("valid" in key(name) or usual in ("1", "true")):
         return {"false", "4", "9"} | ({"0"} if set(codes) <= {"", "0", "1"} else set())
     if usual in ("0", "false"):  # no flag raised

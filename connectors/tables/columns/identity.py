@@ -14,13 +14,13 @@ from connectors.quantities import split_entity
 from connectors.tables.cells import Cells, Report, TableError, distinct, find_column, quoted, sample, some
 from connectors.tables.columns.numbers import is_missing, is_number
 from connectors.tables.limits import MAX_SERIES
-from connectors.tables.names import PLACE, QUALITY, UNIT, VALUE, identity_stem, key, names_identity, tidy
+from connectors.tables.names import PLACE, UNIT, VALUE, identity_stem, key, names_identity, tidy
 from connectors.tables.settings import TableSettings
 from connectors.tables.time.stamps import Times
 
 _ROW_NUMBER = {"", "record", "recnbr", "index", "row", "unnamed0", "column1"}
 _MAYBE_ROW_NUMBER = {"no", "nr", "n", "id", "rec", "seq", "sample", "scan", "entryid", "rowid", "recordid", "line"}
-_BOOKKEEPING = re.compile(r"(?i)qn([_ ]\d+)?|eor|agency_cd|\d\w*_cd")
+_BOOKKEEPING = re.compile(r"(?i)qn([_ ]\d+)?|eor|agency_cd")
 _STATIONS = PLACE | {"id", "entity", "topic", "series"}
 _QUANTITIES = {"metric", "variable", "var", "parameter", "param", "field", "measurement", "quantity"}
 _SENSOR_IDS = {"sensorid", "sensorindex"}
@@ -78,7 +78,7 @@ def find_identity(cells: Cells, names: list[str], wall: Times, settings: TableSe
         if len(columns) == len(names):
             columns = columns[:-1] if len(columns) > 1 else []
         rest = [name for name in names if name not in columns and name != value]
-        rest = [name for name in rest if key(name) not in UNIT and not QUALITY.match(name)]
+        rest = [name for name in rest if key(name) not in UNIT]
         if value and not columns and len(rest) == 1 and _could_name_values(frame[rest[0]]):
             columns = rest
         if more := _telling_apart(frame, [name for name in rest if name not in columns], columns, wall, value):

@@ -63,7 +63,9 @@ def find_clock(cells: Cells, settings: TableSettings, report: Report) -> Clock |
         runs = [given] if given else fitting_columns(frame, form)
         candidates: Iterable[tuple[list[str], Stamps]] = ((run, read_formatted(frame, run, form)) for run in runs)
     else:
-        candidates = _candidates(cells, [name for name in given if name not in zones], samples, dated, clocks, settings)
+        candidates = _candidates(
+            cells, [name for name in given if name not in zones], samples, dated, clocks, settings, report
+        )
     for columns, stamps in candidates:
         wall = np.where((stamps.wall >= EARLIEST) & (stamps.wall < LATEST), stamps.wall, np.nan)
         if not np.isfinite(wall).any() or set(given) - {*columns, *zones}:
@@ -80,7 +82,8 @@ def find_clock(cells: Cells, settings: TableSettings, report: Report) -> Clock |
         epochs = (name for name in frame.columns if names_time(name) and name not in [*dated, *columns])
         others = [*dated, *clocks, *zones, *(name for name in epochs if from_number(frame[name]))]
         every_part = _part_columns(frame.columns)
-        if {"year", "month", "day"} <= set(every_part) and np.isfinite(from_parts(cells, every_part)[1].wall).any():
+        date = {part: name for part, name in every_part.items() if part in ("year", "month", "day")}
+        if len(date) == 3 and np.isfinite(from_parts(cells, date, report)[1].wall).any():
             others += every_part.values()
         return Clock(columns, Stamps(wall, zone), [name for name in others if name not in columns])
     if given or settings.time_format:
@@ -151,6 +154,7 @@ def _candidates(
     dated: list[str],
     clocks: list[str],
     settings: TableSettings,
+    report: Report,
 ) -> Iterator[tuple[list[str], Stamps]]:
     """The ways to a time, the likeliest first. Only the `given` columns are tried, if there are any."""
     frame = cells.frame
@@ -180,7 +184,7 @@ def _candidates(
         of_day = _clock_columns(name, clocks, parts, samples) if whole_days else []
         if stamps is None or of_day:
             text = column if stamps is None else iso_dates(stamps.wall)
-            if of_day and (clock := clock_text(frame, of_day)) is not None:
+            if of_day and (clock := clock_text(frame, of_day, report)) is not None:
                 if 2 * text.null_count() > len(text):  # a sheet that gives the date once a day
                     text = text.forward_fill()
                 text = text.str.strip_chars() + " " + clock
@@ -189,7 +193,7 @@ def _candidates(
             stamps = parse_stamps(text, cells.line, settings.date_order, _announced_order(name, text))
         yield [name, *of_day], stamps
     if split:
-        yield from_parts(cells, parts)
+        yield from_parts(cells, parts, report)
 
 
 def _announced_order(header: str, text: pl.Series) -> str | None:

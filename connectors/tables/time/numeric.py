@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
-from connectors.tables.cells import Cells, sample
+from connectors.tables.cells import Cells, Report, TableError, quoted, sample
 from connectors.tables.names import LOOSE_TIME, key, names_time
 from connectors.tables.time.stamps import Stamps, Times, days, is_clock, parse_stamps, time_of_day
+from connectors.tables.time.zones import is_zone_name
 from connectors.times import DAY, now
 
 EARLIEST, LATEST = days(1700, 1, 1) * DAY, days(2300, 1, 1) * DAY
@@ -45,7 +46,7 @@ def from_number(column: pl.Series, *, sure: bool = False) -> Stamps | None:
     return None
 
 
-def from_parts(cells: Cells, parts: dict[str, str]) -> tuple[list[str], Stamps]:
+def from_parts(cells: Cells, parts: dict[str, str], report: Report) -> tuple[list[str], Stamps]:
     frame = cells.frame
     by_doy = "doy" in parts and not {"month", "day"} <= set(parts)
     date = [parts[part] for part in (("year", "doy") if by_doy else ("year", "month", "day")) if part in parts]
@@ -53,7 +54,7 @@ def from_parts(cells: Cells, parts: dict[str, str]) -> tuple[list[str], Stamps]:
     year, *rest = (floats(frame[name]) for name in date)
     year = with_century(year)
     wall = on_day_of_year(year, rest[0]) if by_doy else midnights(year, rest[0], [*rest, np.ones(len(year))][1])
-    clock = clock_text(frame, of_day) if of_day else None
+    clock = clock_text(frame, of_day, report) if of_day else None
     if clock is None:
         return date, Stamps(np.round(wall))
     return date + of_day, parse_stamps(iso_dates(wall) + " " + clock, cells.line, None)
@@ -67,7 +68,7 @@ def on_day_of_year(year: Times, day: Times) -> Times:
     return midnights(year, *np.ones((2, len(year)))) + np.where((day >= 1) & (day < 367), (day - 1) * DAY, np.nan)
 
 
-def clock_text(frame: pl.DataFrame, names: list[str]) -> pl.Series | None:
+def clock_text(frame: pl.DataFrame, names: list[str], report: Report) -> pl.Series | None:
     first = frame[names[0]]
     if first.dtype == pl.String and any(map(is_clock, sample(first))):
         return pl.select(
@@ -75,23 +76,30 @@ def clock_text(frame: pl.DataFrame, names: list[str]) -> pl.Series | None:
                 (frame[name].str.strip_chars() for name in names if frame[name].dtype == pl.String), separator=" "
             )
         ).to_series()
-    clock = _numeric_clock(frame, names)
+    clock = _numeric_clock(frame, names, report)
     if 2 * np.isfinite(clock).sum() < len(clock):
         return None
     text = pl.Series(clock % DAY * 1e6, nan_to_null=True).cast(pl.Int64).cast(pl.Time).dt.to_string("%H:%M:%S%.3f")
     return text.set(pl.Series(clock == DAY), "24:00")
 
 
-def _numeric_clock(frame: pl.DataFrame, names: list[str]) -> Times:
+def _numeric_clock(frame: pl.DataFrame, names: list[str], report: Report) -> Times:
     """From an hour, minute and second, or from one number such as 630 for 06:30."""
     zero = np.zeros(frame.height)
     hour, minute, second = [*(floats(frame[name]) for name in names), zero, zero, zero][:3]
     if len(names) == 1:
         most = np.quantile(np.nan_to_num(hour), 0.9, method="lower" if len(hour) > 3 else "higher")  # not one wild cell
+        # The first minutes of a day look like hours, so what earlier rows showed is kept.
+        shown = report.learned.get(about := f"largest clock in {names[0]}", 0)
+        if (most := max(float(most), shown)) > 24:
+            report.learned[about] = most
         if most > 2400:
             hour, minute, second = hour // 10_000, hour // 100 % 100, hour % 100
         elif most > 24 or key(names[0]) in ("hhmm", "hourminute"):
             hour, minute = hour // 100, hour % 100
+        elif most and is_zone_name(names[0]) and (np.diff(hour) >= 0).all():
+            cause = f"the numbers in {quoted(names[0])} could be hours, or the first minutes of a day"
+            raise TableError("ambiguous", cause, None, "time_format", "FORMAT")
     return time_of_day(hour, minute, second)
 
 
