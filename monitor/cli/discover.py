@@ -11,8 +11,7 @@ import typer
 from connectors.errors import InputError
 from connectors.tables.settings import TableSettings
 from connectors.times import SECOND, format_duration
-from monitor.batch.inputs import refuse_file_options
-from monitor.cli.options import duration, progress, show_notes, table_options
+from monitor.cli.options import duration, progress, refuse_file_options, show_notes, table_options
 from monitor.validation import checked
 from monitor.web.formats import printable
 
