@@ -67,7 +67,7 @@ class Report:
     set_aside: dict[str, str] = field(default_factory=dict)
     """Why each column that gives no series does not."""
     learned: dict[str, Any] = field(default_factory=dict)
-    """The table settings, and other facts, that the data proved, for its later parts, which may not prove them again."""
+    """The settings and other facts that the data proved, for its later parts, which may not prove them again."""
     assumed_utc: bool = False
     last_time: int | None = None
     last_ties: int = 0

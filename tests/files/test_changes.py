@@ -195,12 +195,12 @@ def test_a_header_that_is_now_read_right_tells_the_store_the_old_names(follow, t
 
 def test_the_first_minutes_of_a_day_are_not_taken_for_hours(follow, tmp_path):
     following = follow(tmp_path)
-    for day, clocks in ((40, [0, 10, 20, 30]), (41, [0, 10])):
+    for day, clocks in ((40, [0, 10, 20, 30, 40]), (41, [0, 10])):
         append(log := tmp_path / f"day_{day}.csv", "Year,DOY,MST,t\n")
         for clock in clocks:
             append(log, f"2026,{day},{clock},1\n")
             following.poll()
-    assert [time[8:16] for time, _ in following.rows["t"]] == [f"09T07:{at}0" for at in range(4)] + [
+    assert [time[8:16] for time, _ in following.rows["t"]] == [f"09T07:{at}0" for at in range(5)] + [
         "10T07:00",
         "10T07:10",
     ]

@@ -91,7 +91,7 @@ def _numeric_clock(frame: pl.DataFrame, names: list[str], report: Report) -> Tim
         most = np.quantile(np.nan_to_num(hour), 0.9, method="lower" if len(hour) > 3 else "higher")  # not one wild cell
         # The first minutes of a day look like hours, so what earlier rows showed is kept.
         shown = report.learned.get(about := f"largest clock in {names[0]}", 0)
-        if (most := max(float(most), shown)) > 24:
+        if (most := max(float(most), shown)) > 24 and len(hour) > 3:
             report.learned[about] = most
         if most > 2400:
             hour, minute, second = hour // 10_000, hour // 100 % 100, hour % 100
