@@ -7,7 +7,7 @@ from zlib import crc32
 
 from connectors.payloads.dialects import DEVICE_KEYS, TIME_KEYS, ZIGBEE2MQTT
 from connectors.payloads.hints import Entity
-from connectors.payloads.memory import Memory
+from connectors.payloads.parser_memory import ParserMemory
 from connectors.payloads.settings import PayloadSettings
 from connectors.source import GATEWAY
 from connectors.times import SECOND
@@ -46,7 +46,7 @@ class Speaker:
 
 
 class Availability:
-    def __init__(self, settings: PayloadSettings, memory: Memory) -> None:
+    def __init__(self, settings: PayloadSettings, memory: ParserMemory) -> None:
         self.online: dict[str, bool] = {}
         self.version = 0
         """Grows when `speaker` or `gateway_of` may answer differently."""

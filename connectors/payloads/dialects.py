@@ -270,7 +270,7 @@ DIALECTS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class ObjectLayout:
     """Where one kind of object keeps its time and identity."""
 
     dialect: Dialect
@@ -294,13 +294,13 @@ def dialects_on(topic: str) -> tuple[Dialect, ...]:
 
 
 @lru_cache(maxsize=4096)
-def layout(candidates: tuple[Dialect, ...], keys: frozenset[str]) -> Layout:
+def layout(candidates: tuple[Dialect, ...], keys: frozenset[str]) -> ObjectLayout:
     """The layout of an object with these of the TELLING_KEYS, on a topic with these dialects."""
     dialect = next(one for one in candidates if keys.issuperset(one.marks))
     times = tuple(path for path in dialect.time if path.partition("/")[0] in keys)
     valued = not keys.isdisjoint(VALUE_KEYS)
     telling = (*DEVICE_KEYS, *DEVICE_NAME_KEYS, *(QUANTITY_KEYS + CHANNEL_KEYS) * valued, VAGUE_KEY)
-    return Layout(
+    return ObjectLayout(
         dialect,
         times,
         device=None if dialect.one_device else next((key for key in telling if key in keys), None),

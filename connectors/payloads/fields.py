@@ -6,8 +6,8 @@ from dataclasses import replace
 from connectors.payloads.batch import MAX_UNIT_LENGTH, Batch, Slot
 from connectors.payloads.dialects import VALUE_KEYS
 from connectors.payloads.hints import Hint, Hints
-from connectors.payloads.leaves import Leaf, bears_on_others
-from connectors.payloads.memory import Memory
+from connectors.payloads.objects.leaves import Leaf, bears_on_others
+from connectors.payloads.parser_memory import ParserMemory
 from connectors.payloads.streams import Stream, Topic
 from connectors.payloads.values import MAX_FIELDS, MAX_NAME, Refusal, quantity
 from connectors.quantities import quantity_of, split_entity
@@ -19,7 +19,7 @@ _ENTITY = re.compile(r"(.+)/(?:binary_)?sensor/([^/]+)/state")
 
 
 class Fields:
-    def __init__(self, batch: Batch, hints: Hints, memory: Memory) -> None:
+    def __init__(self, batch: Batch, hints: Hints, memory: ParserMemory) -> None:
         self._batch, self._hints, self._memory = batch, hints, memory
 
     def add(self, topic: Topic, stream: Stream, leaf: Leaf) -> None:

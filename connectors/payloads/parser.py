@@ -6,7 +6,6 @@ from typing import Any
 
 from connectors.payloads import formats, hints
 from connectors.payloads.availability import Availability
-from connectors.payloads.backlog import Backlog
 from connectors.payloads.batch import Batch
 from connectors.payloads.dialects import (
     LOG_LEVELS,
@@ -17,15 +16,25 @@ from connectors.payloads.dialects import (
 )
 from connectors.payloads.fields import Fields
 from connectors.payloads.formats import Record
-from connectors.payloads.items import about, has_short_time, is_log, label, labels_of, stamp_of, time_keys, unlabelled
-from connectors.payloads.leaves import Leaf, Walk, bears_on_others
-from connectors.payloads.memory import Memory
+from connectors.payloads.objects.items import (
+    about,
+    has_short_time,
+    is_log,
+    label,
+    labels_of,
+    stamp_of,
+    time_keys,
+    unlabelled,
+)
+from connectors.payloads.objects.leaves import Leaf, Walk, bears_on_others
+from connectors.payloads.parser_memory import ParserMemory
 from connectors.payloads.settings import PayloadSettings
+from connectors.payloads.sparkplug.host import Host
 from connectors.payloads.streams import Stream, Streams, Topic
-from connectors.payloads.timing import Timer
+from connectors.payloads.timing.backlog import Backlog
+from connectors.payloads.timing.timer import Timer
 from connectors.payloads.values import COMPASS, MISSING_WORDS, SWITCH_WORDS, Refusal, flatten, lookup, quantity
 from connectors.source import Delivery
-from connectors.sparkplug.host import Host
 
 _BARE_WORDS = {*MISSING_WORDS, *SWITCH_WORDS, "open", "opened", "close", "closed"}
 _NO_KEYS: frozenset[str] = frozenset()
@@ -40,7 +49,7 @@ class Parser:
         self.skipped: Counter[str] = Counter()
         """Messages that were understood and hold no reading, by what they were."""
         self._settings = settings
-        self._memory = memory = Memory(remembered, 2 * (settings.max_series + settings.max_topics))
+        self._memory = memory = ParserMemory(remembered, 2 * (settings.max_series + settings.max_topics))
         self._batch = Batch(settings.max_series)
         self._hints = hints.Hints(settings.max_series)
         self._availability = Availability(settings, memory)

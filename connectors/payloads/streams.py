@@ -10,7 +10,6 @@ from zoneinfo import ZoneInfo
 from connectors.payloads import hints
 from connectors.payloads.availability import Availability, Speaker
 from connectors.payloads.batch import Batch, Slot, Unsealed
-from connectors.payloads.clock import DeviceClock
 from connectors.payloads.dialects import (
     DEVICE_KEYS,
     DEVICE_NAME_KEYS,
@@ -18,15 +17,16 @@ from connectors.payloads.dialects import (
     OWN_ENTITIES,
     VAGUE_KEY,
     Dialect,
-    Layout,
+    ObjectLayout,
     dialects_on,
 )
-from connectors.payloads.items import is_tag_name, label
-from connectors.payloads.memory import Memory
+from connectors.payloads.objects.items import is_tag_name, label
+from connectors.payloads.parser_memory import ParserMemory
 from connectors.payloads.settings import PLACEHOLDER, PayloadSettings, Rule, own_topics
+from connectors.payloads.sparkplug.topics import is_sparkplug
+from connectors.payloads.timing.clock import DeviceClock
 from connectors.payloads.topics import matcher
 from connectors.payloads.values import MAX_NAME, Refusal, lookup
-from connectors.sparkplug.topics import is_sparkplug
 from connectors.times import DAY, MINUTE
 
 SHARED = "shared/"
@@ -124,7 +124,9 @@ class Topic:
 class Streams:
     """Past the limits, the least established are forgotten between deliveries, so a newcomer always finds room."""
 
-    def __init__(self, settings: PayloadSettings, batch: Batch, memory: Memory, availability: Availability) -> None:
+    def __init__(
+        self, settings: PayloadSettings, batch: Batch, memory: ParserMemory, availability: Availability
+    ) -> None:
         self.topics: dict[str, Topic] = {}
         self._settings, self._batch, self._memory, self._availability = settings, batch, memory, availability
         self._rules = [(matcher([rule.topic]), rule) for rule in settings.rule]
@@ -177,7 +179,7 @@ class Streams:
             return "attribute"
         return "housekeeping" if skip is None and HOUSEKEEPING.search(name) else "readings"
 
-    def of_object(self, topic: Topic, layout: Layout, tree: dict[str, Any], arrival: int) -> Stream:
+    def of_object(self, topic: Topic, layout: ObjectLayout, tree: dict[str, Any], arrival: int) -> Stream:
         """The stream of the device or tag that a JSON object names."""
         dialect, key = layout.dialect, layout.device
         if dialect.identity:

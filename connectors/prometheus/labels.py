@@ -21,7 +21,7 @@ def series_of(labels: Mapping[str, str], metric: str, template: str | None) -> S
         keys = sorted(labels.keys() - {"__name__"}, key=lambda key: (_FIRST.get(key, len(_FIRST)), key))
         name = "/".join([*(labels[key] for key in keys), metric])
     else:
-        keys = [key for _, key, _, _ in Formatter().parse(template) if key in labels and key != "__name__"]
+        keys = [key for _, key, _, _ in Formatter().parse(template) if key and key in labels.keys() - {"__name__"}]
         values = {**labels, "__name__": metric}
         name = "".join(text + values.get(label or "", "") for text, label, _, _ in Formatter().parse(template))
     # `_per_second` and the like make the last word the unit of something else.

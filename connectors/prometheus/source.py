@@ -6,7 +6,7 @@ from threading import Event
 
 from connectors import times
 from connectors.http import HttpClient, HttpError
-from connectors.prometheus.follower import Follower, Held
+from connectors.prometheus.live_query import Held, LiveQuery
 from connectors.prometheus.query import Page, Query, present_on, queries
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.source import Delivery, Health, Sink
@@ -29,10 +29,10 @@ class PrometheusSource:
         self._health = Health(False, "not asked yet")
 
     def run(self, sink: Sink, stop: Event) -> None:
-        followers = [self._follower(query, sink) for query in self._queries]
+        live = [self._live(query, sink) for query in self._queries]
         while not stop.is_set():
             try:
-                pause, problems = self._round(followers, stop)
+                pause, problems = self._round(live, stop)
             except HttpError as error:
                 self._events["failed_query"] += 1
                 pause, problems = _RETRY, [str(error)]
@@ -41,7 +41,7 @@ class PrometheusSource:
             detail = "; ".join(problems)
             if detail != self._health.detail:
                 log.log(logging.WARNING if detail else logging.INFO, "%s", detail or f"{self.name}: reading")
-            events = sum((one.events for one in followers), self._events)
+            events = sum((one.events for one in live), self._events)
             self._health = Health(not detail, detail, dict(events))
             stop.wait(min(pause, self._settings.step) / times.SECOND)
 
@@ -68,35 +68,35 @@ class PrometheusSource:
         except HttpError as error:
             return str(error)
 
-    def _follower(self, query: Query, sink: Sink) -> Follower:
+    def _live(self, query: Query, sink: Sink) -> LiveQuery:
         def commit(page: Page, cursor: int) -> bool:
             rejected, samples = {"name_clash": page.clashes}, {"name_clash": page.clash}
             return sink.commit(Delivery(self.name, page.readings, rejected, samples, {query.key: str(cursor)}))
 
         cursor = sink.cursors(self.name).get(query.key)
-        return Follower(query, self._settings, int(cursor) if cursor else None, commit)
+        return LiveQuery(query, self._settings, int(cursor) if cursor else None, commit)
 
-    def _round(self, followers: list[Follower], stop: Event) -> tuple[int, list[str]]:
+    def _round(self, live: list[LiveQuery], stop: Event) -> tuple[int, list[str]]:
         """Advance each query. Returns how long to wait before the next round, and what is wrong."""
         step, present = self._settings.step, present_on(self._client, self._settings)
         pause, problems = step - present % step + 1, []
-        for follower in followers:
+        for one in live:
             if stop.is_set():
                 break
             try:
-                if follower.advance(present):
+                if one.advance(present):
                     pause = 0
-                elif not follower.heard and not follower.partial:
-                    problems.append(self._nothing(follower.query))
+                elif not one.heard and not one.partial:
+                    problems.append(self._nothing(one.query))
             except Held:
                 pause = min(pause, times.SECOND)
             except HttpError as error:
                 self._events["failed_query"] += 1
                 pause = min(pause, _RETRY)
                 problems.append(str(error))
-            if follower.partial:
+            if one.partial:
                 pause = min(pause, _RETRY)
-                problems.append(follower.partial)
+                problems.append(one.partial)
         return pause, problems
 
     def _nothing(self, query: Query) -> str:

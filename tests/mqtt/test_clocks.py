@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from connectors.payloads.clock import MAX_LEAD
 from connectors.payloads.parser import Parser
 from connectors.payloads.settings import PayloadSettings
+from connectors.payloads.timing.clock import MAX_LEAD
 from connectors.times import DAY, HOUR, MINUTE, SECOND, iso
 from tests.mqtt.helpers import NOON
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from connectors.sparkplug.schema import payload_class
+from connectors.payloads.sparkplug.schema import payload_class
 from connectors.times import HOUR, SECOND
 from tests.mqtt.helpers import NOON, MemorySink, source_running
 from tests.mqtt.test_makers import Daemon, bad

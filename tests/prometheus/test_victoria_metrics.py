@@ -10,7 +10,7 @@ from urllib.request import urlopen
 import pytest
 
 from connectors.errors import InputError
-from connectors.prometheus import follower, history
+from connectors.prometheus import history, live_query
 from connectors.prometheus.history import read_history
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.source import PrometheusSource
@@ -78,7 +78,7 @@ def test_the_withheld_seconds_are_waited_for_and_never_taken_as_repeats(url):
 
 
 def test_samples_that_land_late_are_fetched_once(url, monkeypatch):
-    monkeypatch.setattr(follower, "LOOK_AGAIN_EVERY", 0)
+    monkeypatch.setattr(live_query, "LOOK_AGAIN_EVERY", 0)
     sink, samples = MemorySink(), recent(20)
     write(url, "weir", samples[:10])
     with following(url, "weir", sink) as source:

@@ -21,7 +21,7 @@ class Held(Exception):
     """The store cannot take a page now. The server keeps it, so it is simply asked for again."""
 
 
-class Follower:
+class LiveQuery:
     """`commit` stores a page with the position to resume from, and returns whether it could."""
 
     def __init__(

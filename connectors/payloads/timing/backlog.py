@@ -1,6 +1,6 @@
 """Times for untimed messages that waited in the broker's queue, which MQTT delivers without their age."""
 
-from connectors.payloads.memory import Memory
+from connectors.payloads.parser_memory import ParserMemory
 from connectors.payloads.streams import Beat, Stream
 from connectors.times import SECOND
 
@@ -14,7 +14,7 @@ class Backlog:
     With any other number some were dropped, or it was away, and nothing tells when the rest were sent.
     """
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: ParserMemory) -> None:
         self._memory = memory
         self._stopped = int(memory.get("heard") or 0)
         """When the previous run last heard anything; 0 while no device has a beat."""

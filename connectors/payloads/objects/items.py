@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from connectors.payloads.clock import is_date, read_stamp
 from connectors.payloads.dialects import (
     CHANNEL_KEYS,
     DEVICE_KEYS,
@@ -17,6 +16,7 @@ from connectors.payloads.dialects import (
     VAGUE_KEY,
     VALUE_KEYS,
 )
+from connectors.payloads.timing.clock import is_date, read_stamp
 from connectors.payloads.values import lookup, quantity
 
 _ID_LENGTH = 128

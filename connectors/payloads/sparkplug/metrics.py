@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.payloads.formats import Record
-from connectors.payloads.quality import OPC_GOOD
+from connectors.payloads.objects.quality import OPC_GOOD
 from connectors.payloads.values import MAX_DEPTH, MAX_FIELDS, MAX_NAME, Refusal
 
 BOOLEAN = 11

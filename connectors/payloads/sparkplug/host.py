@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from connectors.payloads.formats import MAX_VALUES, Record
-from connectors.payloads.memory import Memory
+from connectors.payloads.parser_memory import ParserMemory
 from connectors.payloads.settings import PayloadSettings
+from connectors.payloads.sparkplug import metrics, schema
+from connectors.payloads.sparkplug.metrics import Declared
+from connectors.payloads.sparkplug.topics import CERTIFICATES, ROOT
 from connectors.payloads.values import Refusal
 from connectors.source import GATEWAY
-from connectors.sparkplug import metrics, schema
-from connectors.sparkplug.metrics import Declared
-from connectors.sparkplug.topics import CERTIFICATES, ROOT
 from connectors.times import HOUR, SECOND
 
 _LEVELS = {"NBIRTH": 4, "NDATA": 4, "NDEATH": 4, "DBIRTH": 5, "DDATA": 5, "DDEATH": 5}
@@ -40,7 +40,7 @@ class Birth:
 
 
 @dataclass(slots=True)
-class Node:
+class EdgeNode:
     name: str
     births: dict[str, Birth] = field(default_factory=dict)
     """By sender: the node's own and its devices'."""
@@ -53,13 +53,13 @@ class Node:
 
 
 class Host:
-    def __init__(self, settings: PayloadSettings, memory: Memory) -> None:
+    def __init__(self, settings: PayloadSettings, memory: ParserMemory) -> None:
         self.requests: list[tuple[str, bytes]] = []
         """Rebirth requests to publish; the caller empties it."""
         self.gaps = 0
         """How often a node's messages were missed."""
         self._settings, self._memory = settings, memory
-        self._nodes: dict[str, Node] = {}
+        self._nodes: dict[str, EdgeNode] = {}
         self._births = 0
 
     def read(self, topic: str, data: bytes, arrival: int, retained: bool) -> News:
@@ -82,12 +82,12 @@ class Host:
             self._ask(node, arrival)
         return news
 
-    def _node(self, name: str) -> Node:
+    def _node(self, name: str) -> EdgeNode:
         if max(len(self._nodes), self._births) > self._settings.max_topics:  # births come back from the memory
             self._nodes, self._births = {}, 0
-        return self._nodes.get(name) or self._nodes.setdefault(name, Node(name))
+        return self._nodes.get(name) or self._nodes.setdefault(name, EdgeNode(name))
 
-    def _follow(self, node: Node, kind: str, payload: Any, news: News, arrival: int) -> None:
+    def _follow(self, node: EdgeNode, kind: str, payload: Any, news: News, arrival: int) -> None:
         """Keep track of who is online, and of whether messages were missed."""
         if kind == "NDEATH":
             session = _session(payload)
@@ -109,7 +109,7 @@ class Host:
             news.online[news.sender] = False
             node.online.discard(news.sender)
 
-    def _learn(self, node: Node, sender: str, payload: Any) -> None:
+    def _learn(self, node: EdgeNode, sender: str, payload: Any) -> None:
         birth = Birth()
         for metric in payload.metrics:
             name = metrics.text(metric.name)
@@ -118,13 +118,13 @@ class Host:
             birth.declared |= {path: metrics.declared(member) for path, member in metrics.members(name, metric)}
         self._keep(node, sender, birth)
 
-    def _keep(self, node: Node, sender: str, birth: Birth) -> None:
+    def _keep(self, node: EdgeNode, sender: str, birth: Birth) -> None:
         self._births += sender not in node.births
         node.births[sender] = birth
         saved = [self._memory.get(f"born/{node.name}"), list(birth.aliases.items()), birth.declared]
         self._memory.set(f"birth/{sender}", json.dumps(saved, separators=(",", ":")))
 
-    def _birth(self, node: Node, sender: str) -> Birth:
+    def _birth(self, node: EdgeNode, sender: str) -> Birth:
         """As heard, or as remembered from an earlier run unless the node was born again since."""
         if sender not in node.births:
             born, aliases, declared = json.loads(self._memory.get(f"birth/{sender}") or "[null,[],{}]")
@@ -133,7 +133,7 @@ class Host:
             self._births += 1
         return node.births[sender]
 
-    def _read_metrics(self, node: Node, payload: Any, news: News) -> None:
+    def _read_metrics(self, node: EdgeNode, payload: Any, news: News) -> None:
         birth = self._birth(node, news.sender)
         if birth.aliases and any(not one.name and one.alias not in birth.aliases for one in payload.metrics):
             # A birth was missed, and the aliases that are known may mean other metrics now.
@@ -153,7 +153,7 @@ class Host:
                 except Refusal as refusal:
                     news.refusals.append(refusal)
 
-    def _ask(self, node: Node, now: int) -> None:
+    def _ask(self, node: EdgeNode, now: int) -> None:
         if not self._settings.publish or 0 <= now - node.asked < node.pause:
             return
         node.pause = _FIRST_PAUSE if now - node.asked > 2 * _LAST_PAUSE else min(2 * node.pause, _LAST_PAUSE)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-from connectors.payloads import quality
 from connectors.payloads.dialects import UNIT_KEYS
-from connectors.payloads.items import about, labels_of, unlabelled
-from connectors.payloads.memory import Memory
+from connectors.payloads.objects import quality
+from connectors.payloads.objects.items import about, labels_of, unlabelled
+from connectors.payloads.parser_memory import ParserMemory
 from connectors.payloads.values import MAX_DEPTH, MAX_NAME, Refusal
 
 _PROBE_ID_KEYS = ("Id", "Address", "id", "address")
@@ -37,7 +37,7 @@ def bears_on_others(key: str) -> bool:
 class Walk:
     """One object that the device `sender` sent on `topic`. Raises Refusal if it is nested too deep."""
 
-    def __init__(self, fields: dict[str, Any], topic: str, sender: str, memory: Memory) -> None:
+    def __init__(self, fields: dict[str, Any], topic: str, sender: str, memory: ParserMemory) -> None:
         self.leaves: list[Leaf] = []
         self._topic, self._sender, self._memory = topic, sender, memory
         self._object(fields, "", "", False, 1)

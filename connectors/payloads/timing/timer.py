@@ -1,10 +1,10 @@
 """The time of each record: from its stamp where that can be believed, and never one that its series already has."""
 
 from connectors.payloads.batch import Unsealed
-from connectors.payloads.clock import TOLERANCE, is_date, read_stamp
 from connectors.payloads.formats import Record
-from connectors.payloads.memory import Memory
+from connectors.payloads.parser_memory import ParserMemory
 from connectors.payloads.streams import Run, Stream, Topic
+from connectors.payloads.timing.clock import TOLERANCE, is_date, read_stamp
 from connectors.payloads.values import Refusal
 from connectors.times import MINUTE, SECOND, format_duration
 
@@ -15,7 +15,7 @@ _STOPPED_AFTER = 3
 
 
 class Timer:
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: ParserMemory) -> None:
         self.notes: list[str] = []
         """A sentence for each device whose clock is off; the caller empties it."""
         self.host_clock_doubtful = False

@@ -7,7 +7,7 @@ _FOREIGN = ("topics", "unacknowledged/")
 """The transport's cursors."""
 
 
-class Memory:
+class ParserMemory:
     """Holds at most `size` entries; the one that has gone unused for longest makes room."""
 
     def __init__(self, cursors: Mapping[str, str], size: int) -> None:

@@ -1,0 +1,1 @@
+"""What JSON objects say about themselves: labels, times, quality and units."""

@@ -1,0 +1,1 @@
+"""When readings were taken."""
