@@ -162,3 +162,8 @@ def test_an_untimed_backlog_is_spread_over_the_outage_if_it_fits_the_device_s_be
         parser.feed("d", b'{"t":1}', back)
     times = parser.take("test").readings.time
     assert times.min() >= back if dropped else abs(times - sent[40:]).max() < MINUTE
+
+
+def test_a_burst_that_runs_a_little_into_the_future_keeps_its_stamps():
+    device, stamps = Device(), list(range(NOON - MINUTE, NOON + 10 * MINUTE, SECOND))
+    assert [device.says(stamp, NOON) for stamp in stamps] == stamps

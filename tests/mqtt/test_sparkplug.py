@@ -43,7 +43,7 @@ def test_an_edge_node_s_life_with_a_restart_of_the_daemon(port):
             f"{NODE}/supply": 23.5, "Zone 1/Temperature": 4.2, "trim": -3, "offset": -70_000, "balance": -5,
             "count": 4e9, "door": 1, "phase": "firing", "amps/0": -1, "amps/1": 2, "valves/0": 1, "valves/1": 0,
         }  # fmt: skip
-        assert sink.online == {f"{NODE}/*": True, KILN: True} and not source.health().events["sequence_gap"]
+        assert sink.online == {NODE: True, f"{NODE}/*": True, KILN: True} and not source.health().events["sequence_gap"]
         restarted = MemorySink()
         restarted.saved = sink.saved
         with source_running(port, restarted, name="restarted", topics=["spBv1.0/#"]) as second:
@@ -113,7 +113,10 @@ def test_the_late_death_of_an_earlier_session_is_ignored():
     daemon = Daemon()
     hears(daemon, "NBIRTH", 0, {"name": b"bdSeq", "long_value": 0})
     assert not hears(daemon, "NDEATH", None, {"name": b"bdSeq", "long_value": 255}).online
-    assert hears(daemon, "NDEATH", None, {"name": b"bdSeq", "long_value": 0}).online == {f"{NODE}/*": False}
+    assert hears(daemon, "NDEATH", None, {"name": b"bdSeq", "long_value": 0}).online == {
+        NODE: False,
+        f"{NODE}/*": False,
+    }
 
 
 def test_gaps_bring_ever_fewer_requests():

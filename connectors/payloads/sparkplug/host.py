@@ -93,7 +93,8 @@ class Host:
             session = _session(payload)
             # The broker may notice the end of an old connection only after the new one's birth.
             if None in (session, node.session) or not 0 < (node.session - session) % 256 <= _RECENT_SESSIONS:
-                news.online[node.name + GATEWAY], node.online, node.next_number = False, set(), None
+                news.online = dict.fromkeys((node.name, node.name + GATEWAY), False)
+                node.online, node.next_number = set(), None
             return
         if kind == "NBIRTH":
             node.session, node.births, node.online = _session(payload), {}, set()
@@ -102,9 +103,9 @@ class Host:
             self.gaps += node.next_number is not None
             self._ask(node, arrival)
         node.next_number = (payload.seq + 1) % 256
-        for sender in {node.name, news.sender} - node.online:
-            news.online[sender + GATEWAY * (sender == node.name)] = True
-            node.online.add(sender)
+        # A node is a gateway, and also a device whose word vouches for metrics that are sent only when they change.
+        news.online = dict.fromkeys({node.name, node.name + GATEWAY, news.sender} - node.online, True)
+        node.online.update(news.online)
         if kind == "DDEATH":
             news.online[news.sender] = False
             node.online.discard(news.sender)

@@ -82,13 +82,14 @@ class DeviceClock:
     def zoned(self, stamp: int, arrival: int, prompt: bool, patient: bool) -> int:
         """A full stamp is kept, unless the clock is plainly wrong.
 
-        A clock that is unset or ahead is overruled at once. Only a stray zero or future stamp from a clock that was
-        right is left for the store to refuse, as garbled; if `patient`, so is a minute of future ones.
+        A clock that is unset or ahead is overruled at once, but a stray stamp from one that was right is left for the
+        store to refuse as garbled. Future stamps stand for a minute if `patient`, or if a good clock runs over.
         An old stamp is history or a delayed feed, unless it ticks in real time for a minute, and is weeks behind,
         exactly a time zone behind, or from a `prompt` device.
         """
         skew = stamp - arrival
         impossible = stamp < EARLIEST_SET or skew > TOLERANCE
+        patient |= not self._strays and skew <= _QUARTER  # the store takes these
         if impossible and (stamp < EARLIEST_SET or not patient):
             steady = abs(skew - self.skew) <= _STEADY
             garbled = (stamp == 0 or skew > 0) and self._strays < _STRAYS and not (self._strays and steady)
