@@ -5,10 +5,11 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import polars as pl
 
 from connectors.tables.cells import TableError, quoted, some
-from connectors.tables.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
+from connectors.tables.limits import MAX_COLUMNS, MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 
 _STAMP = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d+)?$"
 _DAMAGED = "the workbook is damaged or incomplete"
@@ -41,6 +42,8 @@ def _find_sheet(names: list[str], wanted: str) -> str:
 
 def _as_written(text: pl.Series, exact: pl.Series) -> pl.Series:
     """Numbers with all their digits, and times without the spreadsheet's rounding errors and its day zero."""
+    if not text.count():
+        return text
     rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
     # A fourth decimal, since 1.234 could be taken for thousands.
     text = exact.cast(pl.String).zip_with(rounded, text).str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}0")
@@ -66,17 +69,25 @@ def _check_size(data: bytes) -> None:
             if sum(one.file_size for one in archive.infolist()) > MAX_WORKBOOK_BYTES:
                 raise TableError("too_large", f"more than the limit of {MAX_WORKBOOK_BYTES // 2**20} MiB, unpacked")
             for name in archive.namelist():
-                if _area(archive.read(name)) > MAX_SHEET_CELLS:
-                    raise TableError("too_large", f"a sheet spans more than the limit of {MAX_SHEET_CELLS:,} cells")
+                width, height = _extent(archive.read(name))
+                if width > MAX_COLUMNS or width * height > MAX_SHEET_CELLS:
+                    limit = f"{MAX_COLUMNS:,} columns or {MAX_SHEET_CELLS:,} cells"
+                    raise TableError("too_large", f"a sheet spans more than the limit of {limit}")
     except TableError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError):
         raise TableError("unreadable", _DAMAGED) from None
 
 
-def _area(xml: bytes) -> int:
-    """From A1 to the last row and the last column that have a cell with anything in it."""
-    tags = pl.Series([xml.decode("latin-1")]).str.extract_all(r' r="[A-Z]+[0-9]+"(?:[^>]*[^>/])?>')[0]
-    letters, digits = tags.str.extract_groups("([A-Z]+)([0-9]+)").struct.unnest()
-    columns = (sum((ord(c) - 64) * 26**at for at, c in enumerate(one[::-1][:5])) for one in letters.unique())
-    return max(columns, default=0) * int(digits.cast(pl.Float64).clip(0, 1e12).max() or 0)
+def _extent(xml: bytes) -> tuple[int, int]:
+    """The last column and the last row that have a cell with anything in it."""
+    rows = pl.Series([xml.decode("latin-1")]).str.split("row>")[0]
+    # A cell that does not say where it is follows the one before it, in the row that its `<row>` names.
+    placed = rows.str.count_matches(r"""\sr\s*=\s*["'][A-Za-z]""").cast(pl.Int64)
+    unplaced = int(np.max((rows.str.count_matches(r"[<:]c[\s>]") - placed).to_numpy(), initial=0))
+    place = r"""\sr\s*=\s*["'][A-Za-z]""" + ("*" if unplaced else "+") + r"""[0-9]+["'](?:[^>]*[^>/])?>"""
+    tags = rows.str.extract_all(place).explode().drop_nulls().str.to_uppercase()
+    letters, digits = tags.str.extract_groups("([A-Z]*)([0-9]+)").struct.unnest()
+    columns = (sum((ord(c) - 64) * 26**at for at, c in enumerate(one[::-1][:9])) for one in letters.unique())
+    height = max(np.max(digits.cast(pl.Float64).to_numpy(), initial=0), len(rows))
+    return max(columns, default=0) + unplaced, int(min(height, 1e12))

@@ -53,6 +53,18 @@ def test_records(tmp_path):
     assert read_frame(path)[0].rows() == [("a", 1.5), ("b", 2)]
 
 
+@pytest.mark.parametrize(
+    "rows", ["<row><c r='zzzz4'><v>1</v></c></row>", '<row r="1048576">' + "<c><v>1</v></c>" * 99 + "</row>"], ids=len
+)
+def test_a_far_cell_is_refused_however_it_is_written(read, rows):
+    target = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(workbook(Data=sheet(9, 1)))) as sound, zipfile.ZipFile(target, "w") as far:
+        for name in sound.namelist():
+            far.writestr(name, sound.read(name).replace(b"</sheetData>", f"{rows}</sheetData>".encode()))
+    with pytest.raises(InputError, match="spans more than the limit"):
+        read(target.getvalue())
+
+
 def test_what_is_no_sound_workbook_is_refused(read):
     far, archive = io.BytesIO(), io.BytesIO()
     with xlsxwriter.Workbook(far, {"in_memory": True}) as book:
