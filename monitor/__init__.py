@@ -5,7 +5,7 @@ from typing import Any
 
 _HOMES = {
     "backtest": "monitor.python_api.backtest",
-    "cluster": "monitor.batch.cluster",
+    "cluster": "monitor.python_api.cluster",
     "learn_graph": "monitor.python_api.graph",
 }
 __all__ = ["backtest", "cluster", "learn_graph"]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
@@ -51,6 +50,7 @@ def graph_of(
     show_notes: Callable[[Sequence[str]], None] = lambda notes: None,
 ) -> tuple[Graph, int | None]:
     """The graph, and its step in ms if that is known. `families` may have patterns for names."""
+    from monitor.batch.series_settings import configured
     from monitor.engine.settings import matches
     from monitor.grid.strays import only_series
     from monitor.grid.table import to_table
@@ -61,16 +61,8 @@ def graph_of(
         readings, notes = only_series(readings, kept)
         show_notes(notes)
     own = [settings.for_series(one.name) for one in readings.series]
-    series = tuple(
-        replace(one, kind=given.kind or one.kind, unit=given.unit or one.unit)
-        for one, given in zip(readings.series, own, strict=True)
-    )
-    low, high = np.array([given.range or (-np.inf, np.inf) for given in own]).reshape(-1, 2).T
-    possible = (readings.value >= low[readings.index]) & (readings.value <= high[readings.index])
     timed = not len(readings) or not 0 <= readings.time.min() < DAY  # rows without times are counted from the epoch
-    table = to_table(
-        replace(readings.take(possible), series=series), settings.step if timed else None, settings.timezone
-    )
+    table = to_table(configured(readings, settings), settings.step if timed else None, settings.timezone)
     show_notes(table.notes)
     clock, step = (table.clock, table.step) if timed else (None, settings.step)
     if clock is None and step:

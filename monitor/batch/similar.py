@@ -9,7 +9,7 @@ import numpy as np
 
 from connectors.errors import InputError
 from connectors.tables.cells import some
-from monitor.batch.records_features import without_season
+from monitor.batch.cluster.stretches import without_season
 from monitor.grid.table import Table
 from monitor.preprocess.features import increments, standardised
 from monitor.proximity.names import DISTANCES, Measure

@@ -1,7 +1,7 @@
 """`grangerd cluster`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
@@ -9,8 +9,8 @@ from typer import Option
 from connectors.errors import InputError
 from connectors.tables.settings import TableSettings
 from monitor.cli.options import Files, From, Scheduler, StoredConfig, To, pairs, progress, show_notes, table_options
-from monitor.clustering.settings import Binning, ClusterSettings, Method, RecordKind, with_options
-from monitor.web.formats import plural, printable
+from monitor.clustering.settings import Binning, ClusterSettings, Method, RecordKind, Scope, refuse_unused, with_options
+from monitor.web.formats import printable
 
 if TYPE_CHECKING:
     from monitor.clustering.records import Records
@@ -34,6 +34,7 @@ def cluster(
     clusters: Annotated[int | None, Option(metavar="N", help="Insist on this many clusters.")] = None,
     records: Annotated[RecordKind | None, Option(help="Make records out of readings or past alerts.")] = None,
     period: Annotated[str | None, Option(metavar="DURATION", help="Of a station-period. Default: 1d.")] = None,
+    per: Annotated[Scope | None, Option(help="What a reading or a period covers. Default: from the data.")] = None,
     features: Annotated[list[str] | None, Option(metavar="KIND", help=_FEATURES)] = None,
     metadata: Annotated[Path | None, Option(metavar="FILE", help="A table with a row per station.")] = None,
     sample: Annotated[int | None, Option(metavar="N", help="Learn from this many records; label all.")] = None,
@@ -50,7 +51,8 @@ def cluster(
 ) -> None:
     """Group a table's rows, or what the daemon has stored.
 
-    From the store, a record is a station, a period, a reading, a series or an alert.
+    Ask which stations behave alike (--records stations), which days were odd (periods), or which modes there are
+    (readings).
 
     Writes labels.csv, clusters.json and report.html. Cluster ids carry over from earlier results in the same folder.
 
@@ -63,26 +65,31 @@ def cluster(
         raise InputError("name the table to cluster, or give --config to cluster what the daemon has stored")
     if files and not out:
         raise InputError("give --out DIR for the results")
-    from monitor.batch.cluster import cluster_into
+    from monitor.batch.cluster.job import cluster_into
 
     with progress("Clustering") as update:
         if files:
             settings = with_options(ClusterSettings(), options, types)
+            refuse_unused(settings, options, stored=False, prefix="--")
             found, notes = _from_files(files, config, start, end, table, settings)
             show_notes(notes)
         else:
-            from monitor.batch.records_sources import stored_records
+            from monitor.batch.cluster.sources import stored_records
             from monitor.config import load_config
 
             assert config
             daemon = load_config(config)
             settings, scheduler = with_options(daemon.cluster, options, types), scheduler or daemon.scheduler
+            refuse_unused(settings, options, stored=True, prefix="--")
             found, out = stored_records(daemon, settings, start, end), out or daemon.state_dir / "clusters"
         assert out
-        summary = cluster_into(out, found, settings, truth, scheduler, update, files or ())
-    show_notes([f"set aside {name}: {why}" for name, why in summary["set_aside"].items() if why != "ignored"])
-    show_notes(summary["notes"])
-    _show(summary, out)
+        result = cluster_into(out, found, settings, truth, scheduler, update, files or ())
+    from monitor.batch.cluster.text import summary_lines
+
+    show_notes([f"set aside {name}: {why}" for name, why in result.set_aside.items() if why != "ignored"])
+    show_notes(result.notes)
+    for line in [*summary_lines(result), "", f"Report: {out / 'report.html'}"]:
+        typer.echo(printable(line))
 
 
 def _from_files(
@@ -93,41 +100,20 @@ def _from_files(
     table: TableSettings,
     settings: ClusterSettings,
 ) -> tuple["Records", list[str]]:
-    if settings.records:
-        from monitor.batch.records_sources import file_records
+    from monitor.batch.cluster.files import title_of
 
-        return file_records(files, config, start, end, table, settings)
+    if settings.records:
+        from monitor.batch.cluster.sources import given_records
+        from monitor.batch.inputs import load
+
+        inputs = load(files, config, start, end, table)
+        return given_records(inputs, settings, title_of(files)), inputs.notes
     from connectors.tables.read import read_frame
     from monitor.batch.inputs import as_configured
     from monitor.clustering.records import Records
     from monitor.config import load_config
 
-    if len(files) > 1 or start or end or settings.metadata:
-        raise InputError(
-            "several files, --from, --to and --metadata are for readings: add --records, or name one table"
-        )
+    if len(files) > 1 or start or end:
+        raise InputError("several files, --from and --to are for readings: add --records, or name one table")
     frame, notes = read_frame(files[0], as_configured(table, load_config(config) if config else None)(files[0]))
-    return Records(frame), notes
-
-
-def _show(summary: dict[str, Any], out: Path) -> None:
-    count, noise = plural(len(summary["clusters"]), "cluster"), summary["noise"]
-    lines = [
-        f"{count} among {plural(summary['records'], 'record')}, by {summary['method']}",
-        "",
-        "id    size  description",
-    ]
-    lines += [f"{one['id']:>2} {one['size']:>7,}  {one['description']}" for one in summary["clusters"]]
-    lines += [f"-1 {noise:>7,}  noise"] * bool(noise)
-    if moved := summary["moved"]:
-        lines += [
-            "",
-            f"{len(moved):,} moved:",
-            *(f"  {one['record']}: {one['from']} -> {one['to']}" for one in moved[:10]),
-        ]
-    if scores := summary["agreement"]:
-        from monitor.clustering.agreement import TITLES
-
-        lines += ["", *(f"{TITLES[name]:<20}{score:.3f}" for name, score in scores.items())]
-    for line in [*lines, "", f"Report: {out / 'report.html'}"]:
-        typer.echo(printable(line))
+    return Records(frame, source=title_of(files)), notes

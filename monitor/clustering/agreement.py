@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from monitor.clustering.attributes import Attribute, Category, Number
-from monitor.clustering.table import Labels
+from monitor.clustering.columns.attributes import Attribute, Category, Number
+from monitor.clustering.columns.table import Labels
 
 TITLES = {
     "nmi": "NMI",

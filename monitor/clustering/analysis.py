@@ -1,28 +1,44 @@
 """From records and settings to the finished clustering."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from difflib import get_close_matches
+from itertools import islice
 
 import numpy as np
 import polars as pl
 
 from connectors.errors import InputError
 from monitor.clustering.agreement import agreement, category_utility
-from monitor.clustering.attributes import IDENTIFIER, Attribute, Category, infer_attributes, plain, texts
-from monitor.clustering.clicot import Mapper
-from monitor.clustering.hierarchy import Hierarchy, fold
+from monitor.clustering.columns.attributes import (
+    IDENTIFIER,
+    Attribute,
+    Category,
+    infer_attributes,
+    numbers,
+    plain,
+    texts,
+)
+from monitor.clustering.columns.hierarchy import Hierarchy, fold
+from monitor.clustering.columns.preparation import is_prepared, prepare
+from monitor.clustering.columns.scales import Floats
+from monitor.clustering.columns.table import NOISE, Labels
 from monitor.clustering.identity import Previous, profile, stable_ids
-from monitor.clustering.preparation import prepare
+from monitor.clustering.mdl.clicot import Mapper
+from monitor.clustering.outliers import Oddity, odd_periods, odd_records
+from monitor.clustering.readings.modes import find_modes
+from monitor.clustering.readings.periods import as_described, from_usual, is_relative, measured_numbers
+from monitor.clustering.readings.stations import group_stations, group_traits
 from monitor.clustering.records import Records
-from monitor.clustering.result import Cluster, Clustering, Outlier
-from monitor.clustering.search import Found, find_clusters
+from monitor.clustering.result import Cluster, Clustering, Join, Outlier, names_of
+from monitor.clustering.search import Found, find_clusters, priced
 from monitor.clustering.settings import ClusterSettings
-from monitor.clustering.table import NOISE, Labels
 from monitor.clustering.traits import Portraits, sentence
 from monitor.preprocess.sampling import sample_rows
 
 _PORTRAYED = 5000
 _LISTED = 20
+_MOST_OUTLIERS = 100
 _FIRST_RUN = Previous({}, 0, None)
 
 
@@ -46,43 +62,72 @@ def analyse(
     hierarchies = {**records.hierarchies, **{_column(whole, a, "hierarchy"): b for a, b in hierarchies.items()}}
     columns = {**records.columns, **{_column(whole, a, "--type"): b for a, b in settings.columns.items()}}
     described = whole[:, [name not in ignored for name in whole.columns]]
-    frame = described[:, [name not in records.context for name in described.columns]]
+    frame = described[:, [name not in (*records.context, *records.checked) for name in described.columns]]
     if not frame.width:
         raise InputError("no column is left to cluster on")
 
-    prepared = prepare(frame, settings.model_copy(update={"columns": columns}), hierarchies, strata)
-    found = find_clusters(prepared.frame, prepared.settings, hierarchies, strata, run, progress)
-    sample = described[sample_rows(whole.height, _PORTRAYED)]
-    attributes, aside = found.attributes, found.aside | prepared.aside
-    if prepared.frame is not frame or records.context:
-        attributes = infer_attributes(sample, columns, hierarchies)[0]
+    settings = settings.model_copy(update={"columns": columns})
+    found, tree = _search(records, frame, settings, hierarchies, strata, run, progress)
+    shown = as_described(records, described)
+    sample = shown[sample_rows(whole.height, _PORTRAYED)]
+    attributes, aside = found.attributes, found.aside
+    if records.kind != "rows" or is_prepared(settings):
+        attributes = infer_attributes(
+            sample[:, [name not in records.checked for name in sample.columns]], columns, hierarchies
+        )[0]
+    if tree or records.kind == "periods":
+        attributes = [one for one in attributes if not (isinstance(one, Category) and one.of_blanks)]
     names = records.names if records.names is not None else _identifier(frame, aside)
 
     groups = [np.flatnonzero(found.labels == label) for label in range(found.labels.max() + 1)]
-    members = [described[rows[sample_rows(len(rows), _PORTRAYED)]] for rows in groups]
+    members = [shown[rows[sample_rows(len(rows), _PORTRAYED)]] for rows in groups]
     used = sorted({one.name for one in attributes})
     profiles = [profile(some[used]) for some in members]
     spans = {
-        one.name: float(np.ptp(one.drop_nulls().to_numpy())) for one in sample if one.dtype.is_numeric() and one.count()
+        one.name: float(np.ptp(numbers(one.drop_nulls()))) for one in sample if one.dtype.is_numeric() and one.count()
     }
     previous = previous or _FIRST_RUN
     ids, moved = stable_ids(found.labels, names, profiles, spans, previous)
     labels = np.array([*ids, NOISE])[found.labels]
 
-    portraits, clusters = Portraits(attributes, sample), []
+    switches = [name for name in records.switches if name in frame.columns]
+    portraits, clusters = (
+        Portraits(attributes, sample, switches, measured_numbers(records, shown) * is_relative(records)),
+        [],
+    )
     for id, rows, some, typical in zip(ids, groups, members, profiles, strict=True):
         traits = portraits.traits(some)
-        clusters.append(Cluster(id, len(rows), sentence(traits), _names(names, rows[:_LISTED]), traits, typical))
+        if tree:
+            traits = [*group_traits(_measured(records, frame), records.movements, labels == id), *traits]
+        clusters.append(
+            Cluster(
+                id,
+                len(rows),
+                sentence(traits, switches, records.context),
+                names_of(names, rows[:_LISTED]),
+                traits,
+                typical,
+            )
+        )
     scores = {}
+    aside |= {name: f"always {frame[name].drop_nulls()[0]}" for name in switches if aside.get(name) == "constant"}
     if truth:
-        scores = agreement(labels, whole[truth]) | {"category_utility": category_utility(labels, described, attributes)}
+        scores = agreement(labels, whole[truth]) | {"category_utility": category_utility(labels, shown, attributes)}
+    per_value = found.bits / np.maximum(sum(column.is_not_null().to_numpy() for column in frame), 1)
+    bits = found.bits if records.kind == "rows" else per_value
+    if records.kind == "periods":
+        odd = odd_periods(records, described, found.labels)
+    else:
+        odd = odd_records(frame, [one for one in attributes if one.name in frame.columns], found.labels, per_value)
     return Clustering(
+        kind=records.kind,
         labels=labels,
-        bits=found.bits,
+        bits=bits,
         names=names,
         method=found.method,
         clusters=clusters,
-        outliers=_outliers(found, labels, names, described, portraits, members),
+        outliers=_outliers(odd, records, names, labels, bits),
+        tree=tree,
         moved=moved.select("record", "from", "to").to_dicts(),
         next_id=max(previous.next_id, max(ids) + 1),
         lengths=found.lengths,
@@ -91,6 +136,38 @@ def analyse(
         agreement=scores,
         notes=[*records.notes, *_notes(found, settings, hierarchies, attributes)],
     )
+
+
+def _search(
+    records: Records,
+    frame: pl.DataFrame,
+    settings: ClusterSettings,
+    hierarchies: Mapping[str, Hierarchy],
+    strata: pl.Series | None,
+    run: Mapper,
+    progress: Callable[[float], None],
+) -> tuple[Found, list[Join]]:
+    """Stations, periods and readings have searches of their own, unless a setting asks for the one for tables."""
+    if records.kind == "periods":
+        frame = from_usual(records, frame, scaled=True)
+    as_table = settings.method != "auto" or is_prepared(settings) or settings.sample or settings.stratify
+    as_table = as_table or any(name in records.measured for name in settings.columns.keys() - records.columns.keys())
+    measured = _measured(records, frame)
+    if records.movements and measured.width and not as_table:
+        labels, tree = group_stations(measured, records.movements, settings.clusters)
+        return priced(frame, labels, "tree", settings, hierarchies), tree
+    if records.kind in ("periods", "readings") and measured.width and not as_table:
+        straight = measured[:, [name not in records.columns for name in measured.columns]]
+        switches = [name for name in records.switches if name in straight.columns]
+        labels = find_modes(straight if straight.width else measured, switches, records.stations, settings.clusters)
+        return priced(frame, labels, "modes", settings, hierarchies), []
+    prepared = prepare(frame, settings, hierarchies, strata)
+    found = find_clusters(prepared.frame, prepared.settings, hierarchies, strata, run, progress)
+    return replace(found, aside=found.aside | prepared.aside), []
+
+
+def _measured(records: Records, frame: pl.DataFrame) -> pl.DataFrame:
+    return frame[:, [name in records.measured for name in frame.columns]]
 
 
 def _column(frame: pl.DataFrame, name: str, asker: str) -> str:
@@ -110,27 +187,34 @@ def _identifier(frame: pl.DataFrame, aside: Mapping[str, str]) -> pl.Series | No
     return None
 
 
-def _names(names: pl.Series | None, rows: Labels) -> list[str]:
-    return [f"row {row + 1}" for row in rows] if names is None else names[rows].to_list()
-
-
 def _outliers(
-    found: Found,
-    labels: Labels,
-    names: pl.Series | None,
-    frame: pl.DataFrame,
-    portraits: Portraits,
-    members: list[pl.DataFrame],
+    odd: Iterable[Oddity], records: Records, names: pl.Series | None, labels: Labels, bits: Floats
 ) -> list[Outlier]:
-    """The costliest records: a twentieth of them at most."""
-    count = min(_LISTED, -(-len(labels) // 20)) if np.ptp(found.bits) > 1e-6 else 0
-    rows = np.argsort(-np.round(found.bits, 6), kind="stable")[:count]
-    peers = {label: portraits.schema.encode(members[label]) for label in set(found.labels[rows]) - {NOISE}}
+    """Each odd record once, by its oddest column."""
+    oddest: dict[int, Oddity] = {}
+    for one in sorted(odd, key=lambda one: (-round(one.excess, 6), one.row)):
+        oddest.setdefault(one.row, one)
     outliers = []
-    for row, name in zip(rows.tolist(), _names(names, rows), strict=True):
-        column = portraits.oddest(frame.slice(row, 1), peers.get(found.labels[row], portraits.whole))
-        reason = f"{column} {plain(frame[row, column])}" if column else ""
-        outliers.append(Outlier(name, int(labels[row]), round(float(found.bits[row]), 1), reason))
+    for row, one in islice(oddest.items(), _MOST_OUTLIERS):
+        value, usual = (
+            cell if isinstance(cell, str) else float(cell) for cell in (records.frame[row, one.column], one.usual)
+        )
+        title = name = names_of(names, np.array([row]))[0]
+        if records.spans and records.stations is not None:
+            title = f"{records.stations[row]} {records.spans.text(records.spans.clock[row])}".strip()
+        outliers.append(
+            Outlier(
+                record=name,
+                title=title,
+                cluster=int(labels[row]),
+                bits=round(float(bits[row]), 1),
+                reason=f"{one.column} {plain(value)}, usually {plain(usual)}",
+                column=one.column,
+                value=value,
+                usual=usual,
+                row=row,
+            )
+        )
     return outliers
 
 
@@ -143,7 +227,8 @@ def _notes(
     elif not found.attributes:
         notes.append("no column tells the records apart, so they are one cluster")
     elif count == 1 and not settings.clusters:
-        notes.append("no grouping describes the records more briefly than one cluster; --clusters N forces one")
+        why = "no grouping describes the records more briefly" if found.lengths else "no clear gap parts the records"
+        notes.append(f"{why}, so they are one cluster; --clusters N forces a grouping")
     if found.factor:
         notes.append(f"{found.factor} shifts the numbers alike in every cluster, so it does not split them")
     if found.learned_from < len(found.labels):

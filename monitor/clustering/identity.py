@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from monitor.clustering.table import NOISE, Labels
+from monitor.clustering.columns.table import NOISE, Labels
 
 Profile = Mapping[str, float | str]
 """A cluster's median in each column of numbers, and the texts that most of its members share."""

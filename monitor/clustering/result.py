@@ -7,11 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from monitor.clustering.attributes import Attribute
+from monitor.clustering.columns.attributes import Attribute
+from monitor.clustering.columns.scales import Floats
+from monitor.clustering.columns.table import NOISE, Labels
 from monitor.clustering.identity import Profile
-from monitor.clustering.scales import Floats
-from monitor.clustering.table import NOISE, Labels
 from monitor.clustering.traits import Trait
+
+_NAMED_NOISE = 1000
+
+
+def names_of(names: pl.Series | None, rows: Labels) -> list[str]:
+    return [f"row {row + 1}" for row in rows] if names is None else names[rows].to_list()
 
 
 @dataclass(frozen=True)
@@ -28,22 +34,45 @@ class Cluster:
 @dataclass(frozen=True)
 class Outlier:
     record: str
+    title: str
+    """Its name for people, in local time."""
     cluster: int
     bits: float
     reason: str
+    """Such as `temperature mean 46.1, usually 21.3`."""
+    column: str
+    value: float | str
+    usual: float | str
+    row: int
+    """The record's position, from 0."""
 
 
 @dataclass(frozen=True)
+class Join:
+    """A fork of the tree. Of `n` records, 0 to `n - 1` are the records, and `n + i` is what join `i` made."""
+
+    left: int
+    right: int
+    distance: float | None
+    """The mean between the two sides. None if they measure nothing in common."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Clustering:
+    kind: str
+    """What one record is."""
     labels: Labels
     """Each record's cluster id, in the records' order; -1 is noise."""
     bits: Floats
-    """What each record costs to code."""
+    """What each record costs to code; for records made from readings, for each value that it has."""
     names: pl.Series | None
     method: str
     clusters: list[Cluster]
     """The largest first."""
     outliers: list[Outlier]
+    """The oddest first."""
+    tree: list[Join]
+    """Of stations."""
     moved: list[dict[str, Any]]
     next_id: int
     lengths: Mapping[str, float]
@@ -57,17 +86,32 @@ class Clustering:
         return int(np.count_nonzero(self.labels == NOISE))
 
     @property
+    def noise_members(self) -> list[str]:
+        return names_of(self.names, np.flatnonzero(self.labels == NOISE)[:_NAMED_NOISE])
+
+    @property
+    def headline(self) -> str:
+        count, records = len(self.clusters), "records" if self.kind == "rows" else self.kind
+        if len(self.labels) == 1 and records != "series":
+            records = records[:-1]
+        clusters = ("mode" if self.kind == "readings" else "cluster") + "s" * (count > 1)
+        return f"{count} {clusters} among {len(self.labels):,} {records}"
+
+    @property
     def types(self) -> dict[str, str]:
         return {one.name: one.type for one in reversed(self.attributes)}
 
     def as_json(self) -> dict[str, Any]:
         return {
+            "kind": self.kind,
             "method": self.method,
             "records": len(self.labels),
             "noise": self.noise,
+            "noise_members": self.noise_members,
             "clusters": [asdict(one) for one in self.clusters],
             "moved": self.moved,
             "outliers": [asdict(one) for one in self.outliers],
+            "tree": [asdict(one) for one in self.tree],
             "bits_per_record": {method: round(bits, 3) for method, bits in self.lengths.items()},
             "attributes": dict(sorted(self.types.items())),
             "set_aside": dict(self.set_aside),

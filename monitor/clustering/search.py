@@ -9,17 +9,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from connectors.errors import InputError
-from monitor.clustering.attributes import Attribute, infer_attributes
-from monitor.clustering.clicot import Mapper, clicot
-from monitor.clustering.coding import Coding, blend, cheapest, renumber
-from monitor.clustering.factors import without_factor
-from monitor.clustering.hierarchy import Hierarchy
-from monitor.clustering.methods import Candidate, candidates
-from monitor.clustering.neighbours import nearest, numbers_only
-from monitor.clustering.scales import Floats
+from monitor.clustering.columns.attributes import Attribute, Category, infer_attributes
+from monitor.clustering.columns.hierarchy import Hierarchy
+from monitor.clustering.columns.scales import Floats
+from monitor.clustering.columns.table import NOISE, Labels, Schema, Table
+from monitor.clustering.mdl.clicot import Mapper, clicot
+from monitor.clustering.mdl.coding import Coding, blend, cheapest, renumber
+from monitor.clustering.mdl.factors import without_factor
+from monitor.clustering.mdl.methods import Candidate, candidates
+from monitor.clustering.mdl.neighbours import nearest, numbers_only
+from monitor.clustering.mdl.starts import choose_coding
 from monitor.clustering.settings import ClusterSettings, Method
-from monitor.clustering.starts import choose_coding
-from monitor.clustering.table import NOISE, Labels, Schema, Table
 from monitor.preprocess.sampling import sample_rows
 
 MAX_COLUMNS = 200
@@ -35,7 +35,7 @@ class Found:
     """The largest cluster is 0."""
     bits: Floats
     """What each record costs."""
-    method: Method
+    method: str
     lengths: Mapping[str, float]
     """Bits per sampled record, for each method tried and for no clusters at all."""
     learned_from: int
@@ -91,6 +91,27 @@ def find_clusters(
         _add_rare_clusters(frame, schema, coding, labels, bits)
     factor = schema.categories[schema.factor[0]].name if schema.factor else None
     return Found(_by_size(labels), bits, chosen.method, lengths, len(table), attributes, aside, factor)
+
+
+def priced(
+    frame: pl.DataFrame, labels: Labels, method: str, settings: ClusterSettings, hierarchies: Mapping[str, Hierarchy]
+) -> Found:
+    """Clusters that were found in another way, with what each record costs in its own."""
+    labels, rows = _by_size(labels), sample_rows(frame.height, _SAMPLE)
+    attributes, aside = infer_attributes(
+        frame[sample_rows(frame.height, _NARROW_SAMPLE)], settings.columns, hierarchies
+    )
+    bits = np.zeros(frame.height)
+    # That a station lacks a sensor says nothing of its readings.
+    if coded := [one for one in attributes if not (isinstance(one, Category) and one.of_blanks)][:MAX_COLUMNS]:
+        schema = Schema.of(coded)
+        coding = Coding(table := schema.encode(frame[rows]))
+        clusters, _ = coding.fit_labels(table, renumber(labels[rows]))
+        for at in range(0, frame.height, _CHUNK):
+            some = schema.encode(frame.slice(at, _CHUNK))
+            costs = coding.all_costs(some, clusters, coding.records)
+            bits[at : at + _CHUNK] = (blend(costs)[0] + some.precision_cost) / np.log(2)
+    return Found(labels, bits, method, {}, frame.height, attributes, aside)
 
 
 def _content_order(table: Table) -> NDArray[np.intp]:

@@ -1,16 +1,18 @@
 """The `[cluster]` settings."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 from pydantic import Field
 
+from connectors.errors import InputError
 from connectors.settings import ConfigPath, Duration, Settings
 from monitor.validation import checked, overlaid
 
 Method = Literal["auto", "clicot", "mdbscan", "itgc"]
 AttributeType = Literal["nominal", "ordinal", "interval", "ratio", "asymmetric", "cyclical"]
 RecordKind = Literal["stations", "periods", "readings", "series", "alerts"]
+Scope = Literal["station", "network"]
 Feature = Literal["aggregates", "seasonal", "fourier", "wavelet"]
 Binning = Literal["width", "frequency", "kmeans", "supervised"]
 
@@ -34,6 +36,8 @@ class ClusterSettings(Settings):
 
     records: RecordKind | None = None
     """What one record is. None: a file's rows; from the store, stations if there are several alike, else series."""
+    per: Scope | None = None
+    """What a reading or a period covers. None: a station, but the network for readings of unlike stations."""
     window: Duration | None = None
     """How far back from the newest reading the store is read. None: 30 days, or less if readings come fast."""
     period: Duration = 86_400_000
@@ -58,12 +62,30 @@ class ClusterSettings(Settings):
     drop_redundant: bool = False
 
 
+def refuse_unused(settings: ClusterSettings, given: Collection[str], stored: bool, prefix: str = "") -> None:
+    """Refuse those of the `given` options that these records would ignore. `prefix` starts an option's name."""
+    kind = settings.records or ("stations" if stored else None)
+    needs = {
+        "period": (kind == "periods", "records periods"),
+        "per": (kind in ("periods", "readings"), "records periods or readings"),
+        "features": (kind not in (None, "alerts"), "records made from readings"),
+        "metadata": (kind, "records"),
+        "window": (kind, "records"),
+        "bins": (settings.discretise, "discretise"),
+    }
+    for name in given:
+        if name in needs and not needs[name][0]:
+            raise InputError(f"{prefix}{name} needs {prefix}{needs[name][1]}")
+
+
 def with_options(settings: ClusterSettings, options: Mapping[str, Any], types: Mapping[str, str]) -> ClusterSettings:
     """`settings` with `options` laid over them. `types` holds texts such as `cyclical:360` and `ordinal:low,high`."""
-    columns = dict(settings.columns)
+    columns = {}
     for name, text in types.items():
         type, _, detail = text.partition(":")
         order = [word.strip() for word in detail.split(",")]
         details = {} if not detail else {"order": order} if type == "ordinal" else {"period": detail}
         columns[name] = checked(ColumnSettings, {"type": type, **details}, f"column {name!r}: ")
-    return overlaid(settings, {"columns": columns, **options})
+    lists = {name: [one] for name in ("ignore", "features") if isinstance(one := options.get(name), str)}
+    chosen = overlaid(settings, {**options, **lists})
+    return overlaid(chosen, {"columns": chosen.columns | columns})

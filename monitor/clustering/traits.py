@@ -1,17 +1,19 @@
-"""Saying what sets each cluster apart, and what is odd about an outlier, in the table's own columns."""
+"""Saying what sets each cluster apart, in the table's own columns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
 
-from monitor.clustering.attributes import Attribute, Category, Number, plain
-from monitor.clustering.scales import Floats
-from monitor.clustering.table import Schema, Table
+from monitor.clustering.columns.attributes import Attribute, Category, Number, plain
+from monitor.clustering.columns.scales import Floats
+from monitor.clustering.columns.table import Schema, Table
 
 _LEAST_BITS = 0.1
 _IN_A_SENTENCE = 4
+_FIXED = 0.9
 
 
 @dataclass(frozen=True)
@@ -28,17 +30,32 @@ class Trait:
 class Portraits:
     """Compares groups of records with a sample of the whole table."""
 
-    def __init__(self, attributes: Sequence[Attribute], sample: pl.DataFrame) -> None:
+    def __init__(
+        self,
+        attributes: Sequence[Attribute],
+        sample: pl.DataFrame,
+        switches: Collection[str] = (),
+        relative: Collection[str] = (),
+    ) -> None:
+        """`relative` names the columns that hold differences from a station's usual value."""
+        self.switches, self.relative = switches, relative
         self.schema = Schema.of(attributes)
         self.sample, self.whole = sample, self.schema.encode(sample)
 
     def traits(self, members: pl.DataFrame) -> list[Trait]:
-        """The attributes and concepts that are specific to `members`, those that save most first."""
+        """The attributes and concepts that are specific to `members`, those that save most first.
+
+        Before all come the switches that nearly all members have in one position.
+        """
         table = self.schema.encode(members)
         found = [self._number(j, number, table, members) for j, number in enumerate(self.schema.numbers)]
         found += [self._concept(j, category, table) for j, category in enumerate(self.schema.categories)]
         least = max(_LEAST_BITS, min(np.log2(len(table) + 1) / len(table), 0.5))
-        return sorted((one for one in found if one and one.bits > least), key=lambda one: -round(one.bits, 6))
+        fixed = {
+            name for name in self.switches if members[name].unique_counts().to_numpy().max() >= _FIXED * len(members)
+        }
+        telling = [one for one in found if one and one.bits > (_LEAST_BITS / 2 if one.column in fixed else least)]
+        return sorted(telling, key=lambda one: (one.column not in fixed, -round(one.bits, 6)))
 
     def _number(self, j: int, number: Number, table: Table, members: pl.DataFrame) -> Trait | None:
         if not table.seen[:, j].any() or not self.whole.seen[:, j].any():
@@ -46,7 +63,9 @@ class Portraits:
         (mean, variance), (usual, spread) = _moments(table, j), _moments(self.whole, j)
         variance += spread / (table.seen[:, j].sum() + 1) ** 2  # a few records say little about a spread
         nats = (np.log(spread / variance) + (variance + (mean - usual) ** 2) / spread - 1) / 2
-        return Trait(number.name, _range(number, members), _range(number, self.sample), float(nats / np.log(2)))
+        signed = number.name in self.relative
+        text = _range(number, members, signed) + " from usual" * signed
+        return Trait(number.name, text, _range(number, self.sample, signed), float(nats / np.log(2)))
 
     def _concept(self, j: int, category: Category, table: Table) -> Trait | None:
         path, forest = self.schema.forest.paths[j], self.schema.forest
@@ -58,23 +77,16 @@ class Portraits:
         # Of concepts that say the same, the narrowest, which is numbered last.
         node = int(np.lexsort((-np.arange(len(bits)), -np.round(bits, 9)))[0])
         name = forest.names[int(np.flatnonzero(forest.attribute == j)[node])]
+        name += " from usual" * (category.name in self.relative)
         return Trait(category.name, f"{name} ({own[node]:.0%})", f"{usual[node]:.0%}", float(bits[node]))
 
-    def oddest(self, record: pl.DataFrame, peers: Table) -> str:
-        """The column in which one record is most unlike its peers."""
-        one, surprise = self.schema.encode(record), {"": 0.0}
-        for j, number in enumerate(self.schema.numbers):
-            if one.seen[0, j] and peers.seen[:, j].any():
-                mean, variance = _moments(peers, j)
-                surprise[number.name] = (one.x[0, j] - mean) ** 2 / variance / 2
-        for j, category in enumerate(self.schema.categories):
-            if one.codes[0, j] >= 0 and not category.of_blanks:
-                surprise[category.name] = -np.log((peers.codes[:, j] == one.codes[0, j]).mean() + 0.5 / len(peers))
-        return max(surprise, key=surprise.__getitem__)
 
-
-def sentence(traits: Sequence[Trait]) -> str:
-    return "; ".join(f"{one.column} {one.text}" for one in traits[:_IN_A_SENTENCE]) or "like the table as a whole"
+def sentence(traits: Sequence[Trait], switches: Collection[str], context: Collection[str]) -> str:
+    """The switches that lead `traits`, a few more, and any of the `context`, such as the weekday, that says much."""
+    leading = len(list(takewhile(lambda one: one.column in switches, traits)))
+    count = max(_IN_A_SENTENCE, min(leading, 2 * _IN_A_SENTENCE) + 2)
+    shown = [one for at, one in enumerate(traits) if at < count or (one.column in context and one.bits > 0.4)]
+    return "; ".join(f"{one.column} {one.text}" for one in shown) or "like the table as a whole"
 
 
 def _moments(table: Table, j: int) -> tuple[float, float]:
@@ -88,8 +100,10 @@ def _shares(table: Table, j: int) -> Floats:
     return counts @ path / max(counts.sum(), 1)
 
 
-def _range(number: Number, frame: pl.DataFrame) -> str:
+def _range(number: Number, frame: pl.DataFrame, signed: bool) -> str:
     """Where the middle 80% lie."""
     ends = np.nanquantile(number.values(frame), (0.1, 0.9), method="nearest")
-    low, high = (plain(float(end % number.period if number.period else end)) for end in ends)
+    low, high = (
+        "+" * bool(signed and end > 0) + plain(float(end % number.period if number.period else end)) for end in ends
+    )
     return low if low == high else f"{low} to {high}"

@@ -70,7 +70,7 @@ class Reclusterer:
 
 if __name__ == "__main__":
     os.nice(19)
-    from monitor.batch.cluster import recluster
+    from monitor.batch.cluster.job import recluster
 
     try:
         recluster(pickle.load(sys.stdin.buffer))

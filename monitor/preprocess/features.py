@@ -45,6 +45,20 @@ def haar_details(stretches: Floats, levels: int) -> list[Floats]:
     return sizes
 
 
+def against_pattern(stretches: Floats) -> tuple[Floats, Floats]:
+    """The stretches with their gaps filled from their usual course, and how far each strays from that course.
+
+    Without the filling, a day that lacks its night would look warm.
+    """
+    centred = np.ma.masked_invalid(stretches - mean(stretches)[:, None])
+    seen = (~np.ma.getmaskarray(centred)).sum(axis=1)
+    full = centred[seen >= np.median(seen[seen > 0])] if seen.any() else centred
+    pattern = np.ma.median(full, axis=0).filled(np.nan)
+    pattern[2 * full.count(axis=0) <= len(full)] = np.nan
+    level = mean(stretches - pattern)[:, None]
+    return np.where(np.isnan(stretches), level + pattern, stretches), deviation(stretches - pattern)
+
+
 def standardised(stretches: Floats) -> Floats:
     """z-scores. A constant stretch gives zeros."""
     spread = deviation(stretches)

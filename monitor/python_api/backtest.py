@@ -115,7 +115,7 @@ def backtest(
     if out:
         write_outputs(result, Path(out), given.files, inputs.settings, inputs.notes)
     times = None if given.rows is None else given.row_times()
-    return BacktestResult(**fields_of(result) | {"notes": inputs.notes}, _caller=given.caller, _row_times=times)
+    return BacktestResult(**fields_of(result), notes=inputs.notes, _caller=given.caller, _row_times=times)
 
 
 def _steps(train: int | str | timedelta | None, inputs: Inputs) -> int | None:

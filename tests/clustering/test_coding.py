@@ -5,14 +5,15 @@ from itertools import product
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import gammaln
 from scipy.stats import multivariate_normal
 
-from monitor.clustering.attributes import infer_attributes
-from monitor.clustering.coding import Coding, blend
-from monitor.clustering.concepts import fit_shares
-from monitor.clustering.hierarchy import parse_hierarchies
-from monitor.clustering.neighbours import nearest
-from monitor.clustering.table import Schema
+from monitor.clustering.columns.attributes import infer_attributes
+from monitor.clustering.columns.hierarchy import parse_hierarchies
+from monitor.clustering.columns.table import Schema
+from monitor.clustering.mdl.coding import Coding, blend
+from monitor.clustering.mdl.concepts import _dirichlet_shares, _log_rising, fit_shares
+from monitor.clustering.mdl.neighbours import nearest
 from tests.clustering.tables import COLOURS, colours, mixed, with_blanks
 
 
@@ -61,6 +62,16 @@ def test_only_the_concept_that_differs_is_specific():
     assert share["green"] > 0.99
     assert share["lime"] == pytest.approx(background[forest.names.index("lime")])
     assert price[0] == pytest.approx(np.log(counts.max()) / 2 + 1)
+
+
+def test_the_dirichlet_code_is_a_distribution_over_all_sequences():
+    table = encode(pl.DataFrame({"a": list("xxxxxxyyyz") * 5}))
+    background = Coding(table).shares
+    counts = np.array([np.bincount(values, minlength=3) for values in product(range(3), repeat=6)], float)
+    shares, price = _dirichlet_shares(table.schema.forest, background, counts)
+    assert np.allclose(shares.sum(axis=1), 1)
+    assert 0.33 < np.exp((counts * np.log(shares)).sum(axis=1) - price).sum() <= 2 / 3
+    assert np.allclose(_log_rising(np.array(0.01), counts), gammaln(0.01 + counts) - gammaln(0.01), atol=1e-3)
 
 
 def test_neighbours_follow_the_hierarchy_distance():

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import monitor
 from connectors.errors import InputError
 from monitor.clustering.agreement import agreement
-from monitor.clustering.hierarchy import nested_columns, parse_hierarchies, path_hierarchy
+from monitor.clustering.columns.hierarchy import nested_columns, parse_hierarchies, path_hierarchy
 from monitor.preprocess.columns import discretise
 from monitor.preprocess.sampling import sample_rows
 from tests.clustering.tables import mixed, nmi
@@ -51,6 +51,15 @@ def test_types_are_inferred_and_useless_columns_set_aside():
         "fahrenheit": "a copy of celsius",
     }
     assert found.clusters[0].members[0] == "M-0"
+
+
+@pytest.mark.parametrize("filler", [np.nan, 0.0])
+@pytest.mark.parametrize("seed", range(3))
+def test_mostly_blank_or_zero_columns_are_no_copies_of_unrelated_ones(seed, filler):
+    values = np.random.default_rng(seed).normal(size=(500, 4))
+    values[50:, 1:] = filler
+    values[:, 3] = values[:, 2] * 10
+    assert list(monitor.cluster(values, method="clicot").set_aside.values()) == ["a copy of 2"]
 
 
 def test_types_can_be_overridden():

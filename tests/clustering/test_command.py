@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from connectors.errors import InputError
-from monitor.batch.cluster import cluster_into
+from monitor.batch.cluster.job import cluster_into
 from monitor.clustering.records import Records
 from monitor.clustering.settings import ClusterSettings
 from tests.clustering.tables import colours, mixed, nmi

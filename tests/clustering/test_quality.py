@@ -28,6 +28,7 @@ def test_no_structure_gives_one_cluster(kind, n):
     assert len(found.clusters) == 1
     assert found.noise <= 0.05 * n
     assert "one cluster" in found.notes[0]
+    assert len(found.outliers) <= (0.02 * n if kind == "heavy tails" else 1)
 
 
 @pytest.mark.parametrize("n", [90, 700, 30_000])
@@ -81,6 +82,41 @@ def test_a_few_records_with_many_numbers():
     assert nmi(group, monitor.cluster(frame).labels) == pytest.approx(1)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_narrow_gap_parts_two_wide_groups(seed):
+    random = np.random.default_rng(seed)
+    group = random.integers(0, 2, 1000)
+    along = np.abs(group - random.random(1000) ** 0.7)  # each is densest at the end where the other is thinnest
+    across = (2 * group - 1) * (0.07 + random.random(1000) ** 1.2)
+    assert nmi(group, monitor.cluster(np.c_[across, along]).labels) > 0.95
+
+
+def test_many_small_classes_are_told_apart_by_many_weak_categories():
+    random = np.random.default_rng(0)
+    group, odds = np.arange(180) % 15, random.beta(0.4, 0.4, (30, 15))
+    found = monitor.cluster(
+        {f"c{i}": np.where(random.random(180) < one[group], "y", "n") for i, one in enumerate(odds)}
+    )
+    assert len(found.clusters) >= 14 and nmi(group, found.labels) > 0.95
+
+
+def test_a_value_that_does_not_fit_the_others_of_its_record_is_an_outlier():
+    random = np.random.default_rng(0)
+    load = random.normal(50, 10, 1500)
+    load[7] = 60
+    current = np.where(np.arange(1500) == 7, 80, 2 * load + random.normal(0, 1, 1500))
+    (odd,) = monitor.cluster({"load": load, "current": current}).outliers
+    assert odd.row == 7 and odd.usual == pytest.approx({"load": 40, "current": 120}[odd.column], rel=0.05)
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_value_is_too_large():
+    frame, group = mixed(200)
+    frame[5, "temperature"], frame[6, "temperature"], frame[9, "load"] = 1.7e308, -1.7e308, -1e200
+    found = monitor.cluster(frame)
+    assert nmi(group, found.labels) > 0.85 and {one.row for one in found.outliers} == {5, 6, 9}
+
+
 def test_a_group_too_rare_for_the_sample_is_found():
     frame, group = blobs([[0] * 6] * 500 + [[5] * 6] * 500 + [[20, -20, 0, 9, 0, 0]], n=60_000)
     labels = monitor.cluster(frame).labels
@@ -131,8 +167,9 @@ def test_glitches_are_the_outliers_and_harm_nothing():
     frame, group = mixed()
     frame[5, "temperature"], frame[9, "load"] = -3e6, 1e30
     found = monitor.cluster(frame)
+    assert next(one for one in found.outliers if one.row == 9).usual < 15
     assert nmi(group, found.labels) > 0.9
-    assert {(one.record, one.reason) for one in found.outliers[:2]} == {
+    assert {(one.record, one.reason.split(", usually ")[0]) for one in found.outliers} == {
         ("row 6", "temperature -3000000"),
         ("row 10", "load 1e+30"),
     }

@@ -108,6 +108,37 @@ def test_a_graph_as_frames_and_in_a_notebook(convert):
         graph.to_frame("nodes")
 
 
+def test_clusters_of_rows_keep_the_index_and_name_members_by_it():
+    values = np.random.default_rng(0).normal(np.arange(60) % 2 * 20, 1)
+    values[5] = 900
+    series = pd.Series(values, [f"m{i}" for i in range(60)], name="load")
+    found = monitor.cluster(series)
+    assert found.to_frame().index.equals(series.index)
+    assert list(found.to_frame()["cluster"]) == list(found.labels)
+    assert found.to_frame("clusters")["members"][0][:2] == ["m0", "m2"]
+    assert found.to_frame("outliers").loc[0, ["record", "value"]].tolist() == ["m5", 900]
+    assert found.as_json()["noise_members"] == ["m5"]
+
+
+def test_every_row_of_readings_gets_the_cluster_of_its_record():
+    wide = rooms("Europe/Berlin").head(1000).add_suffix("/temperature")
+    wide.loc[wide.index.day_of_week >= 5, "attic/temperature"] += 50
+    wide["attic/heater"] = (wide.index.hour < 6) * 1.0
+    modes = monitor.cluster(wide[["attic/heater"]], records="readings").to_frame()
+    assert modes.index.equals(wide.index) and list(modes["cluster"]) == list(wide["attic/heater"])
+
+    days = monitor.cluster(wide, records="periods", period=timedelta(days=1), clusters=2)
+    assert list(days.to_frame()) == ["kitchen", "office", "attic", "porch", "<hall>"]
+    assert list(days.to_frame()["attic"].groupby(wide.index.date).nunique()) == [1] * 7
+    assert days.to_frame("records").index[0] == wide.index[0]
+
+    long = in_polars(wide.iloc[:, :5]).unpivot(index="when", variable_name="sensor")
+    stations = monitor.cluster(long, records="stations", metadata={"room": ["attic", "porch"], "floor": [2, 0]})
+    apart = stations.to_frame()["cluster"] == stations.labels[stations.names.index_of("attic")]
+    assert apart.equals(long["sensor"] == "attic/temperature")
+    assert len(stations.to_frame("tree")) == 4 and "floor" in stations.to_frame("records")
+
+
 @pytest.mark.parametrize(
     ("function", "keywords", "message"),
     [
@@ -118,6 +149,12 @@ def test_a_graph_as_frames_and_in_a_notebook(convert):
         ("backtest", {"time_column": "clock"}, "no column"),
         ("backtest", {"start": "2030-01-01"}, "no readings in that period"),
         ("backtest", {"config": {"stepp": "1m"}}, "config: stepp"),
+        ("cluster", {"every": "1d"}, "every is not an option of cluster"),
+        ("cluster", {"period": "12h"}, "period needs records periods"),
+        ("cluster", {"step": "1h"}, "for readings: set records"),
+        ("cluster", {"bins": 3}, "bins needs discretise"),
+        ("cluster", {"missing": -99}, "missing is for files and readings"),
+        ("cluster", {"records": "alerts"}, "the daemon's store"),
         ("learn_graph", {"budget": 1}, "budget is not an option of learn_graph"),
         ("learn_graph", {"fdr": 0.1}, "fdr needs method='granger'"),
     ],

@@ -1,0 +1,1 @@
+"""The clustering job: records from their sources, and results to files and the terminal."""

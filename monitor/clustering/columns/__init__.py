@@ -1,0 +1,1 @@
+"""What the columns of a table are, and its records in the form that the methods work on."""

@@ -1,0 +1,1 @@
+"""The searches for records that are made from readings: stations, periods and modes."""
