@@ -54,7 +54,8 @@ class ClusterResult(Result, Clustering):
         shown = ["id", "size", *["members"] * (self.kind in ("stations", "series")), "description"]
         odd = rows_of(Outlier, self.outliers).select("cluster", "reason", outlier="title")
         clusters = clusters.with_columns(pl.col("members").list.join(", "))
-        return self.headline, [clusters[shown], odd["outlier", "cluster", "reason"]]
+        noise = f"; noise: {self.noise:,}, such as {self.noise_members[0]}" if self.noise else ""
+        return self.headline + noise, [clusters[shown], odd["outlier", "cluster", "reason"]]
 
     def _keys(self) -> pl.DataFrame:
         """What names each record."""

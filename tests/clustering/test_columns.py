@@ -59,7 +59,9 @@ def test_mostly_blank_or_zero_columns_are_no_copies_of_unrelated_ones(seed, fill
     values = np.random.default_rng(seed).normal(size=(500, 4))
     values[50:, 1:] = filler
     values[:, 3] = values[:, 2] * 10
-    assert list(monitor.cluster(values, method="clicot").set_aside.values()) == ["a copy of 2"]
+    found = monitor.cluster(values, method="clicot")
+    assert found.set_aside == {"3": "a copy of 2"}
+    assert filler == 0 or len(found.clusters) == 1
 
 
 def test_types_can_be_overridden():

@@ -107,6 +107,7 @@ def infer_attributes(
     attributes: list[Attribute] = []
     aside: dict[str, str] = {}
     originals: dict[bytes, str] = {}
+    blanks: dict[bytes, str] = {}
     ranks = {column.name: _ranks(column) for column in frame}
     for name in sorted(
         ranks,
@@ -128,8 +129,11 @@ def infer_attributes(
             attributes.append(_attribute(known, given.get(name), hierarchies.get(name)))
         elif not often_blank:
             aside[name] = "constant" if distinct else "blank"
-        if often_blank:
+        # Columns that are blank in the same records say so once, or they would seem to confirm each other.
+        if often_blank and blanks.setdefault(column.is_null().to_numpy().tobytes(), name) == name:
             attributes.append(Category(name, "nominal", ("present", "blank"), ((), ()), of_blanks=True))
+        elif often_blank and distinct == 1:
+            aside[name] = f"a copy of {blanks[column.is_null().to_numpy().tobytes()]}"
     return attributes, aside
 
 

@@ -16,6 +16,8 @@ from monitor.clustering.mdl.clicot import MAX_CLUSTERS
 from monitor.clustering.mdl.coding import renumber
 from monitor.clustering.mdl.neighbours import nearest
 
+_ASTRAY = 5
+
 Border = tuple[int, int, float]
 """Two groups, and the least radius at which DBSCAN joins them."""
 
@@ -46,6 +48,9 @@ def mdbscan(table: Table) -> Labels:
     core = graph.radius(min_points)
     noise = _noise(graph, table, core)
     labels = _join_shallow(graph, core, _basins(graph, core))
+    for group in range(labels.max() + 1):  # a few records far from all others are no part of the nearest group
+        own = labels == group
+        noise |= own & (core > _ASTRAY * np.quantile(core[own], 0.9))
     labels = _join_touching(graph, core, renumber(np.where(noise, NOISE, labels)))[alike.ravel()]
     size = np.bincount(labels[labels != NOISE])
     return renumber(np.where(np.isin(labels, np.argsort(-size, kind="stable")[MAX_CLUSTERS:]), NOISE, labels))

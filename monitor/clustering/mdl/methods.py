@@ -16,6 +16,7 @@ from monitor.clustering.mdl.shapes import Description, describe, fuse, owners
 from monitor.clustering.settings import Method
 
 _GAP_CREDIT = 0.3  # bits a record
+_FEW_DIRECTIONS = 4
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,15 @@ def _auto(table: Table, coding: Coding, start: Labels, run: Mapper) -> list[Cand
 
 def _rank(candidate: Candidate) -> float:
     """Gaussian parts blur a gap, so the gaps between curved clusters, which have paid for themselves, earn a credit."""
-    credit = 0 if candidate.view is None else _GAP_CREDIT * len(candidate.view)
+    credit = _GAP_CREDIT * len(candidate.view) if candidate.view is not None and _is_flat(candidate.view) else 0
     return round(candidate.description.bits - credit, 1)
+
+
+def _is_flat(table: Table) -> bool:
+    """Whether the numbers spread along few directions. In many, neighbours show only the widest of the gaps."""
+    x = np.clip(table.x, -5, 5)
+    spread = np.linalg.eigvalsh((x - x.mean(axis=0)).T @ x)
+    return bool(spread[-_FEW_DIRECTIONS:].sum() >= 0.95 * spread.sum())
 
 
 def _fused(method: Method, table: Table, coding: Coding, parts: Labels) -> Candidate:
