@@ -74,6 +74,7 @@ class SilenceMonitor:
 
     def resume(self, now: int) -> None:
         """Nobody was listening until `now`, so the quiet before it is no sensor's fault."""
+        np.minimum(self.timings.heard, now, out=self.timings.heard)
         self.timings.postpone(np.flatnonzero(~self.timings.silent), now)
         for status in self._state.statuses.values():
             status.deadline = max(status.deadline, now + GRACE)

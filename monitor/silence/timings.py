@@ -183,6 +183,8 @@ def _hear(
             continue  # a faster series would be missed before the replay is over
         # A reading that comes long after its time shows that the device lives now, not that it lived then.
         heard = now if stale or now - t > max(2 * table[CADENCE, i], _ON_TIME) or t > now else t
+        if history and table[SKEW, i] > _ON_TIME:  # after a restart, a late series' stored readings came that late
+            heard += table[SKEW, i]
         was_silent = silent[i]
         if not (was_silent and (stale or unchanged) and _may_be_replay(table, i, heard)):
             gap = heard - table[HEARD, i] if stale else t - table[NEWEST, i]

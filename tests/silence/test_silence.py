@@ -184,6 +184,22 @@ def test_a_wrong_clock_is_no_silence_and_hides_none(site, skew):
     assert site.told() == [("t", 61, None)]
 
 
+def test_a_late_logger_is_not_silent_when_its_readings_are_read_back_after_a_crash(site):
+    for site.now in range(0, HOUR, MINUTE):
+        site.report("prompt")
+        site.report("late", skew=-5 * HOUR)
+    stored = [
+        (name, NOW + time + skew, site.rng.normal())
+        for name, skew in (("late", -5 * HOUR), ("prompt", 0))
+        for time in range(HOUR, 2 * HOUR, MINUTE)
+    ]
+    site.changes += site.monitor.hear(site.known.catalogue.adopt(readings(*stored)), None)
+    site.now = 2 * HOUR
+    site.monitor.resume(NOW + site.now)
+    site.run(HOUR, MINUTE, "prompt")
+    assert site.told() == [("late", 128, None)]
+
+
 def history(series, time, value):
     site = Site()
     given = Readings((series,), np.zeros(len(time), np.int32), NOW + time, value.astype(float))
