@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from connectors.errors import InputError
+from connectors.times import DAY
 from monitor.clustering.agreement import agreement, category_utility
 from monitor.clustering.columns.attributes import (
     IDENTIFIER,
@@ -190,10 +191,15 @@ def _identifier(frame: pl.DataFrame, aside: Mapping[str, str]) -> pl.Series | No
 def _outliers(
     odd: Iterable[Oddity], records: Records, names: pl.Series | None, labels: Labels, bits: Floats
 ) -> list[Outlier]:
-    """Each odd record once, by its oddest column."""
+    """Each odd record once, by its oddest column. Of one series' odd readings on one day, the oddest stands for all."""
     oddest: dict[int, Oddity] = {}
     for one in sorted(odd, key=lambda one: (-round(one.excess, 6), one.row)):
         oddest.setdefault(one.row, one)
+    if records.kind == "readings" and records.spans and records.stations is not None:
+        first: dict[object, Oddity] = {}
+        for row, one in oddest.items():
+            first.setdefault((records.stations[row], one.column, records.spans.clock[row] // DAY), one)
+        oddest = {one.row: one for one in first.values()}
     outliers = []
     for row, one in islice(oddest.items(), _MOST_OUTLIERS):
         value, usual = (

@@ -16,6 +16,7 @@ from monitor.preprocess.sampling import sample_rows
 
 _FALSE_ALARMS = 0.1  # in one run, if all values were Gaussian
 _LEAST_DEVIATIONS = 5
+_LEAST_MISFIT = 0.5  # of the column's own deviation, however closely the others predict it
 _LEAST_PEERS = 5
 _PEERS = 5000
 _CANDIDATES = 2000
@@ -154,7 +155,7 @@ def _unfitting_numbers(table: Table, peers: Table, frame: pl.DataFrame, cells: i
     precision = np.linalg.inv(np.cov(x.T) + np.diag(peers.blur[complete].mean(axis=0) + 1e-6))
     errors, usual_errors = ((some - x.mean(axis=0)) @ precision / np.diag(precision) for some in (own, x))
     spread = np.maximum(np.quantile(np.abs(usual_errors), 0.98, axis=0) / 2.33, np.diag(precision) ** -0.5)
-    excess = np.abs(errors) / spread / _threshold(len(x), cells)
+    excess = np.abs(errors) / np.maximum(spread * _threshold(len(x), cells), _LEAST_MISFIT)
     for i in np.flatnonzero((excess.max(axis=1) > 1) & table.seen.all(axis=1)).tolist():
         j = int(excess[i].argmax())
         name, like = table.schema.numbers[j].name, np.abs(x[:, j] - (own[i, j] - errors[i, j])).argmin()

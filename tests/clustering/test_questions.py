@@ -74,6 +74,13 @@ def test_a_day_is_odd_beside_its_own_stations_days(weekends, seed):
     assert not weekends or "weekday weekend" in found.clusters[1].description
 
 
+def test_the_day_on_which_summer_time_starts_is_not_odd():
+    local = pl.col("time").dt.replace_time_zone("Europe/Berlin", non_existent="null")
+    frame = offices(0).select(local, pl.selectors.starts_with("room")).drop_nulls()
+    found = monitor.cluster(frame, records="periods")
+    assert len(found.labels) == 4 * 56 and not found.outliers
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_modes_say_which_pumps_run(seed):
     frame, mode = pumps(seed)

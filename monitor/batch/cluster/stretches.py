@@ -36,21 +36,22 @@ class Stretches:
     def of(table: Table, kind: RecordKind, period: int) -> "Stretches":
         n = len(table.time)
         first = np.arange(n if kind == "readings" else 1)
+        place = np.zeros(n, np.intp) if kind == "readings" else np.arange(n)
         if kind == "periods":
             if period < 2 * table.step:
                 step = format_duration(table.step)
                 raise InputError(f"a period of {format_duration(period)} must hold at least two steps of {step}")
-            number = np.maximum.accumulate((table.clock - MONDAY * (period % WEEK == 0)) // period)
+            clock = table.clock - MONDAY * (period % WEEK == 0)
+            number = np.maximum.accumulate(clock // period)
             first = np.unique(number, return_index=True)[1]
+            # By the wall clock, so that a day on which summer time starts lines up with the others.
+            place = np.maximum(clock - number * period, 0) // table.step
         length = np.diff(first, append=n)
+        rows = np.full((len(first), place.max() + 1), -1)
+        rows[np.repeat(np.arange(len(first)), length), place] = np.arange(n)
         # The periods that the window cuts short would stand out for that reason alone.
         whole = 2 * length > np.median(length)
-        first, length = first[whole], length[whole]
-        # A period that the window cuts short at its start keeps its rows at their time of day.
-        late = np.zeros(len(first), int)
-        late[0] = (np.median(length) - length[0]) * (first[0] == 0 and length[0] < np.median(length))
-        steps = np.arange(length.max()) - late[:, None]
-        rows = np.where((steps >= 0) & (steps < length[:, None]), first[:, None] + steps, -1)
+        first, length, rows = first[whole], length[whole], rows[whole]
         end = table.time[first + length - 1] + table.step
         return Stretches(rows, table.time[first], end, table.clock[first], kind, period if kind == "periods" else DAY)
 
