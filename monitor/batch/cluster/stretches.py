@@ -47,6 +47,8 @@ class Stretches:
             # By the wall clock, so that a day on which summer time starts lines up with the others.
             place = np.maximum(clock - number * period, 0) // table.step
         length = np.diff(first, append=n)
+        if len(first) * place.max() > 100 * n:  # periods far longer than the readings last
+            place = np.arange(n) - np.repeat(first, length)
         rows = np.full((len(first), place.max() + 1), -1)
         rows[np.repeat(np.arange(len(first)), length), place] = np.arange(n)
         # The periods that the window cuts short would stand out for that reason alone.
