@@ -20,24 +20,10 @@ import numpy as np
 
 from connectors.readings import Readings
 from connectors.times import MINUTE, SECOND, format_duration, iso, now
-from monitor.engine.engine import Engine
-from monitor.engine.settings import EngineSettings
 from monitor.simulate import station_network
-from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
 
 SCRAPE_SECONDS = 15
-
-
-def _before_first_fit(readings: Readings, rows: int) -> bytes:
-    """An engine that has passed over `rows` rows without judging them, as with `backtest --train`."""
-    engine = Engine(EngineSettings())
-    engine.teach = int(readings.time.min()), rows
-    engine.add(readings, None)
-    engine.advance(None)
-    while engine.busy:
-        engine.advance(None)
-    return engine.save()
 
 
 class Site:
@@ -53,7 +39,6 @@ class Site:
             for rows in np.array_split(np.arange(history), 1 + history * series // 500_000):
                 store.append(Readings.from_rows(self._series, self._start + rows * step, self._values[rows]))
             store.compact()
-            store.save_engine(_before_first_fit(StoreReader(store.folder).read(), history - 10))
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self._address = f"127.0.0.1:{probe.getsockname()[1]}"
         (folder / "log.csv").write_text("time,series,value\n")
@@ -116,7 +101,7 @@ class Site:
 
 
 def steady(folder: Path, series: int, step: int, history: int, seconds: float) -> Iterator[Figure]:
-    """The daemon starts on a full window, refits every group without pause, and is then left to watch."""
+    """The daemon learns from the store, as after an upgrade, until its memory is full, and is then left to watch."""
     site, case = Site(folder, series, step, history), f"{series:,} series at {format_duration(step)}"
     with site.running():
         starting = site.follow(site.caught_up, pause=2)
@@ -125,38 +110,26 @@ def steady(folder: Path, series: int, step: int, history: int, seconds: float) -
         share, peak = (last["cpu"] - first["cpu"]) / (time.monotonic() - began), site.megabytes("VmHWM")
     took = [took for took, metrics in starting if metrics["refits_total"]]
     yield Figure(
-        f"{case}: a scrape during refits", f"median {statistics.median(took):.2f} s, slowest {max(took):.2f} s"
+        f"{case}: a scrape while it learns", f"median {statistics.median(took):.2f} s, slowest {max(took):.2f} s"
     )
     yield Figure(
         f"{case}: watching for {seconds:.0f} s, scraped every {SCRAPE_SECONDS} s",
         f"{share:.1%} of a core, {last['rss']:.0f} MB (peak since the start {peak:.0f} MB)",
     )
-    yield Figure(
-        f"{case}: one refit of every group, on {history:,} rows",
-        f"{first['refit_seconds_total']:.1f} s, or {first['refit_seconds_total'] / 3600:.1%} of a core if done hourly",
-    )
-
-
-def many_refits(folder: Path, count: int) -> Figure:
-    """200 series at one second, with a full window and a refit after every row."""
-    site = Site(folder, 200, SECOND, 300, '[model]\nwindow = "240s"\nrefit_every = "1s"')
-    with site.running():
-        scrapes = [metrics for _, metrics in site.follow(lambda seen: seen["refits_total"] >= count, pause=1)]
-    early = next(metrics for metrics in scrapes if metrics["refits_total"] >= count // 5)
-    sizes = [f"{metrics['rss']:.0f} MB after {metrics['refits_total']:,.0f}" for metrics in (early, scrapes[-1])]
-    return Figure("200 series: memory over many refits", ", ".join(sizes))
+    yield Figure(f"{case}: learning from {history:,} stored rows", f"{first['cpu']:.0f} CPU s")
 
 
 def measure(quick: bool) -> list[Figure]:
     cases = [(500, MINUTE, 300, 60)] if quick else [(500, MINUTE, 4096, 180), (10_000, 10 * SECOND, 2500, 120)]
     figures: list[Figure] = []
     with TemporaryDirectory() as folder:  # so that no case pays for compiling the kernels
-        many_refits(Path(folder), 10)
+        site = Site(Path(folder), 20, SECOND, 300)
+        with site.running():
+            site.follow(site.caught_up, pause=1)
     for case in cases:
         with TemporaryDirectory() as folder:
             figures += steady(Path(folder), *case)
-    with TemporaryDirectory() as folder:
-        return [*figures, many_refits(Path(folder), 100 if quick else 1000)]
+    return figures
 
 
 if __name__ == "__main__":

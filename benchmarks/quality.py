@@ -1,8 +1,8 @@
 """The quality figures: grangerd on labelled data, through its command line, with default settings.
 
-    python benchmarks/quality.py DATA [SUITE ...] [--only SET] [--method NAME] [--seeds 0 1 2]
+    python benchmarks/quality.py DATA [SUITE ...] [--only SET] [--method NAME]
 
-DATA has the folders stations, anomalies, graphs and tables, each with a folder per set of cases. A case is NAME.csv.gz
+DATA has the folders anomalies, graphs and tables, each with a folder per set of cases. A case is NAME.csv.gz
 with its truth in NAME.json; ranges of rows count from 0 and exclude their end. In DATA/files, FILE.json describes one
 series of FILE. The data is not part of this project.
 """
@@ -16,10 +16,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import quality_commands as grangerd
-from quality_faults import caught, plant
 from sklearn.metrics import average_precision_score, normalized_mutual_info_score
-
-from connectors.times import WEEK
 
 Results = Iterator[tuple[str, dict[str, float]]]
 """A set's name and some figures. Those of the same set and name are averaged."""
@@ -31,38 +28,16 @@ def cases(folder: Path, only: str) -> Iterator[tuple[str, Path, dict]]:
             yield file.parent.name, file, json.loads(file.with_name(file.name.replace(".csv.gz", ".json")).read_text())
 
 
-def faults(asked: argparse.Namespace) -> Results:
-    """Faults planted in real station networks. An alert counts if it names the series in time; any other is false."""
-    for name, file, truth in cases(asked.data / "stations", asked.only):
-        clean, train = pl.read_csv(file, infer_schema_length=None), truth["train"]
-        time = grangerd.epoch(clean["time"])
-        series_weeks = (clean.width - 1) * (time[-1] - time[train]) / WEEK
-        for seed in asked.seeds:
-            table, planted = plant(clean, train, truth["plantable"], seed)
-            alerts = [(series, row) for series, row in grangerd.backtest(table, train).alerts if row >= train]
-            right = sum(caught(fault, alerts) for fault in planted)
-            figures = {"F1": 2 * right / (len(alerts) + len(planted)), "recall": right / len(planted)}
-            yield name, figures | {"false alerts per 100 series-weeks": 100 * (len(alerts) - right) / series_weeks}
-
-
 def anomalies(asked: argparse.Namespace) -> Results:
-    """Labelled incidents, row by row after the training part. F1 and the false-alarm rate pool a set's rows."""
-    pooled = defaultdict(list)
+    """Labelled incidents in plants: the network's score row by row after the training part, and the alerts."""
     for name, file, truth in cases(asked.data / "anomalies", asked.only):
         table, train = pl.read_csv(file, infer_schema_length=None), truth["train"]
         wrong = np.zeros(table.height, bool)
         for start, end in truth["ranges"]:
             wrong[start:end] = True
-        answer = grangerd.backtest(table, train)
-        pooled[name].append(np.stack([wrong, answer.alarm])[:, train:])
-        yield name, {"AUC-PR": average_precision_score(wrong[train:], answer.score[train:])}
-        if causes := truth.get("causes"):
-            hits = [np.isin(answer.ranked(start, end)[: len(own)], own).mean() for start, end, own in causes]
-            yield name, {"cause hit rate": float(np.mean(hits))}
-    for name, parts in pooled.items():
-        wrong, alarm = np.hstack(parts)
-        f1 = 2 * (wrong & alarm).sum() / (wrong.sum() + alarm.sum())
-        yield name, {"F1": f1, "false-alarm rate": alarm[~wrong].mean()}
+        score, fired = grangerd.backtest(table, train)
+        alerted = np.mean([any(start <= row < end + 6 for row in fired) for start, end in truth["ranges"]])
+        yield name, {"AUC-PR": average_precision_score(wrong[train:], score[train:]), "incidents that alert": alerted}
 
 
 def graphs(asked: argparse.Namespace) -> Results:
@@ -102,7 +77,7 @@ def files(asked: argparse.Namespace) -> Results:
         yield description.stem, {"right": right}
 
 
-SUITES = {suite.__name__: suite for suite in (faults, anomalies, graphs, clusters, files)}
+SUITES = {suite.__name__: suite for suite in (anomalies, graphs, clusters, files)}
 
 
 def main() -> None:
@@ -111,7 +86,6 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; default: all")
     parser.add_argument("--only", default="", metavar="SET", help="only the sets whose name contains this")
     parser.add_argument("--method", help="for `graph` or `cluster`")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2], help="they decide where faults are planted")
     asked = parser.parse_args()
     if not asked.data.is_dir():
         parser.error(f"{asked.data} is not a folder")

@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,27 +14,12 @@ class Refused(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class Backtest:
-    """A row for each row of the input."""
-
-    score: np.ndarray
-    alarm: np.ndarray
-    by_series: pl.DataFrame
-    alerts: list[tuple[str, int]]
-    """The series named and the row at which the alert fired, for all but silent sensors."""
-
-    def ranked(self, start: int, end: int) -> list[str]:
-        """The series by their highest score in those rows."""
-        highest = self.by_series[start:end].max().row(0, named=True)
-        return sorted((name for name in highest if highest[name] is not None), key=lambda name: -highest[name])
-
-
 def epoch(stamps: pl.Series) -> np.ndarray:
     return stamps.cast(str).str.to_datetime(time_zone="UTC").dt.epoch("ms").to_numpy()
 
 
-def backtest(table: pl.DataFrame, train: int) -> Backtest:
+def backtest(table: pl.DataFrame, train: int) -> tuple[np.ndarray, list[int]]:
+    """The score of each row, and the rows at which alerts fired, but for silences."""
     time = epoch(table["time"])
 
     def by_row(file: Path) -> pl.DataFrame:
@@ -47,14 +31,10 @@ def backtest(table: pl.DataFrame, train: int) -> Backtest:
         file, out = Path(name, "input.csv"), Path(name, "out")
         table.write_csv(file)
         _run("backtest", file, "--train", train, "--out", out)
-        scores, by_series = by_row(out / "scores.csv").fill_null(0), by_row(out / "series-scores.csv")
+        scores = by_row(out / "scores.csv").fill_null(0)
         alerts = [json.loads(line) for line in (out / "alerts.jsonl").read_text().splitlines()]
-    fired = [
-        (alert["series"], int(np.searchsorted(time, epoch(pl.Series([alert["fired"]]))[0])))
-        for alert in alerts
-        if alert["kind"] != "silent"
-    ]
-    return Backtest(scores["score"].to_numpy(), scores["alarm"].to_numpy() > 0, by_series, fired)
+    fired = [epoch(pl.Series([alert["fired"]]))[0] for alert in alerts if alert["kind"] != "silent"]
+    return scores["score"].to_numpy(), np.searchsorted(time, fired).tolist()
 
 
 def graph(file: Path, method: str | None) -> set[tuple[str, str]]:

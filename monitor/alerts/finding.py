@@ -11,25 +11,20 @@ class Finding:
 
     series: int
     shape: str
-    """spike, jump, level, noise, astray, link, negative, stuck, range, river or (by the rules) excused."""
-    rows: int
-    """How many rows it has lasted, the current one included."""
-    observed: float
-    expected: float
+    """level, noise, sluggish, astray, link or stuck; or the name of a detector that gives a score of its own."""
+    onset: int
+    """A row."""
+    view: int = 0
+    """The reference that shows it best."""
+    side: int = 0
+    """1 if it reads high, -1 if low, and 0 if neither."""
     witnesses: tuple[int, ...] = ()
     links: tuple[int, ...] = ()
-    typical: float = 0.0
-    """How far from the expected value it has been over those rows, as a root mean square."""
-    off: tuple[int, ...] = ()
-    """All the series that are far from their level at this row, once this one is not believed."""
+    """The parents that it has stopped following."""
+    copies: tuple[int, ...] = ()
 
     @property
     def kind(self) -> AlertKind:
-        return "stuck" if self.shape == "stuck" else "dependency" if self.witnesses else "univariate"
-
-    @property
-    def likeness(self) -> str:
-        """What it shares with a repeat of the same trouble; empty for one that no model can be wrong about."""
-        if self.shape in ("spike", "jump", "level"):
-            return "high" if self.observed > self.expected else "low"
-        return "erratic" if self.shape in ("noise", "astray", "link") else ""
+        if self.shape in ("stuck", "never_moved"):
+            return "stuck"
+        return "dependency" if self.witnesses or self.links else "univariate"

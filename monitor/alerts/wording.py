@@ -5,47 +5,52 @@ from collections.abc import Sequence
 
 from connectors.series import Series
 from connectors.times import iso
+from monitor.alerts.alert import Alert
 from monitor.alerts.finding import Finding
 
 _TROUBLE = {
-    "spike": ("jumped", "check for a knock or a loose connection, and its calibration if it stays off"),
-    "jump": ("has been moving off course", "check its mounting, power and connection"),
     "level": ("has been reading {side}", "check its calibration, siting and clock"),
     "noise": ("has been much noisier than usual", "check its wiring and power supply"),
+    "sluggish": ("has been moving much less than usual", "check for fouling, a blocked inlet or a failing probe"),
     "astray": ("has been straying from its usual course", "check its scaling and clock, and that its values are live"),
     "link": ("has stopped following {links}", "check what changed between them"),
-    "negative": ("has gone below zero, as it never does,", "check its zero point and wiring"),
-    "river": ("has been behaving unusually", "look at its recent readings"),
+    "glitches": ("has been sending impossible jumps or error codes", "check for a loose connection or a failing probe"),
+    "never_moved": ("has never moved", "check that it is connected"),
+    "stuck": ("has been stuck", "check the sensor and its logger"),
 }
+_OTHER = ("has been behaving unusually", "look at its recent readings")
 
 
-def describe(finding: Finding, series: Sequence[Series], since: int) -> str:
-    one = series[finding.series]
-    observed, expected = _amounts(one, finding.observed, finding.expected)
-    witnesses, links = (_listed([series[j].name for j in some]) for some in (finding.witnesses, finding.links))
-    basis = f"{witnesses} suggest{'s' * (len(finding.witnesses) == 1)}" if witnesses else "its own history suggests"
-    if finding.shape == "range":
-        return (
-            f"{one.name} reads {observed} at {iso(since)}, outside its possible range; check the sensor and its wiring."
+def describe(alert: Alert, finding: Finding, series: Series) -> str:
+    """The sentence for `alert`, whose figures are those of its series' latest reading."""
+    trouble, advice = _TROUBLE.get(finding.shape, _OTHER)
+    side = "unusually" if series.kind in ("angle", "state") else "high" if finding.side > 0 else "low"
+    figures = ""
+    if alert.observed is not None:
+        observed, expected = _amounts(series, alert.observed, math.nan if alert.expected is None else alert.expected)
+        witnesses = alert.witnesses[:3]
+        basis = (
+            f"{_listed(witnesses)} suggest{'s' * (len(witnesses) == 1)}" if witnesses else "its own history suggests"
         )
-    if finding.shape == "stuck":
-        against = f" while {basis} {expected}" if witnesses else ", far longer than it ever holds a value"
-        return f"{one.name} has been stuck at {observed} since {iso(since)}{against}; check the sensor and its logger."
-    trouble, advice = _TROUBLE[finding.shape]
-    side = "unusually" if one.kind in ("angle", "state") else "high" if finding.observed > finding.expected else "low"
-    moved = f", and its link to {links} moved" if links and finding.shape != "link" else ""
-    if finding.likeness == "erratic" and finding.typical > 0 and not one.states:  # one value may well look right
-        moved = f", and is typically {_amounts(one, finding.typical, 0)[0]} off{moved}"
-    when = "at" if finding.shape == "spike" else "since"
+        figures = f": it reads {observed}"
+        if alert.expected is not None:
+            figures += f" where {basis} {expected}" if observed != expected else ", which is right for the moment"
+    others = f" Affected with it: {_listed(alert.members[1:])}." if alert.members else ""
+    what = trouble.format(side=side, links=_listed(alert.links))
+    return f"{alert.series} {what} since {iso(alert.since)}{figures}; {advice}.{others}"
+
+
+def describe_limit(alert: Alert, series: Series, ends: tuple[float, float]) -> str:
+    assert alert.observed is not None
+    above = alert.observed > ends[1]
+    observed, end = _amounts(series, alert.observed, ends[above])
+    side, since = "above" if above else "below", iso(alert.since)
+    if alert.kind == "limit":
+        return f"{series.name} has been outside its limits since {since}: it reads {observed}, {side} {end}."
     return (
-        f"{one.name} {trouble.format(side=side, links=links)} {when} {iso(since)}: it reads {observed} where {basis} "
-        f"{expected}{moved}; {advice}."
+        f"{series.name} has been outside its possible range since {since}: it reads {observed}, {side} {end}; "
+        "check the sensor and its wiring."
     )
-
-
-def with_companions(summary: str, names: Sequence[str]) -> str:
-    """The first finding's sentence, extended to the series that went wrong with it."""
-    return f"{summary.partition(' Affected with it: ')[0]} Affected with it: {_listed(names)}."
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -64,6 +69,6 @@ def _amounts(series: Series, observed: float, expected: float) -> tuple[str, str
             return "another value"
         if series.states and 0 <= value < len(series.states):
             return repr(series.states[int(value)])
-        return f"{value:.{digits}f} {series.unit}".rstrip()
+        return f"{value:{'.4g' if abs(value) >= 1e15 else f'.{digits}f'}} {series.unit}".rstrip()
 
     return amount(observed), amount(expected)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from connectors.errors import InputError
 from connectors.readings import Readings
 from monitor.alerts.alert import Mark
@@ -9,7 +11,11 @@ from monitor.engine.replay import replay
 from monitor.engine.settings import EngineSettings
 from monitor.engine.views import Backtest
 from monitor.executors import make_executor
+from monitor.grid.strays import only_series, without_strays
+from monitor.tuning import NEED
 from monitor.validation import overlaid
+
+_SHORT_LIVED = 100  # more series than this that end before they could be judged are left out
 
 
 def adjusted(
@@ -18,6 +24,19 @@ def adjusted(
     """`settings` with those of the options that are given."""
     alerts = overlaid(settings.alerts, {"budget": budget})
     return overlaid(settings, {"step": step, "timezone": timezone, "alerts": alerts})
+
+
+def replayable(readings: Readings) -> tuple[Readings, list[str]]:
+    """Without what would make the table of scores far larger than the history is, and with notes on that."""
+    readings, notes = without_strays(readings)
+    counts = np.bincount(readings.index, minlength=len(readings.series))
+    if (
+        np.count_nonzero(counts < NEED) > _SHORT_LIVED
+        and counts.sum() < len(counts) * len(np.unique(readings.time)) / 10
+    ):
+        readings, note = only_series(readings, (counts >= NEED) | (np.arange(len(counts)) == counts.argmax()))
+        notes += note
+    return readings, notes
 
 
 def run_backtest(

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from connectors.tables.write import iso_column, write_csv
+from monitor.alerts.alert import Mark
 from monitor.batch.folders import check_folder, writing_to
 from monitor.engine.settings import EngineSettings
 from monitor.engine.views import Backtest
@@ -22,13 +23,18 @@ def prepare_folder(folder: Path, inputs: Sequence[Path]) -> None:
 
 
 def write_outputs(
-    result: Backtest, folder: Path, inputs: Sequence[Path], settings: EngineSettings, notes: Sequence[str]
+    result: Backtest,
+    folder: Path,
+    inputs: Sequence[Path],
+    settings: EngineSettings,
+    notes: Sequence[str],
+    marks: Sequence[Mark],
 ) -> None:
     """The files of an earlier run stay until all the new ones are whole."""
     time = iso_column(result.time)
     scores = pl.DataFrame({"time": time, "score": result.score.round(6), "alarm": result.alarm.astype(np.int8)})
     alerts = "".join(json.dumps(alert.as_json()) + "\n" for alert in result.alerts)
-    report = backtest_report(result, _title(inputs), settings.alerts.budget, notes)
+    report = backtest_report(result, _title(inputs), settings.alerts.budget, notes, zone=settings.timezone, marks=marks)
     with writing_to(folder), TemporaryDirectory(prefix=".backtest-", dir=folder) as scratch:
         write_csv(scores, Path(scratch, "scores.csv"))
         write_csv(_series_scores(result, time), Path(scratch, "series-scores.csv"))

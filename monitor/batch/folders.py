@@ -20,6 +20,17 @@ def check_folder(folder: Path, outputs: Iterable[str], inputs: Iterable[Path]) -
         TemporaryDirectory(dir=folder).cleanup()
 
 
+def check_file(target: Path, inputs: Iterable[Path]) -> None:
+    """Fail now, not after a long run, if the results cannot go to `target`. It is not touched."""
+    with writing_to(target):
+        if target.exists() and any(one.exists() and target.samefile(one) for one in inputs):
+            raise InputError(f"{target}: the results would overwrite this input; choose another file for them")
+        if not target.exists():
+            TemporaryDirectory(dir=target.parent).cleanup()
+        elif target.is_file() or target.is_dir():
+            target.open("ab").close()
+
+
 @contextmanager
 def writing_to(folder: Path) -> Iterator[None]:
     try:

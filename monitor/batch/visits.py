@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 import polars as pl
@@ -17,10 +17,13 @@ from connectors.tables.names import key
 from connectors.tables.settings import TableSettings
 from connectors.tables.time.clock import find_clock
 from connectors.tables.time.zones import to_utc
+from connectors.tables.typed import typed_cells
 from connectors.times import now
 from monitor.alerts.alert import Mark, VisitKind
+from monitor.batch.inputs import Inputs
 from monitor.engine.settings import matches
 from monitor.store.mark_checks import check_mark, covered_series
+from monitor.store.marks import read_marks
 
 MAX_BYTES = 20_000_000
 _COLUMNS = ("series", "kind", "offset", "note", "author")
@@ -51,6 +54,22 @@ def read_visits(path: Path, table: TableSettings, *, names: Collection[str] = ()
             return []
         raise error.for_command(path) from None
     return sorted(dict.fromkeys(visits), key=lambda visit: visit.start)
+
+
+def frame_visits(frame: Any, timezone: str) -> list[Mark]:
+    """The same from a data frame. Raises TableError, whose line is the row, counted from 1."""
+    visits = _visits(typed_cells(frame), TableSettings(timezone=timezone), Report(), set()) if len(frame) else ()
+    return sorted(dict.fromkeys(visits), key=lambda visit: visit.start)
+
+
+def marks_for(inputs: Inputs, path: Path | None, table: TableSettings) -> tuple[list[Mark], list[str]]:
+    """The daemon's marks, if there is a config, and the visits at `path`; with a note on those that name no series."""
+    stored = read_marks(inputs.config.state_dir) if inputs.config else []
+    if path is None:
+        return stored, []
+    zone = inputs.settings.timezone if "timezone" in inputs.settings.model_fields_set else None
+    listed = read_visits(path, table.model_copy(update={"timezone": table.timezone or zone}))
+    return [*stored, *listed], unmatched_note(listed, [one.name for one in inputs.readings.series])
 
 
 def unmatched_note(visits: Sequence[Mark], names: Collection[str]) -> list[str]:

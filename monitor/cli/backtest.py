@@ -9,6 +9,7 @@ import typer
 from connectors.errors import InputError
 from connectors.tables.settings import TableSettings
 from monitor.cli.options import Files, From, Scheduler, StoredConfig, To, progress, show_notes, table_options
+from monitor.cli.visit import Visits
 from monitor.web.formats import number, plural
 
 if TYPE_CHECKING:
@@ -31,18 +32,22 @@ def backtest(
     warm: Annotated[
         bool, typer.Option("--warm", help="Leave the history and the models to the stopped daemon of --config.")
     ] = False,
+    visits: Visits = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Show what the daemon would have alerted on in your history.
 
     Example: grangerd backtest loggers/*.csv --out trial
     """
-    if warm and (not config or step or end or budget is not None):
-        raise InputError("--warm needs --config, and works with its settings up to now: no --step, --budget or --to")
+    if warm and (not config or step or end or visits or budget is not None):
+        raise InputError(
+            "--warm needs --config, and works with its settings up to now: no --step, --budget, --visits or --to"
+        )
 
-    from monitor.batch.backtest import adjusted, run_backtest
+    from monitor.batch.backtest import adjusted, replayable, run_backtest
     from monitor.batch.backtest_outputs import prepare_folder, write_outputs
     from monitor.batch.inputs import load
+    from monitor.batch.visits import read_visits, unmatched_note
     from monitor.daemon.memory import keep_freed
 
     keep_freed()
@@ -50,22 +55,27 @@ def backtest(
     readings, notes, settings = inputs.readings, inputs.notes, adjusted(inputs.settings, step=step, budget=budget)
     prepare_folder(out, files or ())
     with ExitStack() as stack:
-        marks, store = [], None
+        marks, store = (
+            read_visits(visits, table.model_copy(update={"timezone": settings.timezone})) if visits else [],
+            None,
+        )
+        notes += unmatched_note(marks, [one.name for one in readings.series])
         if daemon := inputs.config:
             from monitor.batch.backtest_warm import daemons_store, leave_models, take_in
             from monitor.store.marks import read_marks
 
-            marks, scheduler = read_marks(daemon.state_dir), scheduler or daemon.scheduler
+            marks, scheduler = [*marks, *read_marks(daemon.state_dir)], scheduler or daemon.scheduler
             if warm:
                 store, settings = stack.enter_context(daemons_store(daemon)), daemon.engine
                 readings, refusals = take_in(store, daemon, readings, from_files=bool(files))
                 notes += refusals
-        show_notes(notes)
+        readings, left_out = replayable(readings)
+        show_notes(notes := [*notes, *left_out])
         with progress("Replaying") as update:
             result = run_backtest(
                 readings, settings, train=train, marks=marks, scheduler=scheduler, progress=update, save=warm
             )
-        write_outputs(result, out, files or (), settings, notes)
+        write_outputs(result, out, files or (), settings, notes, marks)
         _summarise(result, out)
         if store:
             leave_models(store, result.saved)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
 
 from connectors.readings import Readings
 from connectors.times import HOUR, MINUTE
@@ -14,15 +13,14 @@ from monitor.store.reader import StoreReader
 
 log = logging.getLogger(__name__)
 
-# An engine without saved models learns from about this much of the store.
-FRESH_READINGS_A_SERIES = 4096
-FRESH_READINGS = 10_000_000
+FRESH_READINGS = 50_000_000
+"""An engine without saved models learns from the whole store, or from about this much of it, which takes minutes."""
 
 
 def restore(
     config: Config, saved: bytes | None, firing: Sequence[Alert], reader: StoreReader, now: int
 ) -> tuple[Engine, Iterator[Readings]]:
-    """The engine, and the stored readings that it needs to carry on."""
+    """The engine with its windows filled, and the stored readings that it has yet to go through, in time order."""
     naming = Naming(config.ingest)
 
     def wanted(name: str) -> bool:
@@ -30,17 +28,19 @@ def restore(
 
     firing = [one for one in firing if one.fired < now + MINUTE and all(map(wanted, one.members or [one.series]))]
     try:
-        engine = Engine(config.engine, saved, firing)
+        engine = Engine(config.engine, saved, firing, config.store.retention)
         if saved:
             _check(engine, wanted, now)
     except ValueError as error:
         log.warning("the models are learned again from the store, since the saved ones are of no use: %s", error)
-        engine = Engine(config.engine, None, firing)
+        engine = Engine(config.engine, None, firing, config.store.retention)
     names = [one.name for one in reader.series() if wanted(one.name)]
     end = now + config.ingest.max_ahead  # a clock that was once wrong may have left readings beyond
-    reached = engine.reached or _fresh_start(reader, names, end, engine.lookback)
-    windows = (reader.blocks(start, reached, some) for start, some in engine.windows().items())
-    return engine, chain(*windows, reader.blocks(reached, end, names))
+    reached = engine.reached or _fresh_start(reader, names, end, config.store.retention)
+    for start, some in engine.windows().items():
+        for block in reader.blocks(start, reached, some):
+            engine.add(block, None)
+    return engine, reader.blocks(reached, end, names)
 
 
 def _check(engine: Engine, wanted: Callable[[str], bool], now: int) -> None:
@@ -54,9 +54,9 @@ def _check(engine: Engine, wanted: Callable[[str], bool], now: int) -> None:
 def _fresh_start(reader: StoreReader, names: Sequence[str], end: int, lookback: int) -> int:
     first, last = reader.span() or (end, end)
     last = min(last, end)
-    earliest, enough = max(first, last - lookback), min(FRESH_READINGS_A_SERIES * len(names), FRESH_READINGS)
+    earliest = max(first, last - lookback)
     start, found, stride = last, 0, HOUR
-    while start > earliest and found < enough:
+    while start > earliest and found < FRESH_READINGS / 2:
         found += sum(map(len, reader.blocks(start - stride, start, names)))
         start -= stride
         stride = last - start

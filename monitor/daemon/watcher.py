@@ -2,11 +2,14 @@
 
 import logging
 import time
+from collections.abc import Iterator
 from threading import Event
 from typing import TYPE_CHECKING
 
 from connectors import times
+from connectors.readings import Readings
 from connectors.times import MINUTE, SECOND
+from monitor.alerts.alert import Alert
 from monitor.config import Config
 from monitor.daemon import compiling
 from monitor.daemon.alert_log import AlertLog
@@ -19,6 +22,7 @@ from monitor.ingest.sink import Ingest
 from monitor.store.bands import Bands
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
+from monitor.tuning import WAITS
 
 if TYPE_CHECKING:
     from monitor.engine.engine import Engine
@@ -47,6 +51,10 @@ class Watcher:
         self._progress = time.monotonic()
         self._failures, self._failed_at = 0, 0.0
         self._online: dict[str, bool] = {}
+        self._stored: Iterator[Readings] | None = None
+        """The stored readings that a rebuilt engine has yet to go through. It has had them up to `_stored_until`."""
+        self._stored_until = 0
+        self._arrived: list[Readings] = []
 
     def configure(self, config: Config) -> None:
         """Takes effect in the next round."""
@@ -93,12 +101,8 @@ class Watcher:
         self.holder.replace(None)
         self.refits.abandon()
         self.refits.scheduler = self._config.scheduler
-        engine, history = restore(self._config, saved, self._alert_log.firing, self._reader, times.now())
-        engine.set_marks(self._marks.current())
-        for block in history:
-            engine.add(block, None)
-            self._progress = time.monotonic()
-        self.last_tick = None
+        engine, self._stored = restore(self._config, saved, self._alert_log.firing, self._reader, times.now())
+        engine.record, self.last_tick, self._stored_until, self._arrived = self.bands.record, None, 0, []
         self.holder.replace(engine)
         return engine
 
@@ -111,26 +115,45 @@ class Watcher:
         if now < (self.last_tick or 0) - MINUTE:  # this engine would wait for the clock to come round again
             self._rebuild(None)
             return True
+        self._arrived += [readings] if len(readings) else []
         with self.holder.changing():
-            if now - (self.last_tick or 0) > AWAY:
-                engine.resume(now)
             engine.set_marks(marks)
-            engine.set_online(self._online)
-            engine.set_source_down(bool(self._ingest.problem) or self._feeds.all_down())
             for refit, result in ended:
                 engine.apply(refit, result)
-            if len(readings):
-                engine.add(readings, now)
-            changes = engine.advance(now)
+            catching_up = self._catch_up(engine, now)
+            changes = engine.advance(None, self._stored_until) if catching_up else self._advance(engine, now)
             requests, still_open = engine.requests(), engine.open_alerts
-            live = [alert for alert in still_open if not engine.replaying(alert)]
-        self.last_tick, self._online = now, {}
+            live = [alert for alert in still_open if not catching_up and not engine.replaying(alert)]
         self.refits.submit(requests)
         announced = self._alert_log.update(changes, still_open, live, now)
         self.saver.note(readings=bool(len(readings)), models=bool(ended), alerts=announced or bool(changes))
         if not engine.busy and len(self.refits):
             self.refits.wait(1)
-        return engine.busy or bool(len(self.refits))
+        return catching_up or engine.busy or bool(len(self.refits))
+
+    def _catch_up(self, engine: "Engine", now: int) -> bool:
+        """Hand over the next stored readings once the last are dealt with, so that few are in memory at a time."""
+        if self._stored and not engine.busy and not len(self.refits):
+            block = next(self._stored, None)
+            if block is None:
+                self._stored = None
+            elif len(block):
+                # As history, one reading from a clock that runs ahead would make all other series silent.
+                engine.add(block.take(block.time <= now), None)
+                self._arrived.append(block.take(block.time > now))
+                # A late logger may not yet have delivered the last hours, so they are left to `_advance`.
+                self._stored_until = min(int(block.time[-1]), now - WAITS[1])
+        return self._stored is not None
+
+    def _advance(self, engine: "Engine", now: int) -> list[Alert]:
+        if now - (self.last_tick or 0) > AWAY:
+            engine.resume(now)
+        engine.set_online(self._online)
+        engine.set_source_down(bool(self._ingest.problem) or self._feeds.all_down())
+        for readings in self._arrived:
+            engine.add(readings, now)
+        self.last_tick, self._online, self._arrived = now, {}, []
+        return engine.advance(now)
 
     def _fail(self, error: Exception) -> None:
         log.exception("the engine failed, and is built again from the store")

@@ -1,48 +1,58 @@
 """The engine's state in the words and numbers that operators see."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil, nan
 
 import numpy as np
 
 from connectors.times import SECOND, format_duration, iso
-from monitor.alerts.alert import Alert
-from monitor.detectors.reference import NEED, Reference
+from monitor.detection.model import GroupModel
 from monitor.engine.group import Group
 from monitor.engine.history import TRACE_ROWS
 from monitor.engine.nursery import Nursery
 from monitor.engine.roster import Roster
-from monitor.engine.views import Link, SeriesView, Snapshot, State, Trace
+from monitor.engine.tiers import Tiers
+from monitor.engine.views import FLAG_REASONS, Link, SeriesView, Snapshot, State, Trace
 from monitor.grid.cadence import step_for
 from monitor.silence.monitor import SilenceMonitor
+from monitor.tuning import NEED
 
 _RECENT = 12  # rows within which a slow series' last result is still its current one
 
 
 class Describer:
-    def __init__(self, roster: Roster, presence: SilenceMonitor, groups: Sequence[Group], nursery: Nursery) -> None:
-        self._roster, self._presence, self._groups, self._nursery = roster, presence, groups, nursery
-        self._learned: dict[str, tuple[Reference, list[tuple[str, ...]], list[Link]]] = {}
+    def __init__(self, roster: Roster, presence: SilenceMonitor, tiers: Sequence[Tiers], nursery: Nursery) -> None:
+        self._roster, self._presence, self._tiers, self._nursery = roster, presence, tiers, nursery
+        self._graphs: dict[str, tuple[GroupModel, list[Link]]] = {}
 
-    def snapshot(self, alerts: tuple[Alert, ...], now: int | None, refits: int, failed: int) -> Snapshot:
+    def snapshot(self, now: int | None) -> Snapshot:
         timings = self._presence.timings
-        self._seen, self._cadence = timings.newest.tolist(), timings.cadence.tolist()
+        self._seen, self._cadence, self._skew = timings.newest.tolist(), timings.cadence.tolist(), timings.skew.tolist()
         self._ignored = self._roster.ignored_until(max(self._seen, default=0) if now is None else now).tolist()
         self._in_outage = self._presence.alerting()
         views: dict[int, SeriesView] = {}
-        links: list[Link] = []
-        for group in self._groups:
-            views |= zip(group.state.members, self._members(group), strict=True)
-            links += self._links(group)
+        groups = [group for tiers in self._tiers for group in tiers.groups]
+        unwatched = [i for tiers in self._tiers for i in tiers.too_late]
+        for group in groups:
+            views |= (own := self._members(group))
+            known = len(group.state.scorer.coded_from)
+            unwatched += [i for i in group.state.members[known:] if group.failing and i in own and own[i].have >= NEED]
         if len(views) < len(self._roster):
             held = self._nursery.readings()
             latest = np.full(len(self._roster), nan)
             latest[held.index] = held.value
             for i in np.flatnonzero(self._nursery.counts).tolist():
                 views[i] = self._newcomer(i, float(latest[i]))
-        behind = min((group.axis.time(group.state.position) for group in self._groups), default=None)
-        late = sum(group.late for group in self._groups)
-        return Snapshot(tuple(views[i] for i in sorted(views)), alerts, tuple(links), behind, refits, failed, late)
+        flagged = sum((group.flagged for group in groups), np.zeros(len(FLAG_REASONS), np.int64)).tolist()
+        return Snapshot(
+            series=tuple(views[i] for i in sorted(views)),
+            links=tuple(link for tiers in self._tiers for link in self._links(tiers.first)),
+            scored_until=min((one.first.axis.time(one.first.state.position) for one in self._tiers), default=None),
+            late_readings=sum(group.late for group in groups),
+            flagged=dict(zip(FLAG_REASONS[1:], flagged[1:], strict=True)),
+            unwatched=tuple(views[i].name for i in unwatched),
+        )
 
     def _absence(self, i: int) -> tuple[State, str] | None:
         if (end := self._ignored[i]) > -np.inf:
@@ -61,22 +71,23 @@ class Describer:
                 f'step = "{better}" would suit it'
             )
         if have >= NEED:
-            return "has enough rows, and is waiting for its first fit"
+            return "has enough rows, and is being fitted"
         left = ceil((NEED - have) * max(cadence, step) / SECOND) * SECOND
         wait = f", about {format_duration(left)} to go" if cadence else ""
         return f"has {have} of {NEED} rows{wait}"
 
     def _view(
         self, i: int, standing: tuple[State, str], have: int, numbers: Sequence[float], group: Group | None = None,
-        family: str = "", witnesses: tuple[str, ...] = (),
+        family: str = "", witnesses: tuple[str, ...] = (), offset: float = nan,
     ) -> SeriesView:  # fmt: skip
         one, (state, reason) = self._roster.series(i), self._absence(i) or standing
         value, expected, low, high, score = (nan,) * 5 if self._presence.timings.silent[i] else numbers
         name, step = (group.state.name, group.axis.step) if group else ("", round(self._cadence[i]))
         seen = int(self._seen[i]) if self._seen[i] > -np.inf else None
         return SeriesView(
-            one.name, one.unit, family, name, step, state, reason, have, NEED, seen, value, expected, low, high, score,
-            witnesses, one.states,
+            name=one.name, unit=one.unit, family=family, group=name, step=step, state=state, reason=reason, have=have,
+            need=NEED, last_seen=seen, value=value, expected=expected, low=low, high=high, score=score,
+            witnesses=witnesses, states=one.states, offset=offset, skew=round(self._skew[i]),
         )  # fmt: skip
 
     def _newcomer(self, i: int, value: float) -> SeriesView:
@@ -84,63 +95,46 @@ class Describer:
         reason = self._shortage(i, have, self._roster.settings.step or 0, 0 if self._roster.settings.step else 2**40)
         return self._view(i, ("learning", reason), have, (value, nan, nan, nan, nan))
 
-    def _members(self, group: Group) -> list[SeriesView]:
-        state, reference, history = group.state, group.state.verdicts.reference, group.history
-        recent = np.stack(
-            [ring.read(state.position - _RECENT, state.position) for ring in (history.values, *history.results)]
-        )
+    def _members(self, group: Group) -> dict[int, SeriesView]:
+        state, model, history, scorer = group.state, group.state.scorer.model, group.history, group.scorer
+        rings = (history.values, *history.results)
+        recent = np.stack([ring.read(state.position - _RECENT, state.position) for ring in rings])
         newest = _RECENT - 1 - np.isfinite(recent[0, ::-1]).argmax(axis=0)
         numbers = recent[:, newest, np.arange(len(newest))].T.tolist()
-        learned = reference.have.tolist() if reference else []
-        learned += [0] * (len(state.members) - len(learned))
-        have = learned if min(learned) >= NEED else np.isfinite(group.judge.healthy(*group.span())).sum(axis=0).tolist()
-        views = []
-        for j, i in enumerate(state.members):
-            if not reference or learned[j] < NEED:
-                reason = self._shortage(i, have[j], group.axis.step, group.window)
-                if j in state.verdicts.cases.calm:
-                    reason = f"has {have[j]} of {NEED} rows, and gains none until its alert resolves or is accepted"
-                views.append(self._view(i, ("learning", reason), have[j], numbers[j], group))
+        watched = (np.bincount(model.encoding.series, scorer.watched) > 0).tolist() if model else []
+        settled = model and len(watched) == len(numbers) and all(map(any, zip(watched, model.aside, strict=True)))
+        have = [NEED] * len(numbers) if settled else group.rows_learned().tolist()
+        offsets, witnesses = (scorer.offsets().tolist(), scorer.all_witnesses()) if model else ([], [])
+        views, names = {}, [one.name for one in group.alerts.series]
+        for j in np.flatnonzero(group.answers).tolist():
+            i = state.members[j]
+            if model and j < len(watched) and (watched[j] or model.aside[j]):
+                own, family = tuple(names[k] for k in witnesses[j]), model.network.graph.series[j].family
+                reason = f"checked against {len(own)} other series and its own past"
+                reason = reason if own else "checked against its own past; no other series predicts it"
+                standing: tuple[State, str] = ("set_aside", model.aside[j]) if model.aside[j] else ("watched", reason)
+                views[i] = self._view(i, standing, max(have[j], NEED), numbers[j], group, family, own, offsets[j])
                 continue
-            witnesses = self._learned_by(group, reference)[1][j]
-            reason = (
-                f"checked against {len(witnesses)} other series and its own past"
-                if witnesses
-                else "checked against its own past; no other series predicts it"
-            )
-            standing: tuple[State, str] = (
-                ("set_aside", reference.aside[j]) if reference.aside[j] else ("watched", reason)
-            )
-            views.append(
-                self._view(i, standing, have[j], numbers[j], group, reference.network.graph.series[j].family, witnesses)
-            )
+            reason = self._shortage(i, have[j], group.axis.step, group.window)
+            if group.alerts.in_alert[j]:
+                reason = f"has {have[j]} of {NEED} rows, and gains none until its alert resolves or is accepted"
+            views[i] = self._view(i, ("learning", reason), have[j], numbers[j], group)
         return views
 
-    def _learned_by(self, group: Group, reference: Reference) -> tuple[Reference, list[tuple[str, ...]], list[Link]]:
-        """Each series' witnesses and the group's links, worked out once per fit."""
-        known = self._learned.get(group.state.name)
-        if not known or known[0] is not reference:
-            graph = reference.network.graph
-            witnesses = [tuple(graph.series[k].name for k in reference.witnesses(j)) for j in range(len(graph.series))]
-            links = [
-                Link(edge.source, edge.target, edge.lag, edge.strength) for edge in graph.edges + graph.associations
-            ]
-            known = self._learned[group.state.name] = (reference, witnesses, links)
-        return known
-
     def _links(self, group: Group) -> list[Link]:
-        reference = group.state.verdicts.reference
-        if not reference:
+        if not (model := group.state.scorer.model):
             return []
-        alerts = [case.alert for case in group.state.verdicts.cases.open]
+        if self._graphs.get(group.state.name, (None,))[0] is not model:
+            edges = model.network.graph.edges + model.network.graph.associations
+            self._graphs[group.state.name] = (
+                model,
+                [Link(one.source, one.target, one.lag, one.strength) for one in edges],
+            )
+        alerts, links = [own.alert for own in group.state.alerts.open], self._graphs[group.state.name][1]
         broken = {frozenset((alert.series, other)) for alert in alerts for other in alert.links or alert.witnesses}
-        links = self._learned_by(group, reference)[2]
         if not broken:
             return links
-        return [
-            Link(one.source, one.target, one.lag, one.strength, frozenset((one.source, one.target)) in broken)
-            for one in links
-        ]
+        return [replace(one, broken=True) if frozenset((one.source, one.target)) in broken else one for one in links]
 
     def trace(self, i: int, group: Group | None) -> Trace:
         if not group:
@@ -150,4 +144,6 @@ class Describer:
         stop, j = group.state.position, group.state.members.index(i)
         start = max(group.state.first, stop - TRACE_ROWS)
         columns = (ring.read(start, stop)[:, j].copy() for ring in (group.history.values, *group.history.results))
-        return Trace(group.axis.times(start, stop), *columns)
+        observed, expected, low, high, score = columns
+        flag = np.nan_to_num(group.history.flags.read(start, stop)[:, j]).astype(np.uint8)
+        return Trace(group.axis.times(start, stop), observed, expected, low, high, score, flag)

@@ -1,30 +1,33 @@
 """The engine that the daemon and the backtest both drive."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from connectors.readings import Readings
 from connectors.series import Series
-from connectors.times import HOUR, SECOND, WEEK
+from connectors.times import DAY, HOUR, MINUTE, SECOND, WEEK
 from monitor.alerts.alert import Alert, Mark
-from monitor.detectors.reference import Reference
+from monitor.alerts.limits import Bound
+from monitor.detection.model import GroupModel
 from monitor.engine import saving
+from monitor.engine.alarms import Alarms
 from monitor.engine.describe import Describer
 from monitor.engine.group import Group, GroupState
-from monitor.engine.judge import Judged
 from monitor.engine.nursery import Nursery
 from monitor.engine.orphans import Orphans
 from monitor.engine.placing import place
 from monitor.engine.refit import Refit
 from monitor.engine.roster import Roster
 from monitor.engine.settings import EngineSettings
-from monitor.engine.views import Snapshot, Trace
+from monitor.engine.tiers import Tiers, complete_until
+from monitor.engine.views import Scored, Snapshot, Trace
 from monitor.grid.binning import in_time_order
 from monitor.silence.monitor import SilenceMonitor, SilenceState
 
 _WORK = 200_000  # values judged in one call of `advance`
+_LAG_BOUND = 5 * MINUTE
 _STRAYS = 5000
 _REQUESTS = 8  # refits handed out at once, since each holds a copy of its window
 _LULL, _LONGEST_HOLD = 2 * SECOND, 30 * SECOND  # a burst of history is let in whole before it is judged
@@ -35,7 +38,9 @@ class _State:
     layout: str
     """The settings that decide the groups."""
     series: tuple[Series, ...] = ()
-    groups: list[GroupState] = field(default_factory=list)
+    groups: list[list[GroupState]] = field(default_factory=list)
+    """Each one's tiers."""
+    bounds: list[Bound] = field(default_factory=list)
     nursery: Nursery = field(default_factory=Nursery)
     presence: SilenceState = field(default_factory=SilenceState)
     orphans: list[Alert] = field(default_factory=list)
@@ -48,8 +53,17 @@ class Engine:
     The alerts depend on the readings alone, not on how they are cut into calls or on how long a refit takes.
     """
 
-    def __init__(self, settings: EngineSettings, saved: bytes | None = None, open_alerts: Iterable[Alert] = ()) -> None:
-        """`open_alerts` may be newer than `saved`. Raises ValueError if `saved` is of no use."""
+    def __init__(
+        self,
+        settings: EngineSettings,
+        saved: bytes | None = None,
+        open_alerts: Iterable[Alert] = (),
+        retention: int = 400 * DAY,
+    ) -> None:
+        """`open_alerts` may be newer than `saved`. Nothing older than `retention` is remembered.
+
+        Raises ValueError if `saved` is of no use.
+        """
         grouping = [
             (one.match, one.group, one.on_change) for one in settings.series if one.group or one.on_change is not None
         ]
@@ -57,31 +71,39 @@ class Engine:
         self._state: _State = saving.load(saved) if saved else _State(layout)
         if self._state.layout != layout:
             raise ValueError("the step or the groups have changed")
-        self.roster = Roster(settings, self._state.series)
+        self.roster = Roster(settings, self._state.series, retention)
         self.presence = SilenceMonitor(self.roster, self._state.presence)
-        self.groups = [Group(state, self.roster) for state in self._state.groups]
+        self.tiers = [Tiers(states, self.roster) for states in self._state.groups]
+        self._alarms = Alarms(self._state.bounds, self.roster)
         self.busy = False
         self.teach: tuple[int, int] | None = None
         """A time, and how many rows from it only teach."""
-        self.record: Callable[[Group, Judged], None] | None = None
+        self.record: Callable[[Scored], None] | None = None
         self._home, self._place = np.empty(0, np.int64), np.empty(0, np.int32)
         self._changes: list[Alert] = []
         self._asked: dict[str, Refit] = {}
         self._burst = (0, 0)
         self._now: int | None = None
+        self._behind_since: int | None = None
         self._refits = self._failed = self._swept = 0
-        self._describer = Describer(self.roster, self.presence, self.groups, self._state.nursery)
+        self._describer = Describer(self.roster, self.presence, self.tiers, self._state.nursery)
         self._orphans = Orphans(self._state.orphans, self.roster, self.presence, self._home_of)
         known = {alert.key for alert in self.open_alerts}
-        self._state.orphans += [alert for alert in open_alerts if alert.key not in known]
-        names = {name: Series(name) for alert in self._state.orphans for name in alert.members or [alert.series]}
+        self._state.orphans += [one for one in open_alerts if one.key not in known and not self._alarms.adopt(one)]
+        waiting = (*self._state.orphans, *self._alarms.open_alerts)
+        names = {name: Series(name) for alert in waiting for name in alert.members or [alert.series]}
         self.add(Readings.from_rows(list(names.values()), np.empty(0, np.int64), np.empty((0, len(names)))), None)
         self._settle()
+
+    @property
+    def groups(self) -> list[Group]:
+        return [group for tiers in self.tiers for group in tiers.groups]
 
     def windows(self) -> dict[int, list[str]]:
         """The series whose stored readings a restored engine wants again, by the time from which it wants them."""
         needs: dict[int, list[str]] = {}
-        for group in sorted(self.groups, key=lambda group: group.axis.time(group.span()[0])):
+        last_tiers = (min(tiers.groups, key=Group.span) for tiers in self.tiers)
+        for group in sorted(last_tiers, key=lambda group: group.axis.time(group.span()[0])):
             start, slack = group.axis.time(group.span()[0]), group.window * group.axis.step // 4
             start = next((earlier for earlier in needs if start - earlier <= slack), start)
             needs.setdefault(start, []).extend(self.roster.catalogue.series[i].name for i in group.state.members)
@@ -93,21 +115,17 @@ class Engine:
         return max((group.axis.time(group.state.position) for group in self.groups), default=None)
 
     @property
-    def lookback(self) -> int:
-        """How much history is of use to an engine that starts afresh."""
-        return self.roster.settings.model.window or 4096 * (self.roster.settings.step or WEEK // 168)
-
-    @property
     def open_alerts(self) -> tuple[Alert, ...]:
-        cases = [case.alert for group in self.groups for case in group.state.verdicts.cases.open]
-        return (*cases, *self.presence.open_alerts, *self._state.orphans)
+        found = [one for group in self.groups for one in group.own_alerts(own.alert for own in group.state.alerts.open)]
+        return (*found, *self._alarms.open_alerts, *self.presence.open_alerts, *self._state.orphans)
 
     def replaying(self, alert: Alert) -> bool:
         """Whether the alert's group is still in history, so that the alert may be long over."""
         if not (group := self._home_of(alert)) or self._now is None:
             return False
         usual = 2 * self.presence.timings.longest_gap[group.state.members].max() + 20 * group.axis.step + 60 * SECOND
-        return group.backlog() > 16 or self._now - group.axis.time(group.state.position) > usual
+        late = self.presence.timings.lag[group.state.members].max() if group.state.others else 0
+        return group.backlog() > 16 or self._now - group.axis.time(group.state.position) > usual + late
 
     def set_marks(self, marks: Sequence[Mark]) -> None:
         self.roster.marks = tuple(marks)
@@ -133,55 +151,65 @@ class Engine:
             going_on = now < self._burst[1]
             if (age > (0 if going_on else 2 * lag) + 10 * SECOND).any():
                 self._burst = (self._burst[0] if going_on else now, now + _LULL)
-        self._changes += self.presence.hear(readings, now)
+        self._changes += [*self.presence.hear(readings, now), *self._alarms.check(readings)]
         homeless = self._home[readings.index] < 0
         self._state.nursery.add(readings if homeless.all() else readings.take(homeless))
         self._hand_out(readings.take(~homeless), counted=now is not None)
 
     def _hand_out(self, readings: Readings, counted: bool) -> None:
         homes = self._home[readings.index]
-        order = np.argsort(homes.astype(np.int16), kind="stable") if len(self.groups) > 1 else slice(None)
+        order = np.argsort(homes.astype(np.int16), kind="stable") if len(self.tiers) > 1 else slice(None)
         places, time, value = self._place[readings.index[order]], readings.time[order], readings.value[order]
-        ends = np.cumsum(np.bincount(homes, minlength=len(self.groups))).tolist()
-        for group, start, stop in zip(self.groups, [0, *ends], ends, strict=False):
+        ends = np.cumsum(np.bincount(homes, minlength=len(self.tiers))).tolist()
+        for group, start, stop in zip(self.tiers, [0, *ends], ends, strict=False):
             if stop > start:
                 group.add(Readings((), places[start:stop], time[start:stop], value[start:stop]), counted)
 
-    def advance(self, now: int | None) -> list[Alert]:
-        """Judge the rows that are complete at `now` (None: all), and return the alerts that fired or resolved."""
+    def advance(self, now: int | None, until: int = 2**61) -> list[Alert]:
+        """Score the rows that are complete at `now`, and return the alerts that fired or resolved.
+
+        With no `now` the readings are history, and are complete up to `until`.
+        """
         self._now, self.busy = now, False
         self._changes += self._orphans.hand_over(now)
         if now is not None:
-            self._changes += self.presence.check(now)
+            self._changes += [*self.presence.check(now), *self._alarms.follow(now)]
             if self._state.orphans and self._state.nursery.next_time() is None:
                 self._changes += self._orphans.dismiss(now)
             if abs(now - self._swept) > HOUR / 4 and not self._state.orphans:
                 self._forget_passers_by(now)
         if now is None or now >= min(self._burst[1], self._burst[0] + _LONGEST_HOLD):
-            self._judge(now)
+            self._score(now, until)
         changes, self._changes = self._changes, []
         return changes
 
-    def _judge(self, now: int | None) -> None:
-        complete = None if now is None else self.presence.complete_until(now)
-        ready, work = self._state.nursery.next_time(), 0
-        for group in self.groups:
-            until = 2**61 if complete is None else complete[group.state.members].min() - _slack(group.axis.step)
+    def _score(self, now: int | None, until: int) -> None:
+        if now is not None:
+            complete = complete_until(self.presence.timings, now)
+            for tiers in self.tiers:
+                tiers.wait(complete, self.presence.timings.newest, now)
+        ready, work, groups = self._state.nursery.next_time(), 0, self.groups
+        firsts = {tiers.first for tiers in self.tiers}  # a later tier's readings are not complete where history ends
+        for group in groups:
             # No group passes the moment at which new series may join it, or the onset of an alert that it must adopt.
-            onsets = self._orphans.onsets(group)
-            group.limit = group.axis.row(min(until, 2**61 if ready is None else ready, *onsets))
-            while work < _WORK and (done := group.advance(self._changes, self.record)):
-                work += done
+            stop = group.axis.row(min(until, until if ready is None else ready, *self._orphans.onsets(group)))
+            group.limit = stop if now is None and group in firsts else min(stop, group.limit)
+            done = 1
+            while done and work < _WORK:
+                done, changes = group.advance(self.record)
+                work, self._changes = work + done, self._changes + changes
             if now is not None and not group.waiting and not group.backlog():
-                work += _WORK * group.follow_marks(now, self._changes)
+                self._changes += group.follow_marks(now)
+                work += _WORK * (group.state.position >= group.state.scorer.block_end)
         self.busy = work >= _WORK or bool(self._orphans.adoptable())
-        settled = not any(group.waiting or group.backlog() for group in self.groups)
-        if ready is not None and settled and (now is None or now > ready + _LULL):
+        settled = not any(group.waiting or group.backlog() for group in groups)
+        self._behind_since = None if settled else self._behind_since or now
+        if ready is not None and settled and (ready < until if now is None else now > ready + _LULL):
             self._admit(ready)
 
     def _admit(self, until: int) -> None:
         nursery = self._state.nursery
-        place(nursery.readings(), until, self.roster, self.groups, self.teach)
+        place(nursery.readings(), until, self.roster, self.tiers, self.teach)
         self._settle()
         self._hand_out(nursery.release(self._home >= 0), counted=False)
         self.busy = True
@@ -201,13 +229,15 @@ class Engine:
             self._home, self._place = self._home[keep], self._place[keep]
 
     def _settle(self) -> None:
-        for home, group in enumerate(self.groups):
-            self._home[group.state.members] = home
-            self._place[group.state.members] = np.arange(len(group.state.members))
+        for home, tiers in enumerate(self.tiers):
+            self._home[tiers.members], self._place[tiers.members] = home, np.arange(len(tiers.members))
 
     def _home_of(self, alert: Alert) -> Group | None:
         at = self.roster.catalogue.position.get(alert.series)
-        return None if at is None or alert.kind == "silent" or self._home[at] < 0 else self.groups[self._home[at]]
+        return None if at is None or alert.kind in ("silent", "limit") else self._group_of(at)
+
+    def _group_of(self, i: int) -> Group | None:
+        return self.tiers[self._home[i]].answering(self._place[i]) if self._home[i] >= 0 else None
 
     def requests(self) -> list[Refit]:
         """The refits that groups are waiting for and that have not been handed out yet."""
@@ -216,7 +246,7 @@ class Engine:
         self._asked |= new
         return list(new.values())
 
-    def apply(self, refit: Refit, result: Reference | None) -> None:
+    def apply(self, refit: Refit, result: GroupModel | None) -> None:
         """`result` is what `refit.run()` gave, or None if it failed: the last good models then stay."""
         if self._asked.get(refit.group) is refit:
             del self._asked[refit.group]
@@ -225,20 +255,17 @@ class Engine:
             self.busy = True
 
     def snapshot(self) -> Snapshot:
-        return self._describer.snapshot(self.open_alerts, self._now, self._refits, self._failed)
+        lag = max((self._now or 0) - self._behind_since, 0) if self._behind_since else 0
+        counts = {"refits": self._refits, "failed_refits": self._failed, "lag": lag, "lag_bound": _LAG_BOUND}
+        return replace(self._describer.snapshot(self._now), alerts=self.open_alerts, **counts)  # type: ignore[arg-type]
 
     def trace(self, name: str) -> Trace | None:
         at = self.roster.catalogue.position.get(name)
         if at is None:
             return None
-        return self._describer.trace(at, self.groups[self._home[at]] if self._home[at] >= 0 else None)
+        return self._describer.trace(at, self._group_of(at))
 
     def save(self) -> bytes:
         self._state.series = self.roster.catalogue.series
-        self._state.groups = [group.saved() for group in self.groups]
+        self._state.groups = [[group.saved() for group in tiers.groups] for tiers in self.tiers]
         return saving.dump(self._state)
-
-
-def _slack(step: int) -> int:
-    """How long a finished step waits for stragglers."""
-    return min(max(step // 4, SECOND), 15 * SECOND)

@@ -10,9 +10,10 @@ from connectors.series import Kind
 from monitor.grid.axis import Axis
 from monitor.grid.binning import bin_readings, hold, merged
 from monitor.grid.ring import Ring
+from monitor.tuning import LONGEST_BLOCK
 
-BLOCK = 512
-"""The most rows that are judged at once."""
+BLOCK = LONGEST_BLOCK
+"""The most rows that are scored at once."""
 
 TRACE_ROWS = 1024
 
@@ -20,27 +21,30 @@ TRACE_ROWS = 1024
 class History:
     def __init__(self, axis: Axis, window: int, position: int) -> None:
         self.axis = axis
-        self.values = Ring(window + 2 * BLOCK, 0, position)
-        self.results = [Ring(TRACE_ROWS, 0, position, np.float32) for _ in range(4)]
+        self.values = Ring.blank(window + 2 * BLOCK, 0, position, np.float64)
+        self.results = [Ring.blank(TRACE_ROWS, 0, position) for _ in range(4)]
         """Expected, low, high and score."""
+        self.flags = Ring.blank(TRACE_ROWS, 0, position, np.float16)
+        self.closed = position
+        """Rows before this one are in the window, scored or not."""
         self._queue = Readings.empty()
 
     def widen(self, count: int) -> None:
-        for ring in (self.values, *self.results):
+        for ring in (self.values, *self.results, self.flags):
             ring.widen(count)
 
     def sort_in(
-        self, readings: Readings, position: int, kinds: Sequence[Kind], on_change: NDArray[np.bool_]
-    ) -> NDArray[np.int64]:
+        self, readings: Readings, kinds: Sequence[Kind], on_change: NDArray[np.bool_]
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Queue `readings`, which are numbered by their place in the group.
 
-        Those before row `position` fill gaps in the window; returns the rows they filled.
+        Those of closed rows fill gaps in the window; returns the rows and places that they filled.
         """
-        held = merged([self._queue, readings])
+        held, position = merged([self._queue, readings]), self.closed
         oldest, newest = np.searchsorted(held.time, [self.axis.time(self.values.start), self.axis.time(position)])
         self._queue = held.take(slice(newest, None))
         if oldest >= newest:
-            return np.empty(0, np.int64)
+            return np.empty(0, np.int64), np.empty(0, np.int64)
         start = self.axis.row(held.time[oldest])
         late = bin_readings(held.take(slice(oldest, newest)), kinds, self.axis, start, position)
         known = self.values.read(start - 1, position)
@@ -50,20 +54,21 @@ class History:
             changes = np.where(known[1:] == known[:-1], late, rows)
             rows[:, on_change] = hold(changes[:, on_change], known[0, on_change])
         self.values.write(start, rows)
-        return start + np.nonzero(np.isnan(known[1:]) & ~np.isnan(late))[0]
+        filled, places = np.nonzero(np.isnan(known[1:]) & ~np.isnan(late))
+        return start + filled, places
 
     def queued(self) -> tuple[int, int] | None:
         """The first and the last row that queued readings belong to."""
         return (self.axis.row(self._queue.time[0]), self.axis.row(self._queue.time[-1])) if len(self._queue) else None
 
-    def close(self, start: int, stop: int, kinds: Sequence[Kind], on_change: NDArray[np.bool_]) -> int:
-        """Turn queued readings into rows from `start`, to the last before `stop` that has any. Returns the end."""
-        count = int(np.searchsorted(self._queue.time, self.axis.time(stop)))
+    def close(self, stop: int, kinds: Sequence[Kind], on_change: NDArray[np.bool_]) -> int:
+        """Turn queued readings into rows, up to the last before `stop` that has any. Returns the end."""
+        start, count = self.closed, int(np.searchsorted(self._queue.time, self.axis.time(stop)))
         if count:
             stop = self.axis.row(self._queue.time[count - 1]) + 1
         rows = bin_readings(self._queue.take(slice(count)), kinds, self.axis, start, stop)
         if on_change.any():
             rows[:, on_change] = hold(rows[:, on_change], self.values.read(start - 1, start)[0, on_change])
         self.values.write(start, rows)
-        self._queue = self._queue.take(slice(count, None))
+        self._queue, self.closed = self._queue.take(slice(count, None)), stop
         return stop

@@ -1,62 +1,96 @@
-"""What an operator's marks do to one group: maintenance is blanked, and an accepted change starts a series afresh."""
+"""What operators' marks mean for one group: rows to leave out, alerts to end, and series to learn anew."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from monitor.alerts.alert import Mark
-from monitor.alerts.cases import Cases
 from monitor.engine.roster import Roster
 from monitor.grid.axis import Axis
+from monitor.tuning import VISIT
+
+_NEVER = -(2**62)
 
 
-@dataclass(slots=True)
-class Accepted:
-    done: list[Mark] = field(default_factory=list)
-    fresh_from: dict[int, int] = field(default_factory=dict)
-    """For some members, the row before which their values are forgotten."""
-    skipped: dict[int, tuple[int, int]] = field(default_factory=dict)
-    """For some members, the rows that had yet to be judged when a mark resolved their alert."""
+@dataclass(frozen=True, slots=True)
+class FreshStart:
+    series: int
+    window_from: int
+    """The row before which the Granger models may not look."""
+    memory_from: int
+    """The row before which its references and norms are forgotten."""
+
+
+def period(mark: Mark) -> tuple[int, int] | None:
+    """The times between which a mark has its series left out."""
+    if mark.action == "visit":
+        return mark.start - VISIT, mark.start + VISIT
+    return (mark.start, 2**62 if mark.end is None else mark.end) if mark.action == "ignore" else None
 
 
 class GroupMarks:
-    def __init__(self, roster: Roster, members: Sequence[int], axis: Axis, accepted: Accepted) -> None:
-        self._roster, self._members, self._axis, self._accepted = roster, members, axis, accepted
+    """Series are given by their place in the group. What a mark did is kept in `done`, and lapses if it is undone."""
 
-    def _covered(self, mark: Mark) -> NDArray[np.intp]:
-        return np.flatnonzero(self._roster.marked(mark)[list(self._members)])
+    def __init__(self, roster: Roster, members: Sequence[int], axis: Axis, done: dict[Mark, list[FreshStart]]) -> None:
+        self._roster, self._members, self._axis, self._done = roster, members, axis, done
+        self._known: tuple[tuple[Mark, ...], int, list[tuple[Mark, list[int]]]] = ((), 0, [])
 
-    def blank(self, values: NDArray[np.float64], start: int) -> None:
-        """In rows from `start`, remove maintenance and what came before an accepted change."""
-        stop = start + len(values)
-        for mark in self._roster.marks:
-            first, last = self._axis.row(mark.start), stop if mark.end is None else self._axis.row(mark.end - 1) + 1
-            if mark.action == "ignore" and first < stop and last > start:
-                values[max(first - start, 0) : last - start, self._covered(mark)] = np.nan
-        for j, row in self._accepted.fresh_from.items():
-            values[: max(row - start, 0), j] = np.nan
-        for j, (first, last) in self._accepted.skipped.items():
-            values[max(first - start, 0) : max(last - start, 0), j] = np.nan
+    def _own(self) -> list[tuple[Mark, list[int]]]:
+        """The marks that name any of the group's series, each with those."""
+        marks, members = self._roster.marks, list(self._members)
+        if self._known[:2] != (marks, len(members)):
+            covered = [(mark, np.flatnonzero(self._roster.marked(mark)[members]).tolist()) for mark in marks]
+            self._known = marks, len(members), [(mark, places) for mark, places in covered if places]
+        return self._known[2]
 
-    def ignored(self, time: int) -> set[int]:
-        return set(np.flatnonzero(self._roster.ignored_until(time)[list(self._members)] > time).tolist())
+    def starts(self) -> list[int]:
+        return [mark.start for mark, _ in self._own()]
 
-    def accept(self, time: int, cases: Cases) -> set[int]:
-        """Carry out the new `accept` marks that are in force at `time`. Returns the members that start afresh."""
-        onsets: dict[int, int] = {}
-        for mark in self._roster.marks:
-            if mark.action != "accept" or mark.start > time or mark in self._accepted.done:
+    def blank(self, values: NDArray[np.float64], start: int) -> NDArray[np.float64]:
+        """Rows from `start` without maintenance."""
+        left_out = np.zeros(values.shape, bool)
+        for mark, places in self._own():
+            if times := period(mark):
+                first, last = self._axis.row(times[0]), self._axis.row(times[1] - 1) + 1
+                left_out[max(first - start, 0) : max(last - start, 0), places] = True
+        return np.where(left_out, np.nan, values)
+
+    def fresh_from(self) -> NDArray[np.int64]:
+        """Each series' `window_from` and `memory_from`, in two rows."""
+        rows = np.full((2, len(self._members)), _NEVER)
+        for one in (one for starts in self._done.values() for one in starts):
+            rows[:, one.series] = np.maximum(rows[:, one.series], (one.window_from, one.memory_from))
+        return rows
+
+    def ignored(self, time: int) -> list[int]:
+        ignoring = ((period(mark), places) for mark, places in self._own() if mark.action == "ignore")
+        return [j for times, places in ignoring if times and times[0] <= time < times[1] for j in places]
+
+    def carry_out(self, time: int, row: int, onsets: Mapping[int, int]) -> tuple[dict[int, str], list[int]]:
+        """Act on the acceptances and visits that are new at `time`; `row` is the next to be scored.
+
+        `onsets` has the series in alert. Returns those whose alerts end, each with the action that ends it, and those
+        whose fresh starts have changed.
+        """
+        ended: dict[int, str] = {}
+        undone = self._done.keys() - {mark for mark, _ in self._own()} if self._done else ()
+        changed = [one.series for mark in undone for one in self._done.pop(mark)]
+        for mark, places in self._own():
+            if mark.action == "ignore" or mark.start > time or mark in self._done:
                 continue
-            if covered := {self._roster.series(self._members[j]).name: j for j in self._covered(mark).tolist()}:
-                self._accepted.done.append(mark)
-                # A pattern accepts only what is alerting; a series named outright starts afresh in any case.
-                if mark.match in covered:
-                    onsets[covered[mark.match]] = self._axis.row(mark.start)
-                for case in cases.open:
-                    if case.alert.since <= mark.start:
-                        named = case.suspects if case.alert.series in covered else covered.values()
-                        onsets |= {j: case.start + 1 for j in case.suspects if j in named}
-        self._accepted.fresh_from |= onsets
-        return set(onsets)
+            at, starts = self._axis.row(mark.start), []
+            for j in places:
+                alerting = onsets.get(j, at + 1) <= at
+                if alerting:
+                    ended[j] = mark.action
+                # Rows in an alert were never learned, so the series' memory can only begin after it.
+                first = max(row, at) if j in onsets else at
+                if mark.action == "accept" and (alerting or mark.match == self._roster.series(self._members[j]).name):
+                    starts.append(FreshStart(j, onsets[j] + 1 if alerting else at, first))
+                elif mark.action == "visit" and mark.visit_kind != "cleaned":
+                    starts.append(FreshStart(j, at if mark.visit_kind in ("replaced", "moved") else _NEVER, first))
+            self._done[mark] = starts
+            changed += [one.series for one in starts]
+        return ended, changed

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.readings import Readings
-from monitor.detectors.reference import NEED
 from monitor.grid.binning import merged
 from monitor.grid.cadence import by_series
+from monitor.tuning import NEED
 
 _PARTS = 256
 

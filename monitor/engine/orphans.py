@@ -35,7 +35,7 @@ class Orphans:
             members = [self._roster.catalogue.position[name] for name in alert.members or [alert.series]]
             if group := self._home_of(alert):
                 places = [group.state.members.index(i) for i in members if i in group.state.members]
-                ended += group.state.verdicts.cases.adopt(alert, places, group.axis)
+                ended += group.alerts.adopt(alert, places, group.state.position)
             else:
                 ended += self._presence.adopt(alert, members, now or alert.fired)
             self.alerts.remove(alert)
@@ -46,8 +46,7 @@ class Orphans:
         roster, ended = self._roster, []
         for alert in [alert for alert in self.alerts if not self._home_of(alert)]:
             at = roster.catalogue.position[alert.series]
-            accepts = (mark for mark in roster.marks if mark.action == "accept" and alert.since <= mark.start <= now)
-            if roster.ignored_until(now)[at] > now or any(roster.marked(mark)[at] for mark in accepts):
+            if action := roster.answer(at, alert.since, now):
                 self.alerts.remove(alert)
-                ended.append(replace(alert, resolved=max(now, alert.fired)))
+                ended.append(replace(alert, resolved=max(now, alert.fired), ended_by=action))
         return ended

@@ -1,34 +1,31 @@
-"""When a group's models are learned again, and the request to do it."""
+"""When a group's Granger models are learned again, and the request to do it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.times import DAY, MINUTE, WEEK
-from monitor.detectors.learning import Lesson, learn
-from monitor.detectors.reference import NEED, Reference
+from connectors.times import WEEK
+from monitor.detection.model import GroupModel, TrainingWindow, fit_model
 from monitor.engine.settings import SHORTEST_WINDOW
-from monitor.grid.table import with_kind
 from monitor.models.settings import ModelSettings
+from monitor.models.vetting import MIN_ROWS
+from monitor.tuning import FEWEST_CHANGES, NEED
 
 _ROWS = 4096
 _GROUP_CELLS = 64 * _ROWS  # a small group can afford more rows, and so can see whole weeks
 _CELLS = 25_000_000  # the default windows of all series together
-_BETWEEN = 72  # the fewest rows between regular refits
 _LONGEST = 200_000
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Refit:
     group: str
-    lesson: Lesson
+    window: TrainingWindow
 
-    def run(self) -> Reference:
-        lesson = self.lesson
-        series = tuple(with_kind(one, lesson.values[:, j]) for j, one in enumerate(lesson.series))
+    def run(self) -> GroupModel:
         with np.errstate(all="ignore"):
-            return learn(replace(lesson, series=series))
+            return fit_model(self.window)
 
 
 def window_rows(model: ModelSettings, step: int, series: int, width: int) -> int:
@@ -38,21 +35,21 @@ def window_rows(model: ModelSettings, step: int, series: int, width: int) -> int
     return min(max(min(2 * WEEK // step, _GROUP_CELLS // max(width, 13)), _ROWS), max(_CELLS // series, 8 * NEED))
 
 
-def rows_until_refit(model: ModelSettings, step: int, window: int, seen: NDArray[np.bool_], steady: bool) -> int:
-    """A day, but sooner while history is short or a series is about to have enough.
+def rows_until_refit(model: ModelSettings, step: int, window: int, have: int) -> int:
+    """When the `have` rows have doubled or half the window is new, so that no row is read more than about twice."""
+    return min(max(model.refit_every // step, 1) if model.refit_every else window // 2, max(have, NEED // 2))
 
-    `seen` marks the window's values. Where rows are many, a group whose last models stayed `steady` waits longer.
-    """
-    rows = min(max(DAY // step, _BETWEEN), window // 2)
-    if restful := steady and step < 5 * MINUTE and len(seen) >= 4 * NEED:
-        rows = min(window, WEEK // step)
-    if model.refit_every:
-        rows = max(model.refit_every // step, 1)
-    if len(seen) < window:
-        rows = min(rows, len(seen) if restful else max(NEED, len(seen)) // 4)
-    have = seen.sum(axis=0)
-    pace = np.maximum(have, 1) / (len(seen) - seen.argmax(axis=0))
-    hopeful = (have > 0) & (have < NEED) & (NEED / pace <= window) & seen[-NEED:].any(axis=0)
-    if hopeful.any():
-        rows = min(rows, max(int(((NEED - have) / pace)[hopeful].max()) + 1, 8))
-    return rows
+
+def unmodelled(model: GroupModel, count: int) -> dict[int, int]:
+    """Of `count` series, those that `model` saw too little of, each with the new readings that are worth a refit."""
+    changes = np.bincount(model.encoding.series, model.habits.changes)
+    have = [*(node.readings for node in model.network.graph.series), *[0] * (count - len(changes))]
+    return {
+        j: min(max(rows, MIN_ROWS), NEED) for j, rows in enumerate(have) if rows < NEED or changes[j] < FEWEST_CHANGES
+    }
+
+
+def worth_a_refit(values: NDArray[np.float64], needed: int) -> bool:
+    """Whether a series' values since the last fit are enough, and vary."""
+    read = values[~np.isnan(values)]
+    return len(read) >= needed and int(np.count_nonzero(np.diff(read))) >= FEWEST_CHANGES

@@ -11,10 +11,9 @@ from connectors.readings import Readings
 from monitor.alerts.alert import Alert, Mark
 from monitor.engine.engine import Engine
 from monitor.engine.group import Group
-from monitor.engine.judge import Judged
 from monitor.engine.refit import Refit
 from monitor.engine.settings import EngineSettings
-from monitor.engine.views import Backtest, Trace
+from monitor.engine.views import Backtest, Scored, Trace
 from monitor.grid.axis import Axis
 from monitor.grid.binning import bin_readings, in_time_order
 from monitor.grid.cadence import cadences, common_step, origin_for
@@ -50,12 +49,12 @@ def replay(
     """The first `train` rows only teach; without it, judging starts as soon as there is enough to go on."""
     if not len(readings):
         raise InputError("there are no readings")
-    readings = in_time_order(readings)
+    readings = in_time_order(readings.good())
     first, last = int(readings.time[0]), int(readings.time[-1])
     head = readings.take(slice(200 * len(readings.series)))
     step = settings.step or common_step(cadences(head))
     check_size(first, last, step, len(readings.series))
-    engine, record = Engine(settings), _Record(last)
+    engine, record = Engine(settings), _Record()
     engine.teach, engine.record = (first, train) if train else None, record.add
     engine.set_marks(marks)
     engine.add(readings, None)
@@ -78,74 +77,64 @@ def replay(
     kept = [one for one in alerts.values() if not train or one.resolved is None or one.resolved > taught]
     snapshot = engine.snapshot()
     column = {view.name: j for j, view in enumerate(snapshot.series)}
-    oddness, unrest, evidence = (
-        np.full((len(time), len(column)), np.nan, np.float32),
-        np.zeros(len(time)),
-        np.full(len(time), np.nan),
-    )
+    scores, misfit = np.full((len(time), len(column)), np.nan, np.float32), np.zeros(len(time))
     traces: dict[str, Trace] = {}
     for group in engine.groups:
-        traces |= (own := record.traces(group, readings))
-        (score, odd), total = record.on_grid(group, time, axis.step)
-        oddness[:, [column[name] for name in own]] = odd
-        unrest, evidence = unrest + total, np.fmax(evidence, np.fmax.reduce(score, axis=1))
-    traces |= {name: trace for name in column if name not in traces and (trace := engine.trace(name))}
-    kept.sort(key=lambda one: (one.fired, one.series))
-    saved = engine.save() if save else b""
-    return Backtest(time, unrest, _alarm(kept, time), oddness, tuple(kept), traces, snapshot, taught, saved, evidence)
+        own, total = record.traces(group, readings, last)
+        # No row may know a later one, also where a group's step is longer than the grid's.
+        rows = np.searchsorted(next(iter(own.values())).time + group.axis.step, time + axis.step, "right") - 1
+        known = int(np.searchsorted(rows, 0))
+        for name, trace in own.items():
+            scores[known:, column[name]] = trace.score[rows[known:]]
+        misfit[known:] += total[rows[known:]]
+        traces |= own
+    traces |= {name: rest for name in column if name not in traces and (rest := engine.trace(name))}
+    return Backtest(
+        time=time,
+        score=misfit,
+        alarm=_alarm(kept, time),
+        series_scores=scores,
+        alerts=tuple(sorted(kept, key=lambda one: (one.fired, one.series))),
+        traces=traces,
+        snapshot=snapshot,
+        taught_until=taught,
+        saved=engine.save() if save else b"",
+        evidence=np.fmax.reduce(scores, axis=1).astype(np.float64),
+    )
 
 
 class _Record:
-    """What the engine made of each row, by group."""
+    """What the engine made of each row."""
 
-    def __init__(self, last: int) -> None:
-        self._last = last
-        self._results: dict[Group, NDArray[np.float32]] = {}
-        self._unrest: dict[Group, NDArray[np.float64]] = {}
+    def __init__(self) -> None:
+        self._parts: dict[str, list[tuple[int, NDArray[np.float32], NDArray[np.float64] | None]]] = {}
         self.reached = 0
 
-    def add(self, group: Group, judged: Judged) -> None:
-        start = group.axis.row(judged.time[0]) - group.axis.row(self._last) - 1
-        results, rows = self.results(group), slice(start, start + len(judged.time) or None)
-        results[:3, rows], results[3, rows], results[4, rows] = judged.band, judged.score, judged.oddness
-        self._unrest[group][rows], self.reached = judged.unrest, int(judged.time[-1])
+    def add(self, scored: Scored) -> None:
+        """A group is known by its first series, since others may join it."""
+        results = np.array([scored.expected, scored.low, scored.high, scored.score, scored.flag], np.float32)
+        self._parts.setdefault(scored.names[0], []).append((int(scored.time[0]), results, scored.misfit))
+        self.reached = int(scored.time[-1])
 
-    def time(self, group: Group) -> NDArray[np.int64]:
-        return group.axis.times(group.state.first, group.axis.row(self._last) + 1)
-
-    def results(self, group: Group) -> NDArray[np.float32]:
-        """Expected, low, high, score and oddness, up to the last row. Grows when series join."""
-        shape = (5, group.axis.row(self._last) + 1 - group.state.first, len(group.state.members))
-        old = self._results.get(group, np.empty((5, 0, 0), np.float32))
-        if old.shape != shape:
-            self._results[group] = np.full(shape, np.nan, np.float32)
-            self._results[group][:, shape[1] - old.shape[1] :, : old.shape[2]] = old
-            self._unrest[group] = np.pad(self._unrest.get(group, np.empty(0)), (shape[1] - old.shape[1], 0))
-        return self._results[group]
-
-    def traces(self, group: Group, readings: Readings) -> dict[str, Trace]:
-        members, time, results = group.state.members, self.time(group), self.results(group)
+    def traces(self, group: Group, readings: Readings, last: int) -> tuple[dict[str, Trace], NDArray[np.float64]]:
+        """Those of the group's series up to the time `last`, and its misfit."""
+        members, first, stop = group.state.members, group.state.first, group.axis.row(last) + 1
+        names, time = [readings.series[i].name for i in members], group.axis.times(first, stop)
+        results, misfit = np.full((5, len(members), len(time)), np.nan, np.float32), np.zeros(len(time))
+        for start, part, total in self._parts.pop(names[0], []):
+            rows = slice(group.axis.row(start) - first, group.axis.row(start) - first + part.shape[1])
+            results[:, : part.shape[2], rows], misfit[rows] = part.mT, total
         place = np.full(len(readings.series), -1, np.int32)
         place[members] = np.arange(len(members))
         own = readings if len(members) == len(place) else readings.take(place[readings.index] >= 0)
-        first = group.state.first
         observed = bin_readings(
-            Readings((), place[own.index], own.time, own.value), group.state.kinds, group.axis, first, first + len(time)
+            Readings((), place[own.index], own.time, own.value), group.state.kinds, group.axis, first, stop
         )
-        return {readings.series[i].name: Trace(time, observed[:, j], *results[:4, :, j]) for j, i in enumerate(members)}
-
-    def on_grid(
-        self, group: Group, grid: NDArray[np.int64], step: int
-    ) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
-        """Scores and oddness, and the unrest, each from the row of `grid` in which its own step ends.
-
-        No row may know a later one, also where a group's step is longer than the grid's.
-        """
-        results, time = self.results(group)[3:], self.time(group)
-        if len(time) == len(grid) and time[0] == grid[0]:
-            return results, self._unrest[group]
-        rows = np.searchsorted(time + group.axis.step, grid + step, "right") - 1
-        return np.where(rows[:, None] >= 0, results[:, rows], np.nan), self._unrest[group][rows] * (rows >= 0)
+        (expected, low, high, score), flags = results[:4], np.nan_to_num(results[4]).astype(np.uint8)
+        own_traces = (
+            Trace(time, observed[:, j], expected[j], low[j], high[j], score[j], flags[j]) for j in range(len(names))
+        )
+        return dict(zip(names, own_traces, strict=True)), misfit
 
 
 def _alarm(alerts: Sequence[Alert], time: NDArray[np.int64]) -> NDArray[np.bool_]:

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from connectors.readings import Catalogue
 from connectors.series import Series
 from monitor.alerts.alert import Mark
-from monitor.detectors.rules import Rules
+from monitor.detection.rules import Rules
 from monitor.engine.settings import EngineSettings, SeriesSettings, matches
 
 _DIRECTIONS = {"above": 1.0, "below": -1.0}
 
 
 class Roster:
-    def __init__(self, settings: EngineSettings, series: Sequence[Series] = ()) -> None:
-        self.settings = settings
+    def __init__(self, settings: EngineSettings, series: Sequence[Series], retention: int) -> None:
+        self.settings, self.retention = settings, retention
         self.catalogue = Catalogue(series)
         self.marks: tuple[Mark, ...] = ()
         self._own: list[SeriesSettings] = []
@@ -38,21 +38,34 @@ class Roster:
 
     def series(self, i: int) -> Series:
         one, own = self.catalogue.series[i], self.own(i)
-        if own.unit is None and own.kind is None:
+        if own.unit is None and not (own.kind or own.device or own.quantity):
             return one
         return replace(
-            one, unit=one.unit if own.unit is None else own.unit, kind=one.kind if one.states else own.kind or one.kind
+            one,
+            unit=one.unit if own.unit is None else own.unit,
+            kind=one.kind if one.states else own.kind or one.kind,
+            device=own.device or one.device,
+            quantity=own.quantity or one.quantity,
         )
 
     def rules(self, members: Sequence[int]) -> Rules:
         own = [self.own(i) for i in members]
         lowest, highest = np.array([one.range or (-np.inf, np.inf) for one in own], np.float64).reshape(-1, 2).T
         return Rules(
-            lowest,
-            highest,
-            np.array([one.min_deviation or 0.0 for one in own]),
-            np.array([_DIRECTIONS.get(one.direction or "", 0.0) for one in own]),
+            lowest=lowest,
+            highest=highest,
+            min_deviation=np.array([one.min_deviation or 0.0 for one in own]),
+            direction=np.array([_DIRECTIONS.get(one.direction or "", 0.0) for one in own]),
+            glitches_alert=np.array([one.glitches == "alert" for one in own], bool),
+            witnesses={
+                j: self.witnesses(members[j], members) for j, one in enumerate(own) if one.witnesses is not None
+            },
         )
+
+    def witnesses(self, i: int, among: Sequence[int]) -> list[int]:
+        """The places in `among` of the witnesses that the settings give series `i`."""
+        patterns, series = self.own(i).witnesses or (), self.catalogue.series
+        return [k for k, other in enumerate(among) if any(matches(one, series[other].name) for one in patterns)]
 
     def marked(self, mark: Mark) -> NDArray[np.bool_]:
         known = self._marked.get(mark.match, np.empty(0, bool))
@@ -69,3 +82,10 @@ class Roster:
             if mark.action == "ignore" and mark.start <= time < end:
                 until = np.where(self.marked(mark), np.maximum(until, end), until)
         return until
+
+    def answer(self, i: int, since: int, now: int) -> str:
+        """The action of a mark that, by `now`, ends an alert which series `i` has had since then, or nothing."""
+        if self.marks and self.ignored_until(now)[i] > now:
+            return "ignore"
+        later = (mark for mark in self.marks if mark.action != "ignore" and since <= mark.start <= now)
+        return next((mark.action for mark in later if self.marked(mark)[i]), "")

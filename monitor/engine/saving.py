@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-_FORMAT = 2
+_FORMAT = 3
 
 
 def dump(state: object) -> bytes:

@@ -33,7 +33,16 @@ class SeriesSettings(Settings):
     on_change: bool | None = None
     """Whether the device reports only changes, so that its last value holds. Default: from its rhythm."""
 
-    @field_validator("range")
+    device: str | None = None
+    quantity: str | None = None
+    """Series of one device, or of one quantity, are each other's first witnesses. Default: from the source or names."""
+    witnesses: tuple[str, ...] | None = None
+    """Names or patterns. Only these judge it."""
+    limits: tuple[float, float] | None = None
+    """A plain alarm. Unlike one outside `range`, a reading outside these is believed."""
+    glitches: Literal["flag", "alert"] | None = None
+
+    @field_validator("range", "limits")
     @classmethod
     def _rising(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
         if ends and not ends[0] < ends[1]:

@@ -104,6 +104,8 @@ class Scored:
     high: NDArray[np.floating]
     score: NDArray[np.floating]
     flag: NDArray[np.uint8]
+    misfit: NDArray[np.float64] | None = None
+    """Per row, how far the errors of the series' group together exceed their usual size."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,10 +115,10 @@ class Backtest:
     time: NDArray[np.int64]
     """The start of each step of the finest grid."""
     score: NDArray[np.float64]
-    """How unusual the whole network is."""
+    """How far the whole network's errors exceed their usual size."""
     alarm: NDArray[np.bool_]
     series_scores: NDArray[np.float32]
-    """How unusual each series is, about 1 when ordinary: a row per `time` and a column per `snapshot.series`."""
+    """Each series' score, on which an alert takes 1: a row per `time` and a column per `snapshot.series`."""
     alerts: tuple[Alert, ...]
     """In the order in which they fired, each as it last stood."""
     traces: dict[str, Trace]

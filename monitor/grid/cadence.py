@@ -25,7 +25,8 @@ def by_series(readings: Readings) -> list[NDArray[np.intp]]:
 def cadence(time: NDArray[np.int64]) -> float:
     """The usual gap between sorted times, NaN if there is none. A burst of repeats counts as one report."""
     gaps = np.sort(np.diff(time))
-    gaps = gaps[gaps > 0]
+    # Readings that shared a coarse stamp are set a millisecond apart.
+    gaps = gaps[gaps > (100 * np.count_nonzero(gaps > 1) > len(gaps))]
     if not len(gaps):
         return np.nan
     gaps = gaps[gaps * 50 >= gaps[(len(gaps) - 1) * 3 // 4]]

@@ -5,14 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from connectors.series import Series
+
 GROUP_SIZE = 64
 _NEIGHBOURS = 6
 _SLAB = 1024
-
-
-def station_of(name: str) -> str:
-    """What comes before the last slash; empty if there is none."""
-    return name.rpartition("/")[0]
 
 
 def movements(values: NDArray[np.float64]) -> NDArray[np.float32]:
@@ -22,13 +19,14 @@ def movements(values: NDArray[np.float64]) -> NDArray[np.float32]:
     return (change / np.maximum(np.linalg.norm(change, axis=0), 1e-300)).astype(np.float32)
 
 
-def split(names: Sequence[str], values: NDArray[np.float64]) -> list[list[int]]:
-    """Positions in `names`, in groups. The closest pairs are joined first, for as long as their groups have room."""
+def split(series: Sequence[Series], values: NDArray[np.float64], given: Sequence[tuple[int, int]]) -> list[list[int]]:
+    """Positions in `series`, in groups. The `given` pairs are joined and then the closest, while there is room."""
+    names = [one.name for one in series]
     if len(names) <= GROUP_SIZE:
         return [list(range(len(names)))]
     members = {i: [i] for i in range(len(names))}
     home = list(range(len(names)))
-    for a, b in _close_pairs(names, values):
+    for a, b in (*given, *_close_pairs([one.device for one in series], values)):
         large, small = sorted((home[a], home[b]), key=lambda i: -len(members[i]))
         if large != small and len(members[large]) + len(members[small]) <= GROUP_SIZE:
             for i in members[small]:
@@ -43,12 +41,12 @@ def split(names: Sequence[str], values: NDArray[np.float64]) -> list[list[int]]:
     return [sorted(group) for group in groups]
 
 
-def _close_pairs(names: Sequence[str], values: NDArray[np.float64]) -> list[tuple[int, int]]:
-    """Pairs that move together beyond chance or share a station, closest first."""
+def _close_pairs(devices: Sequence[str], values: NDArray[np.float64]) -> list[tuple[int, int]]:
+    """Pairs that move together beyond chance or share a device, closest first."""
     moves = movements(values)
-    chance = float(np.sqrt(2 * np.log(len(names) * 20) / len(values)))
+    chance = float(np.sqrt(2 * np.log(len(devices) * 20) / len(values)))
     pairs: list[tuple[float, int, int]] = []
-    for start in range(0, len(names), _SLAB):
+    for start in range(0, len(devices), _SLAB):
         slab = moves[:, start : start + _SLAB].T
         closeness = np.abs(slab @ moves)
         for lag in (1, 2, 3):
@@ -56,14 +54,10 @@ def _close_pairs(names: Sequence[str], values: NDArray[np.float64]) -> list[tupl
         nearest = np.argpartition(-closeness, _NEIGHBOURS, axis=1)[:, : _NEIGHBOURS + 1]
         best = np.take_along_axis(closeness, nearest, axis=1)
         pairs += [(float(best[i, k]), start + int(i), int(nearest[i, k])) for i, k in np.argwhere(best > chance)]
-    # A shared station counts for less than any measured likeness, but for more than nothing.
+    # A shared device counts for less than any measured likeness, but for more than nothing.
     previous: dict[str, int] = {}
-    for i, name in enumerate(names):
-        if station := station_of(name):
-            pairs.append((chance, previous.get(station, i), i))
-            previous[station] = i
+    for i, device in enumerate(devices):
+        if device:
+            pairs.append((chance, previous.get(device, i), i))
+            previous[device] = i
     return [(a, b) for _, a, b in sorted(pairs, key=lambda pair: -pair[0])]
-
-
-def quantity_of(name: str) -> str:
-    return name.rpartition("/")[2]

@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.jit import kernel
+from monitor.models.cleaning import HUGE
+from monitor.models.compass import Compass
 
 IDENTITY, LOG, LOG1P, SHARE, STATE, WET, AMOUNT, COSINE, SINE = range(9)
 
@@ -58,6 +60,19 @@ def increments(totals: NDArray[np.float64]) -> NDArray[np.float64]:
     gained = np.diff(totals, prepend=np.nan)
     gained[(gained < 0) & (totals <= -gained)] = np.nan
     return gained
+
+
+def as_levels(
+    values: NDArray[np.floating], counters: NDArray[np.int64], compasses: Sequence[Compass]
+) -> NDArray[np.float64]:
+    """From a column per series, a row per series, with counters as increments and compass points as degrees."""
+    levels = np.array(values.T, np.float64, order="C")
+    levels[np.abs(levels) > HUGE] = np.nan
+    for compass in compasses:
+        levels[compass.series] = compass.to_degrees(levels[compass.series])
+    if len(counters):
+        levels[counters] = increments(levels[counters])
+    return levels
 
 
 @kernel

@@ -12,10 +12,10 @@ from monitor.models.families import FURTHEST, mean_of, means_of, normal_score, s
 
 @dataclass(frozen=True, slots=True)
 class Forecast:
-    """A row per step. All but `columns` have a column per series, NaN where it is missing or set aside."""
+    """A row per step and a column per series. All but `parents` are NaN where it is missing or set aside."""
 
-    columns: NDArray[np.float64]
-    """The inputs, a column per channel: standardised, without cycles, and 0 (the mean) where unknown."""
+    parents: NDArray[np.float64]
+    """The part of the linear predictor that comes from other series."""
     mean: NDArray[np.float64]
     """In the series' unit; for text states, the likeliest one."""
     normal: NDArray[np.float64]
@@ -34,10 +34,11 @@ def predict(
     column: NDArray[np.int64],
     lag: NDArray[np.int64],
     beta: NDArray[np.float64],
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Each channel's linear predictor, and the variance that missing inputs add to it. A row per channel."""
+    owner: NDArray[np.int64],
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """A row per channel: its linear predictor, other series' part in it, and the variance that missing inputs add."""
     q, n = inputs.shape
-    predictor, doubt = np.empty((q, n)), np.zeros((q, n))
+    predictor, parents, doubt = np.empty((q, n)), np.zeros((q, n)), np.zeros((q, n))
     for c in range(q):
         for t in range(n):
             predictor[c, t] = beta[c, 0] + beta[c, 1] * cycle[c, t]
@@ -48,12 +49,14 @@ def predict(
             carried = min(1.5 * (1 - persistence[source] ** 2), 1.0)
             for t in range(min(back, n)):
                 doubt[c, t] += weight**2
-            own, own_doubt = predictor[c, back:], doubt[c, back:]
+            own, own_doubt = (predictor if owner[source] == owner[c] else parents)[c, back:], doubt[c, back:]
             for t in range(len(own)):
                 value, read = inputs[source, t], not np.isnan(rest[source, t])
                 own[t] += 0.0 if np.isnan(value) else weight * value
                 own_doubt[t] += weight**2 * (0.0 if read else 1.0 if np.isnan(value) else carried)
-    return predictor, doubt
+        for t in range(n):
+            predictor[c, t] += parents[c, t]
+    return predictor, parents, doubt
 
 
 @kernel

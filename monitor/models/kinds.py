@@ -103,7 +103,8 @@ def _is_angle(values: NDArray[np.float64], named: bool, words: str) -> bool:
     if len(values) < (1 - STRAY) * n:
         return False
     if named:
-        return bool(np.abs(values).max() > 2 * np.pi) or words.rpartition(" ")[2] in _DEGREES
+        # Traffic counted in one direction stays low; a bearing uses both halves of the compass.
+        return bool(np.mean((values > 180) | (values < -2 * np.pi)) > 0.1) or words.rpartition(" ")[2] in _DEGREES
     jump = np.abs(np.diff(values))
     across, halfway = np.count_nonzero(jump > 315), np.count_nonzero(np.abs(jump - 180) < 22.5)
     # A load that switches between nothing and 350 W jumps as far, but does not linger on either side of north.

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from connectors.errors import InputError
 from connectors.times import duration_text, parse_duration
 from monitor.alerts.alert import Alert
-from monitor.batch.backtest import run_backtest
+from monitor.batch.backtest import replayable, run_backtest
 from monitor.batch.backtest_outputs import prepare_folder, write_outputs
 from monitor.batch.inputs import Inputs
+from monitor.batch.visits import read_visits, unmatched_note
 from monitor.engine.views import Backtest, SeriesView
 from monitor.grid.cadence import cadences, common_step
 from monitor.python_api.data import read_data
@@ -90,6 +91,7 @@ def backtest(
     config: Any = None,
     train: int | str | timedelta | None = None,
     out: str | PathLike[str] | None = None,
+    visits: str | PathLike[str] | None = None,
     scheduler: str | None = None,
     **settings: Any,
 ) -> BacktestResult:
@@ -97,25 +99,31 @@ def backtest(
 
     `data` is a pandas or polars frame or series, a 2-D array with a row per step, or paths. Without it, what the daemon
     of `config` has stored is read. The first `train` steps, or that long, only teach. With `out`, the command's files
-    are written to that folder. `settings` are the command's other options and the config's keys for the engine, such
-    as `step="5min"`, `budget=0.5` and `start="2026-03-10"`. Bad input raises a ValueError.
+    are written to that folder. `visits` is the path of a table of visits. `settings` are the command's other options
+    and the config's keys for the engine, such as `step="5min"`, `budget=0.5` and `start="2026-03-10"`.
+    Bad input raises a ValueError.
     """
     options = read_options("backtest", config, settings, READING | ENGINE)
     given = read_data(data, options)
     inputs, daemon = given.inputs, options.config
     if out:
         prepare_folder(Path(out), given.files)
+    table = options.table.model_copy(update={"timezone": inputs.settings.timezone})
+    given_visits = read_visits(Path(visits), table) if visits else []
+    marks = [*given_visits, *(read_marks(daemon.state_dir) if daemon else ())]
+    readings, left_out = replayable(inputs.readings)
+    notes = [*inputs.notes, *left_out, *unmatched_note(given_visits, [one.name for one in readings.series])]
     result = run_backtest(
-        inputs.readings,
+        readings,
         inputs.settings,
         train=_steps(train, inputs),
-        marks=read_marks(daemon.state_dir) if daemon else (),
+        marks=marks,
         scheduler=scheduler or (daemon.scheduler if daemon else None),
     )
     if out:
-        write_outputs(result, Path(out), given.files, inputs.settings, inputs.notes)
+        write_outputs(result, Path(out), given.files, inputs.settings, notes, marks)
     times = None if given.rows is None else given.row_times()
-    return BacktestResult(**fields_of(result), notes=inputs.notes, _caller=given.caller, _row_times=times)
+    return BacktestResult(**fields_of(result), notes=notes, _caller=given.caller, _row_times=times)
 
 
 def _steps(train: int | str | timedelta | None, inputs: Inputs) -> int | None:

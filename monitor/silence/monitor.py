@@ -116,17 +116,6 @@ class SilenceMonitor:
         self._state.outages.append(Outage(alert, list(members), alert.since, timings.cadence[which].max(initial=0)))
         return self._resolve(now)
 
-    def complete_until(self, now: int) -> NDArray[np.float64]:
-        """For each series, the time before which no more readings are expected.
-
-        One that delivers late or in batches is waited for, as long as it keeps to its rhythm.
-        """
-        timings = self.timings
-        patience = 1.5 * np.maximum(timings.longest_gap, timings.cadence) + 10 * SECOND
-        awaited = (now < timings.heard + patience) & ~timings.silent
-        complete = np.minimum(np.maximum(timings.newest + timings.cadence, now - 1.5 * timings.lag), now)
-        return np.where(awaited, complete, now)
-
     @property
     def _series(self) -> tuple[Series, ...]:
         return self._known.catalogue.series

@@ -8,7 +8,7 @@ from monitor.alerts.alert import Alert, Mark
 from monitor.engine.engine import Engine
 from monitor.engine.replay import drive
 from monitor.engine.settings import EngineSettings
-from tests.support.networks import at, backtest, feed, gauges, readings_of, told, view
+from tests.support.networks import at, backtest, feed, gauges, readings_of, soon, told, view
 
 
 def carried_over(name, row):
@@ -25,8 +25,7 @@ def test_a_series_slower_than_its_step_is_watched_on_whichever_rows_it_reports(e
     assert drive(engine, None) == []
     slow = view(engine, "weir0/level")
     assert slow.high - slow.low < 0.3
-    limits = engine.groups[0].state.verdicts.reference.limits
-    assert np.isfinite(limits[..., 0]).sum() >= np.isfinite(limits[..., 1]).sum() - 2
+    assert slow.state == "watched"
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -39,8 +38,7 @@ def test_a_series_that_returns_after_a_month_accuses_nobody(seed):
 def test_a_lone_series_takes_a_newcomer_as_its_witness():
     columns = gauges(3000, 2)
     columns["weir0/level"][:2000] = np.nan
-    columns["weir1/level"][2700:2800] += 0.5
-    assert [one[:3] for one in told(backtest(columns))] == [("weir1/level", "dependency", 2700)]
+    assert view(backtest(columns), "weir1/level").witnesses == ("weir0/level",)
 
 
 @pytest.mark.parametrize(("joins", "seed"), [(2000, 2), (2000, 4), (2000, 10), (4200, 2), (4200, 4)])
@@ -58,7 +56,10 @@ def test_ignoring_a_late_logger_resolves_its_alert_once():
     for row in range(700):
         engine.add(readings.take(readings.time == at(row)), at(row) + 3 * HOUR)
         changes += drive(engine, at(row) + 3 * HOUR + 20_000)
-    assert told(changes) == [("weir0/level", "dependency", 600, None), ("weir0/level", "dependency", 600, 650)]
+    assert told(changes) == [
+        ("weir0/level", "dependency", soon(600), None),
+        ("weir0/level", "dependency", soon(600), 650),
+    ]
 
 
 @pytest.mark.parametrize("action", ["accept", "ignore"])

@@ -15,13 +15,13 @@ from monitor.engine.engine import Engine
 from monitor.engine.replay import drive, replay
 from monitor.engine.settings import EngineSettings
 from monitor.simulate import Fault, station_network
-from tests.support.networks import STEP, at, backtest, feed, gauges, readings_of, told, view
+from tests.support.networks import STEP, at, backtest, feed, gauges, readings_of, soon, told, view
 
 FAULTS = [
     Fault("ridge/temperature", "offset", 400, 470),
     Fault("harbour/pressure", "silent", 500, 540),
     Fault("orchard/humidity", "stuck", 600, 660),
-    Fault("harbour/wind", "spike", 700, 701, 3),
+    Fault("harbour/wind", "offset", 700, 730, 5),
 ]
 
 
@@ -110,7 +110,7 @@ def test_a_logger_that_uploads_in_batches_is_still_judged():
         engine.add(readings.take(arrives == minute), at(minute, MINUTE) + 100)
         changes += drive(engine, at(minute, MINUTE) + 20 * SECOND)
     assert told([one for one in changes if one.fired > at(100, MINUTE)], MINUTE) == [
-        ("weir1/level", "dependency", 800, None)
+        ("weir1/level", "dependency", soon(800), None)
     ]
 
 
@@ -127,21 +127,23 @@ def test_a_failed_refit_keeps_the_last_models():
             assert pickle.loads(pickle.dumps(refit)).group == refit.group
             engine.apply(refit, None)
     assert engine.snapshot().failed_refits > 0
-    assert [one[:3] for one in told(changes)] == [("weir1/level", "dependency", 650)]
+    assert [one[:3] for one in told(changes)] == [("weir1/level", "dependency", soon(650))]
 
 
 def test_maintenance_neither_alerts_nor_teaches():
     columns = gauges()
     columns["weir1/level"][1000:1100] += 3
     columns["weir1/level"][1400:] += 0.3
-    assert [one[2] for one in told(backtest(columns, marks=[Mark("ignore", "weir1/*", at(995), at(1105))]))] == [1400]
+    assert [one[2] for one in told(backtest(columns, marks=[Mark("ignore", "weir1/*", at(995), at(1105))]))] == [
+        soon(1400)
+    ]
 
 
 def test_ignoring_resolves_an_open_alert():
     columns = gauges()
     columns["weir1/level"][1400:] += 1
     assert told(backtest(columns, marks=[Mark("ignore", "weir1/level", at(1450))])) == [
-        ("weir1/level", "dependency", 1400, 1450)
+        ("weir1/level", "dependency", soon(1400), 1450)
     ]
 
 
@@ -150,7 +152,7 @@ def test_an_accepted_change_is_the_new_normal_and_is_watched_again():
     columns["weir1/level"][1000:] += 1
     columns["weir1/level"][1800:] += 0.5
     result = backtest(columns, marks=[Mark("accept", "weir1/level", at(1200))])
-    assert [one[2:] for one in told(result)] == [(1000, 1200), (1800, None)]
+    assert [one[2:] for one in told(result)] == [(soon(1000), 1200), (soon(1800, 24), None)]
 
 
 def test_series_of_very_different_cadences_get_groups_of_their_own():

@@ -11,8 +11,9 @@ from monitor.alerts.alert import Mark
 from monitor.engine.engine import Engine
 from monitor.engine.replay import drive
 from monitor.engine.settings import EngineSettings
+from monitor.engine.views import FLAG_REASONS
 from monitor.simulate import START, wander
-from tests.support.networks import STEP, at, backtest, feed, gauges, readings_of, told, view
+from tests.support.networks import at, backtest, feed, gauges, readings_of, told, view
 
 
 def one(name, time, value=1.0):
@@ -31,12 +32,12 @@ def test_frozen_air_is_stuck_but_dry_weeks_are_normal():
     assert 2500 < fired < 2530 < resolved
 
 
-def test_a_slow_coarse_sensor_is_stuck_only_after_hundreds_of_repeats():
+def test_a_slow_coarse_sensor_is_flagged_as_frozen_only_after_a_hundred_repeats():
     rng = np.random.default_rng(0)
     level = np.repeat(rng.normal(3, 0.3, 200), rng.integers(10, 60, 200))[:4000]
     level[3000:] = 3.1
-    (alert,) = [one for one in backtest({"tank/level": level}, train=2900).alerts if one.kind == "stuck"]
-    assert alert.fired - alert.since > 200 * STEP
+    flags = backtest({"tank/level": level}, train=2900).traces["tank/level"].flag
+    assert 3100 < np.argmax(flags == FLAG_REASONS.index("frozen")) < 3400
 
 
 def test_a_gateway_that_repeats_itself_is_one_alert():

@@ -59,7 +59,7 @@ def test_awkward_windows(method):
             fit = fit_network(values, clock, series, settings, families, fit)
             forecast = fit.forecast(values, clock)
             scored = ~np.isnan(forecast.mean)
-            assert np.isfinite(forecast.columns).all(), seed
+            assert np.isfinite(forecast.parents).all(), seed
             for part in (forecast.mean, forecast.normal, forecast.gradient, forecast.information):
                 assert part.shape == (n, p)
                 assert (np.isfinite(part) == scored).all(), seed

@@ -122,6 +122,7 @@ def test_a_networks_forecast_is_statsmodels_glm_on_its_terms():
     network = planted(4, 1500, 10)
     fitted = fit_planted(network)
     forecast, start = fitted.forecast(network.values, network.clock), int(fitted.lag.max())
+    inputs = np.nan_to_num(fitted.channels(network.values, network.clock)[1].T)
     glms = (
         sm.families.Gaussian(),
         sm.families.Poisson(),
@@ -129,18 +130,16 @@ def test_a_networks_forecast_is_statsmodels_glm_on_its_terms():
         sm.families.Binomial(),
     )
     for i, family in enumerate(glms):
-        terms = [(c, lag) for c, lag in zip(fitted.term_column[i], fitted.term_lag[i], strict=True) if c >= 0]
-        x = sm.add_constant(np.column_stack([forecast.columns[start - lag : -lag, c] for c, lag in terms]))
+        terms = [(c, lag) for c, lag in zip(fitted.column[i], fitted.lag[i], strict=True) if c >= 0]
+        x = sm.add_constant(np.column_stack([inputs[start - lag : -lag, c] for c, lag in terms]))
         reference = sm.GLM(network.values[start:, i], x, family).fit()
         assert forecast.mean[start:, i] == pytest.approx(reference.fittedvalues, rel=0.02, abs=0.02)
 
 
 def test_penalties_shrink():
     network = planted(4, 1000, 11)
-    free = np.abs(fit_planted(network, lags=3).term_coefficient).sum()
-    assert (
-        0.4 * free < np.abs(fit_planted(network, method="hggm", penalty="lasso").term_coefficient).sum() < 0.95 * free
-    )
+    free = np.abs(fit_planted(network, lags=3).beta[:, 2:]).sum()
+    assert 0.4 * free < np.abs(fit_planted(network, method="hggm", penalty="lasso").beta[:, 2:]).sum() < 0.95 * free
 
 
 def test_families_can_be_overridden():

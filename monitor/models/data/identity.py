@@ -16,7 +16,7 @@ def identified(series: Sequence[Series]) -> list[Series]:
     The result does not depend on the style: `weir/level`, `weir_level` and `barn/sensor/weir/level/state` give the same
     pairs. A name with a single telling word is a quantity with no device, and nothing is assumed about it.
     """
-    names = [tuple(filter(None, _SEPARATORS.split(one.name.lower()))) for one in series]
+    names = [_words(one.name) for one in series]
     words = _without_shared_ends(names)
     heads = Counter(own[:cut] for own in words for cut in range(1, len(own)))
     tails = Counter(own[cut:] for own in words for cut in range(1, len(own)))
@@ -24,13 +24,18 @@ def identified(series: Sequence[Series]) -> list[Series]:
     found = []
     for one, name, own in zip(series, names, words, strict=True):
         if len(own) > 1:
-            # The cut that the most other names agree with; of equals, the first, since quantities have longer names.
-            cut = max(range(1, len(own)), key=lambda at: heads[own[:at]] * tails[own[at:]])
+            # The cut that the most other names agree with. Of equals, the one at the last slash, or else the first.
+            last_part = _words(one.name.rpartition("/")[2])
+            cut = max(range(1, len(own)), key=lambda at: (heads[own[:at]] * tails[own[at:]], own[at:] == last_part))
             device, quantity = own[:cut], own[cut:]
         else:
             device, quantity = (own, name[-1:]) if shared_tail else ((), own)
         found.append(replace(one, device=one.device or "_".join(device), quantity=one.quantity or "_".join(quantity)))
     return found
+
+
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(filter(None, _SEPARATORS.split(name.lower())))
 
 
 def _without_shared_ends(names: Sequence[tuple[str, ...]]) -> list[tuple[str, ...]]:

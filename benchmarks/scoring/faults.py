@@ -1,0 +1,111 @@
+"""Faults of many shapes, sizes and lengths planted in a healthy network, and glitches that must not alert."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.signal import lfilter
+from scoring.networks import Network
+
+_SHARES = {
+    "offset": 3, "creeping_offset": 0.7, "drift": 4, "fouling": 1.2, "gain": 2, "scale": 0.8, "replay": 2, "delay": 1.5,
+    "stuck": 1.2, "noise": 1.3, "sluggish": 1.5, "dead": 1, "gross": 1.2, "clipped": 0.4, "loose": 0.5, "swapped": 0.4,
+}  # fmt: skip
+SLOW = ("drift", "fouling")
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    series: int
+    start: int
+    plain_from: int
+    """The row by which it has grown large enough to matter."""
+    stop: int
+
+
+def _between(rng: np.random.Generator, low: float, high: float) -> float:
+    return low * (high / low) ** rng.random()
+
+
+def _spoil(
+    kind: str, network: Network, j: int, rows: slice, before: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    column, n, spread = network.values[:, j], rows.stop - rows.start, before.std()
+    x, side, size = column[rows], rng.choice([-1, 1]), spread * _between(rng, 0.5, 4)
+    ramp, middle, day = np.linspace(0, 1, n) ** _between(rng, 0.6, 2), before.mean(), min(network.day, 288)
+    match kind:
+        case "offset":
+            return x + side * size
+        case "creeping_offset":
+            return x + side * 1.5 * size * (1 - np.exp(-np.arange(n) / _between(rng, 2, 30)))
+        case "drift":
+            return x + side * 2 * size * (ramp + rng.uniform(0, 0.15) * np.cumsum(rng.normal(size=n)) / np.sqrt(n))
+        case "fouling":
+            return x + side * rng.uniform(0.4, 1) * ramp * (x - rng.choice([before.min(), middle]))
+        case "gain":
+            return middle + _between(rng, 1.4, 4) ** side * (x - middle)
+        case "scale":
+            return before.min() + _between(rng, 1.3, 4) ** side * (x - before.min())
+        case "replay" | "delay":
+            back = rng.integers(rows.start // 6, rows.start) if kind == "replay" else _between(rng, 3, max(day / 5, 8))
+            return column[rows.start - int(back) : rows.stop - int(back)]
+        case "stuck":
+            return np.full(n, x[0] if rng.random() < 0.8 else rng.choice(before))
+        case "noise":
+            return x + size / 2.5 * (rng.normal(size=n) if rng.random() < 0.7 else rng.standard_t(4, n))
+        case "sluggish":
+            keep, known = 1 - 1 / _between(rng, 3, max(day, 20)), np.flatnonzero(~np.isnan(x))
+            return x[0] + lfilter([1 - keep], [1, -keep], np.interp(np.arange(n), known, x[known]) - x[0])
+        case "dead":
+            return rng.choice([before.min(), before.min(), 0, middle]) + spread * rng.choice(
+                [0, 0.01, 0.05]
+            ) * rng.random(n)
+        case "gross":
+            return x * (rng.random() < 0.7) + side * spread * _between(rng, 8, 300) + 0 * x
+        case "clipped":
+            return (np.minimum if side > 0 else np.maximum)(x, np.quantile(before, rng.uniform(0.3, 0.7)))
+        case "loose":
+            return np.where(rng.random(n) < rng.uniform(0.15, 0.5), middle + side * spread * _between(rng, 4, 50), x)
+    other = network.values[rows, rng.integers(len(network.names))]
+    return middle + spread * (other - np.nanmean(np.append(other, other[:1] * 0))) / (
+        np.nanstd(np.append(other, 0)) + 1e-9
+    )
+
+
+def with_faults(network: Network, rng: np.random.Generator, often: float = 1.0) -> tuple[Network, list[Fault]]:
+    """About one series in ten is faulty at any time. A fault keeps its series' gaps, resolution and floor."""
+    values, faults, (n, count) = network.values.copy(), [], network.values.shape
+    taken, kinds, shares = network.broken.copy(), list(_SHARES), np.array(list(_SHARES.values()))
+    if network.name == "linked":  # a series that leaves its parents, but not its distribution
+        shares = shares + 15 * (np.array(kinds) == "replay")
+    day, wanted = min(max(network.day, 24), 288), max(int(often * n * count) // 3000, 3)
+    for kind in rng.choice(kinds, 4 * wanted, p=shares / shares.sum()).tolist():
+        length = int(min(_between(rng, 2 * day, 50 * day) if kind in SLOW else _between(rng, 30, 5 * day), n / 3))
+        j, start = int(rng.integers(count)), int(rng.integers(150, max(n - length, 151)))
+        rows, column = slice(start, start + length), network.values[:, j]
+        before = column[max(start - int(max(14 * day, 500)), 0) : start]
+        before, x = before[~np.isnan(before)], column[rows]
+        clear = not taken[max(start - 200, 0) : rows.stop + 100, j].any() and len(x) == length
+        if len(faults) == wanted or not clear or len(before) < 140 or np.isnan(x[0]) or np.isnan(x).mean() > 0.3:
+            continue
+        before, grains = before.clip(*np.quantile(before, [0.01, 0.99])), np.diff(np.unique(before))
+        switch, rising = len(grains) == 1, (np.diff(before) >= 0).mean() > 0.97
+        if rising or not before.std() or (switch and kind not in ("replay", "stuck")):
+            continue
+        if np.unique(before, return_counts=True)[1].max() > 0.85 * len(before) and kind != "gross":
+            continue  # such as rain, which is mostly 0
+        grain = np.quantile(grains, 0.1)
+        bad = _spoil(kind, network, j, rows, before, rng) + 0 * x
+        bad = bad if kind in ("replay", "delay", "stuck") else before[0] + np.round((bad - before[0]) / grain) * grain
+        bad = np.maximum(bad, 0) if np.nanmin(column) >= 0 and kind != "gross" else bad
+        error = np.nan_to_num(bad - x) / before.std()
+        if np.isnan(bad).mean() < 0.4 and np.sqrt((error**2).mean()) > 0.3:
+            values[rows, j], taken[rows, j] = bad, True
+            plain_from = start + int(np.argmax(np.abs(error) > 0.4)) * (kind in (*SLOW, "clipped"))
+            faults.append(Fault(kind, j, start, plain_from, rows.stop))
+    for _ in range(rng.poisson(wanted) * (rng.random() < 0.6)):
+        j, start = rng.integers(count), rng.integers(n)
+        if not taken[max(start - 50, 0) : start + 50, j].any() and len(np.unique(network.values[:, j])) > 10:
+            rows, taken[start, j] = slice(start, start + rng.choice([1, 1, 1, 2, 3])), True
+            values[rows, j] += rng.choice([-1, 1]) * np.nanstd(network.values[:, j]) * _between(rng, 1, 100)
+    return replace(network, values=values), faults

@@ -1,0 +1,125 @@
+"""Makes `monitor/detection/score.npz`, the weights and the threshold of the score.
+
+    PYTHONPATH=benchmarks python -m scoring.train FOLDER... --work DIR
+
+Each FOLDER holds measured networks as NAME/*.csv.gz. They are dealt into folds. A score is fitted without each, and
+the threshold is set where those scores page at the budget on the untouched networks that they have not seen. The score
+that ships is fitted on all of them. DIR keeps the examples for reuse, and a `without-NAME.npz` for each network,
+with which `scoring/held_out.py` runs grangerd. All is seeded, and takes half an hour on two cores. It needs
+the `training` extra.
+"""
+
+import argparse
+import os
+import pickle
+import warnings
+import zlib
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict, replace
+from itertools import product
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+from scoring.examples import Examples, gather
+from scoring.faults import with_faults
+from scoring.networks import Network, measured, varied
+from scoring.perceptron import Recipe, fit_perceptron
+from scoring.simulated import KINDS, simulated
+from scoring.trees import fit_trees
+
+from connectors.times import WEEK
+from monitor.detection import score
+from monitor.engine.replay import replay
+from monitor.engine.settings import EngineSettings
+
+FOLDS = 3
+READINGS = 2_500_000
+"""From each measured network, and `SIMULATED` times as many from each kind of simulated one."""
+SIMULATED = 0.5
+THRESHOLDS = (1.5, 3.5)
+"""The log-odds at which pages are counted."""
+IN_ALERT = 1.2
+"""The log-odds that count as 1 for a series in alert, so that it clears only below odds of about 1 to 3."""
+
+
+def examples_of(name: str, network: Network | None, work: Path) -> list[Examples]:
+    if (path := work / f"{name}.pickle").exists():
+        return pickle.loads(path.read_bytes())
+    found: list[Examples] = []
+    left = READINGS * (1 if network else SIMULATED)
+    while left > 0:
+        rng = np.random.default_rng([zlib.crc32(name.encode()), len(found)])
+        with warnings.catch_warnings(action="ignore"):
+            healthy = varied(network, rng) if network else simulated(name, rng)
+            found.append(gather(*with_faults(healthy, rng, 1 if network else 1.5), rng))
+        left -= healthy.values.size + 15_000  # what a run costs however short it is
+    path.write_bytes(pickle.dumps(found))
+    return found
+
+
+def gathered(name: str, network: Network | None, work: Path) -> str:
+    own = examples_of(name, network, work)
+    return f"{name}: {sum(len(one.kinds) for one in own)} faults in {len(own)} runs"
+
+
+def fitted(names: list[str], work: Path) -> score.Weights:
+    """Each network counts alike, and each kind of simulated one half as much."""
+    sets = []
+    for name in names:
+        own = examples_of(name, None, work)
+        sets += [(one, (SIMULATED if name in KINDS else 1) / sum(run.weight.sum() for run in own)) for one in own]
+    return score.Weights(fit_trees(sets), fit_perceptron(sets, Recipe()), np.zeros(3, np.float32))
+
+
+def calibrated(weights: score.Weights, threshold: float, slope: float) -> score.Weights:
+    return replace(weights, threshold=np.float32([threshold, slope, IN_ALERT]))
+
+
+def save(path: Path, weights: score.Weights) -> None:
+    arrays = {
+        f"{part}.{key}": own for part in ("trees", "perceptron") for key, own in asdict(getattr(weights, part)).items()
+    }
+    np.savez_compressed(path, threshold=weights.threshold, **arrays)
+
+
+def pages(network: Network, weights: score.Weights) -> float:
+    """Per 100 series-weeks, but for silences and where the record is known to be faulty."""
+    with patch.object(score, "weights", lambda: weights):
+        alerts = [one for one in replay(network.readings(), EngineSettings()).alerts if one.kind != "silent"]
+    places = [((one.fired - network.start) // network.step, network.names.index(one.series)) for one in alerts]
+    count = sum(not network.broken[row, j] for row, j in places)
+    return 100 * (count + 0.5) / (np.isfinite(network.values).sum() * network.step / WEEK)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--work", type=Path, required=True)
+    asked = parser.parse_args()
+    asked.work.mkdir(exist_ok=True)
+    networks = {one.name: one for folder in asked.folders for one in measured(folder)}
+    # Records of one site, such as NAME and NAME-2019, share a fold.
+    sites = sorted({name.partition("-")[0] for name in networks})
+    fold = {name: sites.index(name.partition("-")[0]) % FOLDS for name in networks}
+    names = [*networks, *KINDS]
+    with ProcessPoolExecutor(os.cpu_count()) as pool:
+        for line in pool.map(gathered, names, map(networks.get, names), [asked.work] * len(names)):
+            print(line, flush=True)
+        parts = [[name for name in names if fold.get(name) != k] for k in range(FOLDS + 1)]
+        *without, whole = pool.map(fitted, parts, [asked.work] * len(parts))
+        trials = list(product(THRESHOLDS, networks))
+        tried = [calibrated(without[fold[name]], threshold, 0) for threshold, name in trials]
+        rates = np.reshape(list(pool.map(pages, [networks[name] for _, name in trials], tried)), (len(THRESHOLDS), -1))
+    # The median network meets the budget, since a few have many real faults that nobody labelled.
+    fall, at_zero = np.polyfit(THRESHOLDS, np.log(np.median(rates, axis=1)), 1)
+    threshold, slope = round(-at_zero / fall, 1), -1 / np.polyfit(THRESHOLDS, np.log(rates).mean(axis=1), 1)[0]
+    for name, own in zip(networks, rates.T, strict=True):
+        print(f"{name}: pages {own.round(1)} at {THRESHOLDS}")
+        save(asked.work / f"without-{name}.npz", calibrated(without[fold[name]], threshold, slope))
+    print(f"threshold {threshold:.2f}, falling by {slope:.2f} for each factor of e in the budget")
+    save(Path(score.__file__).with_suffix(".npz"), calibrated(whole, threshold, slope))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""From rows to scores: encode, flag, predict, measure, score and attribute."""

@@ -1,0 +1,101 @@
+"""Which series is at fault, in what way, and since when. All of it comes from the errors, and changes nothing."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.alerts.finding import Finding
+from monitor.detection.detectors import STATISTICS
+from monitor.detection.scorer import GroupScorer, Scores
+from monitor.detection.state import RECENT_ROWS
+from monitor.tuning import LONGEST_GLITCH, RELEASE, STUCK_CHANCE
+
+_AGES = ("recent", "middle", "old", "baseline")
+
+
+def _starting(*names: str) -> list[int]:
+    return [k for k, name in enumerate(STATISTICS) if name.rpartition("_")[0] in names]
+
+
+_BY_AGE = [[k for k in _starting(age) if not STATISTICS[k].endswith("_1")] for age in _AGES]
+_SIZE, _NOW, _UNEXPLAINED, _HELD = map(
+    STATISTICS.index, ("recent_size_12", "recent_3", "recent_unexplained_3", "jump_held")
+)
+_BY_SHAPE = {
+    "level": [k for own in _BY_AGE for k in own],
+    "noise": _starting("roughness"),
+    "sluggish": _starting("smoothness"),
+    "astray": _starting("recent_size", "changes_disagree", "swings_disagree", "swings_wider", "swings_narrower"),
+    "link": _starting("link_evidence"),
+}
+
+
+def finding(scorer: GroupScorer, scores: Scores, j: int, row: int, rising: int) -> Finding:
+    """What is wrong with series `j` at `row`, the last of `scores`. Its score has been raised for `rising` rows."""
+    model, norms, channels = scorer.model, scorer.state.norms, scorer.channels([j])
+    assert norms
+    strongest = {(name, c): own[-1, c] for name, own in scores.evidence.items() for c in channels if own[-1, c] >= 0}
+    shape, c = max(strongest, key=lambda key: strongest[key], default=("", channels[0]))
+    beyond = np.nan_to_num(scores.statistics[-1, c] - norms.peak[c], nan=-9)
+    by_age = np.array([beyond[own].max() for own in _BY_AGE])
+    view = int(np.argmax(np.minimum(by_age, 0.3)))  # the youngest reference that plainly shows it
+    run, rows, side = int(scores.errors.run[-1, c]), rising, 0
+    if run >= LONGEST_GLITCH and model.habits.repeats[c] ** run < STUCK_CHANCE and shape in ("", "glitches"):
+        shape, rows = "stuck", run + 1
+    elif shape == "never_moved":
+        rows = row + 1 - int(scorer.state.coded_from[j])
+    elif not shape:
+        margins = {name: beyond[own].max() for name, own in _BY_SHAPE.items()}
+        error = _latest_errors(scorer, c, row)
+        span, steadiness = _shift(error)
+        # Any large error sets every statistic off. It is a shift of level if it keeps to one side.
+        margins["level"] += (
+            np.inf
+            if steadiness > 0.8 and (span > LONGEST_GLITCH or beyond[_HELD] > 0) and margins["level"] > 0
+            else -0.3
+        )
+        margins["link"] -= 0.5 if model.network.sources(j) - {j} else np.inf
+        shape = max(margins, key=lambda name: margins[name])
+        rows = max(
+            rising,
+            span
+            if shape == "level"
+            else _shift(np.abs(error) - np.nansum(np.abs(error)) / np.isfinite(error).sum())[0],
+        )
+        high = scores.errors.value[-1, c] > scores.errors.estimate[-1, c, view]
+        side = 0 if shape != "level" else 1 if high else -1
+    flagged = scorer.state.flag.read(row + 1 - rows - LONGEST_GLITCH, row + 1 - rows)[::-1, j] > 0
+    return Finding(
+        series=j,
+        shape=shape,
+        onset=row + 1 - rows - int(np.cumprod(flagged).sum()),
+        view=view,
+        side=side,
+        witnesses=tuple(scorer.witnesses(j, int(scores.present[-1, model.encoding.first[j]]))),
+        links=tuple(sorted(model.network.sources(j) - {j})) if shape == "link" else (),
+        copies=tuple(k for k in np.flatnonzero(model.original == j).tolist() if k != j),
+    )
+
+
+def misled(scorer: GroupScorer, scores: Scores, j: int) -> list[int]:
+    """The series whose raised errors may be the work of `j`. They are measured anew without it."""
+    norms, first = scorer.state.norms, scorer.model.encoding.first
+    assert norms
+    latest = scores.statistics[-1, first]
+    raised = (latest[:, _SIZE] > norms.peak[first, _SIZE]) | (scores.score[-1] >= RELEASE)
+    # A large error of which no witness explains the half is the series' own.
+    own = (latest[:, _NOW] > norms.peak[first, _NOW]) & (latest[:, _UNEXPLAINED] > latest[:, _NOW] - np.log(2))
+    return [k for k in scorer.dependents(j) if raised[k] and not own[k]]
+
+
+def _latest_errors(scorer: GroupScorer, c: int, row: int) -> NDArray[np.float64]:
+    state = scorer.state
+    value, estimate = (ring.read(row + 1 - RECENT_ROWS, row + 1)[::-1, c] for ring in (state.value, state.estimate))
+    return value - estimate
+
+
+def _shift(backwards: NDArray[np.float64]) -> tuple[int, float]:
+    """For how many of the latest errors a shift of their mean is likeliest, and that mean as a share of their size."""
+    count, errors = np.maximum(np.cumsum(~np.isnan(backwards)), 1), np.nan_to_num(backwards)
+    total = np.cumsum(errors)
+    at = int(np.argmax(total**2 / count))
+    return at + 1, abs(total[at]) / (np.abs(errors[: at + 1]).sum() + 1e-300)

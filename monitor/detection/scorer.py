@@ -1,0 +1,394 @@
+"""The pipeline for one group: its rows are encoded, flagged, predicted, measured and scored, and then learned from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from connectors.times import DAY, WEEK
+from monitor.detection import flags, score
+from monitor.detection.detectors import LEARNED, STATISTICS, detectors
+from monitor.detection.errors import Context, Errors
+from monitor.detection.model import GroupModel
+from monitor.detection.norms import Tally, norms_of, pooled
+from monitor.detection.rules import Rules
+from monitor.detection.state import KEPT, Running, ScorerState
+from monitor.grid.axis import Axis, local_clock
+from monitor.models.neighbours.blocks import with_block
+from monitor.models.neighbours.columns import calendar
+from monitor.models.neighbours.estimate import Estimates, Estimator
+from monitor.models.neighbours.moments import merged, summarise
+from monitor.models.neighbours.references import AGES, BASELINE, RECENT, References, fit_references
+from monitor.tuning import (
+    BLOCKS_A_LIFE,
+    FIRST_BLOCKS,
+    LINK_EVIDENCE,
+    LINK_LOST,
+    LINK_RECORD,
+    LINK_ROWS,
+    LINK_UNEXPLAINED,
+    LONGEST_BLOCK,
+    NEED,
+    OWN_RECORD_RANGE,
+    OWN_RECORD_ROWS,
+    SHORTEST_BLOCK,
+    SHORTEST_DAY,
+    USUAL_BLOCK,
+)
+
+_NEVER = -20.0  # log-odds for rows that have none
+_BAND = 4.0  # the band reaches this many of a series' usual errors to each side
+_ERROR_SIZE, _LINK, _LOST = map(STATISTICS.index, ("recent_size_48", "link_evidence_128", "link_lost_128"))
+_SUMMED = [STATISTICS.index(name) for name in ("old_3", "old_size_12", "baseline_3", "usual_3", "forecast_error_8")]
+
+
+@dataclass(frozen=True, slots=True)
+class ScorerSettings:
+    axis: Axis
+    timezone: str
+    budget: float
+    river: tuple[str, ...]
+    retention: int
+    """In rows."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """Consecutive rows of a group, NaN where there is nothing."""
+
+    band: NDArray[np.float64]
+    """Expected, low and high; like the next two, by row and series."""
+    score: NDArray[np.float64]
+    flag: NDArray[np.uint8]
+    misfit: NDArray[np.float64]
+    """By row: how far the group's errors together exceed their usual size."""
+    errors: Errors
+    present: NDArray[np.int64]
+    """By row and channel, a bit for each witness that took part."""
+    statistics: NDArray[np.float32]
+    """The logarithms of `STATISTICS` and, last, the log-odds of a fault; by row and channel."""
+    evidence: dict[str, NDArray[np.float64]]
+    """By row and channel: the learned score under "", and every other detector's under its name."""
+    running: Running
+    """After the last row."""
+
+
+class GroupScorer:
+    """`score` changes nothing, so that rows can be scored again; `keep` moves on."""
+
+    def __init__(self, state: ScorerState, settings: ScorerSettings, rules: Rules) -> None:
+        self.state, self._settings, self._rules = state, settings, rules
+        self._day = float(max(DAY // settings.axis.step, SHORTEST_DAY))
+        self._detectors = detectors(settings.river)
+        if state.model:
+            self._take_on(state.model)
+            self._prepare()
+
+    @property
+    def depth(self) -> int:
+        """The earlier rows that `score` needs."""
+        return max(fit.depth for fit in (self.model.network, *self.state.held.values()))
+
+    def adopt(self, model: GroupModel, row: int, in_alert: Sequence[int]) -> None:
+        """Go on with `model` from `row`, once the block before it is learned. `refit` must follow."""
+        state, old = self.state, self.state.model
+        state.widen(len(model.series), len(model.encoding.series))
+        forms = old.encoding.forms if old else ()
+        recoded = [j for j, form in enumerate(model.encoding.forms) if forms[j : j + 1] != (form,)]
+        state.coded_from[recoded], state.model = row, model
+        if old:
+            state.held = {j: old.network for j in in_alert if j < len(forms)} | state.held
+        self._take_on(model)
+        self.restart(recoded)
+        channels = self.channels(recoded)
+        state.smoothed[channels], state.running.flags[channels] = np.nan, 0
+        state.running.estimator[channels] = np.nan
+
+    def _take_on(self, model: GroupModel) -> None:
+        self.model, self._owner = model, model.encoding.series
+        self._credibility = model.credibility(self._rules.witnesses)
+        self._judged = np.array([not reason for reason in model.aside])[self._owner]
+        widths = {detector.name: detector.width for detector in self._detectors}
+        self.state.running = self.state.running.widened(len(self._owner), widths)
+        # A series that was given its witnesses is not judged by a forecast that draws on others.
+        sources = (model.network.sources(j) - {j, *given} for j, given in self._rules.witnesses.items())
+        self._unforecast = [j for j, other in zip(self._rules.witnesses, sources, strict=True) if other]
+
+    def channels(self, series: Sequence[int]) -> NDArray[np.intp]:
+        return np.flatnonzero((self._owner[:, None] == np.array(series, np.int64)).any(axis=1))
+
+    def restart(self, series: Sequence[int]) -> None:
+        """Have the detectors forget these series' latest errors."""
+        channels = self.channels(series)
+        for detector in LEARNED:
+            self.state.running.detectors[detector.name][channels] = 0
+
+    def distrust(self, series: int, onset: int, row: int) -> None:
+        """Stop using a series as a witness, and drop what it has made of its own and others' errors since `onset`."""
+        state, own, others = self.state, self.channels([series]), self.channels(self.dependents(series))
+        state.running.estimator[own] = np.nan
+        for channels, since in ((own, onset), (others, max(onset, row - LONGEST_BLOCK))):
+            # The older half stays in any case, so that no series is left without norms.
+            kept = len(state.tallies) // 2 + 1
+            state.tallies[kept:] = [one.without(channels) if one.stop > since else one for one in state.tallies[kept:]]
+            state.tally = state.tally.without(channels)
+
+    def dependents(self, series: int) -> list[int]:
+        """The other series that have it as a witness or a parent."""
+        witnessed = (self.context.witnesses[:, :, None] == self.channels([series])).any(axis=(1, 2))
+        return sorted({*self._owner[witnessed].tolist(), *self.model.network.targets(series)} - {series})
+
+    def skip(self) -> None:
+        """Go on after a long gap, across which no change means anything."""
+        self.restart(range(len(self.model.series)))
+        self.state.running.flags[:] = 0
+        self.state.running.estimator[:] = np.nan
+
+    def learn(self, row: int, faulty: NDArray[np.bool_]) -> None:
+        """End the block under way at `row`. `faulty` marks its rows by series, as they are known by now."""
+        state, start, oldest = self.state, self.state.tally.start, row - self._settings.retention
+        stop = start + len(faulty)
+        value = np.where(faulty[:, self._owner], np.nan, state.value.read(start, stop))
+        if not np.isnan(value).all():
+            moments, state.smoothed = summarise(
+                start, value, state.estimate.read(start, stop), state.deviation.read(start, stop) ** 2,
+                calendar(self._clock(start, stop)), state.smoothed, state.moments[-1] if state.moments else None,
+                self.context.spread,
+            )  # fmt: skip
+            state.moments = with_block(state.moments, moments, merged, oldest)
+        if state.tally.count.any():
+            state.tallies = with_block(state.tallies, replace(state.tally, stop=stop), pooled, oldest)
+        state.tally = Tally.blank(row, len(self._owner), KEPT)
+
+    def refit(self, row: int, fresh_from: NDArray[np.int64], in_alert: NDArray[np.bool_]) -> None:
+        """Work out the references and norms from the blocks so far, and begin the next. The arrays are by series."""
+        state, channels = self.state, len(self._owner)
+        since = np.maximum(state.coded_from, fresh_from[: len(state.coded_from)])[self._owner]
+        references, blank = References.blank(channels), [Tally.blank(row, channels, KEPT)]
+        if state.moments:
+            references = fit_references(state.moments, since, row, self._day, self._credibility, state.references)
+        norms = norms_of(state.tallies or blank, since, row, self._day)
+        # A series in alert is held to what was known before it.
+        kept = np.flatnonzero(in_alert[self._owner[: len(state.references.life)]])
+        for new, old in ((references, state.references), (norms, state.norms)) if len(kept) else ():
+            for field in fields(new):
+                getattr(new, field.name)[kept] = getattr(old, field.name)[kept]
+        state.references, state.norms = references, norms
+        state.tally, state.held = blank[0], {j: fit for j, fit in state.held.items() if in_alert[j]}
+        youngest = (row - since[~np.isnan(self.model.encoding.centre)]).min(initial=2**40)
+        usual = min(max(self._day, USUAL_BLOCK), LONGEST_BLOCK)
+        state.block_end = row + int(min(max(youngest // BLOCKS_A_LIFE, SHORTEST_BLOCK), usual))
+        self._prepare()
+
+    def _prepare(self) -> None:
+        """What stays the same until the next refit."""
+        references, norms, habits = self.state.references, self.state.norms, self.model.habits
+        assert norms
+        grain = np.where(habits.changes > 0, habits.resolution, 1.0)
+        spread = np.fmax(references.spread, grain)
+        step = np.fmax(habits.step, 1e-4 * spread)
+        least = np.maximum(0.3 * grain, 3e-3 * spread)
+        self._estimator = Estimator(references, least, np.floor(0.04 * (spread / step) ** 2))
+        self._measured = (
+            self._judged & (references.life >= FIRST_BLOCKS) & np.isfinite(self._estimator.deviation.sum(axis=1))
+        )
+        self.watched = self._measured & (norms.rows >= (NEED - FIRST_BLOCKS) / 2) & (references.life >= NEED)
+        """By channel."""
+        self.context = Context(
+            spread=np.where(np.isnan(references.spread), np.inf, spread), step=step, repeats=habits.repeats,
+            low=habits.low, high=habits.high, witnesses=references.witnesses, gains=self._estimator.gains,
+            slow=np.clip(references.life / BLOCKS_A_LIFE, SHORTEST_DAY, 2 * self._day),
+            glitches_alert=self._rules.glitches_alert[self._owner],
+            chance=self._settings.budget / 100 * self._settings.axis.step / WEEK,
+        )  # fmt: skip
+        life = references.life + 1
+        facts = (
+            self._estimator.deviation.T / spread, step / spread, np.minimum(grain / step, 10) + 0.1, habits.repeats,
+            np.minimum(life / self._day, 60) / 8, np.minimum(life, 8000) / 1000,
+            (references.witnesses >= 0).sum(axis=1) + 1,
+        )  # fmt: skip
+        self.refit_inputs = score.refit_inputs(norms, np.log(np.vstack(facts)).T)
+        # A series whose past has never looked faulty needs less evidence than one that often has.
+        record = np.clip(norms.peak[:, -1], -OWN_RECORD_RANGE, 0)
+        self._allowance = record * life / (life + OWN_RECORD_ROWS)
+        self._witnesses: list[list[int]] = []
+        self._band = _BAND * np.fmax(np.exp(norms.mean[:, _ERROR_SIZE]), 0.8)
+
+    def _clock(self, start: int, stop: int) -> NDArray[np.int64]:
+        return local_clock(self._settings.axis.times(start, stop), self._settings.timezone)
+
+    def score(
+        self, values: NDArray[np.float64], faulty: NDArray[np.bool_], start: int, views: Mapping[int, int]
+    ) -> Scores:
+        """Score the rows from `start`, before which `values` and `faulty` have `depth` more.
+
+        `views` gives the series in alert, each with the reference that its alert rests on.
+        """
+        model, owner, depth, running = self.model, self._owner, self.depth, self.state.running.copy()
+        count, stop = len(model.series), start + len(values) - depth
+        clock, in_alert = self._clock(start - depth, stop), np.zeros(values.shape[1], bool)
+        in_alert[list(views)] = True
+
+        flag = np.where(self._rules.outside_range(values), flags.RANGE, 0).astype(np.uint8)[:, :count]
+        values, faulty = values[:, :count], faulty[:, :count]
+        flag[flags.impossible(values, model.error_codes) & (flag == 0)] = flags.IMPOSSIBLE
+        possible = np.where(flag > 0, np.nan, values)
+        coded = model.encoding.encode(possible[depth - 1 :])[1:].clip(-1e6, 1e6)
+        own_flag, run, doubtful = flags.flag(coded, model.habits, running.flags)
+        flag[:depth] |= np.nan_to_num(self.state.flag.read(start - depth, start)).astype(np.uint8)
+        flag[depth:] |= own_flag[:, model.encoding.first]
+        possible[flag == flags.SPIKE] = coded[own_flag == flags.SPIKE] = np.nan
+
+        believed = np.where((faulty | (flag > 0))[depth:, owner] | doubtful, np.nan, coded)
+        estimates = self._estimator.estimate(believed, calendar(clock[depth:]), running.estimator)
+        surprise, gradient, information, parents = self._forecast(possible, faulty, clock, views)[:, depth:].take(
+            owner, 2
+        )
+        errors = Errors(
+            value=np.where(self._measured, coded, np.nan), run=run,
+            glitch=((flag == flags.SPIKE) | (flag == flags.IMPOSSIBLE))[depth:].take(owner, 1),
+            estimate=estimates.mean, deviation=estimates.deviation, estimate_change=estimates.change,
+            surprise=surprise, gradient=gradient, information=information, parents=parents,
+            dead=((values == model.dead_at) + 0 * (values + model.dead_at))[depth:].take(owner, 1),
+        )  # fmt: skip
+
+        measured = {}
+        for detector in self._detectors:
+            measured[detector.name] = np.full((*coded.shape, len(detector.names)), np.nan, np.float32)
+            detector.measure(errors, self.context, running.detectors[detector.name], measured[detector.name])
+        room = np.ones((*coded.shape, 1), np.float32)
+        statistics = np.concatenate([*(measured.pop(detector.name) for detector in LEARNED), room], axis=2)
+        np.log(statistics, out=statistics)
+
+        evidence = {name: np.fmax.reduce(own, axis=2).astype(np.float64) for name, own in measured.items()}
+        evidence[""], misfit = self._weigh(statistics, estimates, in_alert[owner], start)
+        evidence["link"] = self._lost_links(statistics)
+        by_channel = np.fmax.reduce(list(evidence.values()))
+        by_series = by_channel[:, model.encoding.first]
+        for c in np.flatnonzero(model.encoding.first[owner] != np.arange(len(owner))):
+            by_series[:, owner[c]] = np.fmax(by_series[:, owner[c]], by_channel[:, c])
+        band = self._band_of(estimates, possible[depth - 1 :], views)
+        errors = errors._replace(value=coded)
+        return Scores(band, by_series, flag[depth:], misfit, errors, estimates.present, statistics, evidence, running)
+
+    def _forecast(
+        self,
+        values: NDArray[np.float64],
+        faulty: NDArray[np.bool_],
+        clock: NDArray[np.int64],
+        in_alert: Mapping[int, int],
+    ) -> NDArray[np.float64]:
+        """A series in alert is no input to any forecast but its own, which is the one from before the alert."""
+        fits = {j: self.state.held.get(j, self.model.network) for j in in_alert if j < values.shape[1]}
+        out = np.empty((4, *values.shape))
+        runs = {id(fit): (fit, [j for j in fits if fits[j] is fit]) for fit in fits.values()}
+        for fit, own in [(self.model.network, []), *runs.values()]:
+            inputs = np.where(faulty, np.nan, values)
+            inputs[:, own] = values[:, own]
+            found = fit.forecast(inputs[:, : len(fit.graph.series)], clock)
+            for k, part in enumerate((found.normal, found.gradient, found.information, found.parents)):
+                out[k][:, own or slice(None)] = part[:, own or slice(None)]
+        out[0][:, self._unforecast] = np.nan
+        return out
+
+    def _weigh(
+        self, statistics: NDArray[np.float32], estimates: Estimates, in_alert: NDArray[np.bool_], start: int
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The learned score by row and channel, and the sum of the errors by row. Fills in the last statistic."""
+        norms = self.state.norms
+        assert norms
+        widening = np.log(estimates.deviation[:, :, RECENT] / self._estimator.deviation[:, RECENT])
+        inputs = score.row_inputs(
+            statistics,
+            norms.mean,
+            norms.peak,
+            norms.usual_peak,
+            self.context.witnesses,
+            estimates.present,
+            widening,
+            in_alert,
+        )
+        output, settings = self.output(inputs, start), self._settings
+        statistics[:, :, -1] = np.where(self.watched & ~np.isnan(output), output, _NEVER)
+        learned = score.weights().score(
+            output - self._allowance * ~in_alert, settings.budget, settings.axis.step, in_alert
+        )
+        learned[:, ~self.watched] = np.nan
+        originals = self.watched & (self.model.original[self._owner] == self._owner)
+        excess = np.maximum(inputs[:, :, _SUMMED], 0)[:, originals].mean(axis=2)
+        return learned, np.nansum(excess**2, axis=1, dtype=np.float64)
+
+    def _lost_links(self, statistics: NDArray[np.float32]) -> NDArray[np.float64]:
+        """A series that leaves its parents may show nothing else, so this test gives a score of its own."""
+        assert self.state.norms
+        limit = np.fmax(LINK_EVIDENCE, LINK_RECORD * np.exp(self.state.norms.peak[:, _LINK]))
+        lost = np.minimum((np.exp(statistics[:, :, _LOST]) - 0.3) / LINK_LOST, 1)
+        unexplained = self._estimator.deviation[:, RECENT] / self.state.references.spread
+        tested = self.watched & (self.state.norms.rows >= LINK_ROWS) & (unexplained > LINK_UNEXPLAINED)
+        tested &= self.state.norms.mean[:, _LINK] > 0.1  # it has had parents for long enough to show its record
+        return np.where(tested, (np.exp(statistics[:, :, _LINK]) / limit * lost) ** 2, np.nan)
+
+    def output(self, inputs: NDArray[np.float32], start: int) -> NDArray[np.float32]:
+        """The log-odds, for rows from `start`. The training script looks in here."""
+        return score.weights().output(inputs, self.refit_inputs)
+
+    def _band_of(
+        self, estimates: Estimates, values: NDArray[np.float64], views: Mapping[int, int]
+    ) -> NDArray[np.float64]:
+        mean, reach = self._shown(estimates.mean, views), self._shown(estimates.deviation, views) * self._band
+        encoding = self.model.encoding
+        expected = encoding.decode(np.where(self._measured, mean, np.nan), values)
+        reach = np.where(encoding.transform == 0, reach * encoding.scale, np.nan)[:, encoding.first]
+        return np.stack([expected, expected - reach, expected + reach])
+
+    def _shown(self, by_view: NDArray[np.float64], views: Mapping[int, int]) -> NDArray[np.float64]:
+        """By row and channel: the recent view, or the one that a series' alert rests on."""
+        shown = by_view[:, :, RECENT].copy()
+        for j, view in views.items():
+            shown[:, self._owner == j] = by_view[:, self._owner == j, view]
+        return shown
+
+    def keep(self, scores: Scores, start: int, faulty: NDArray[np.bool_], views: Mapping[int, int]) -> None:
+        """Move on past the rows of `scores`. `faulty` marks them by series."""
+        state, errors = self.state, scores.errors
+        flagged = (scores.flag > 0)[:, self._owner]
+        healthy = ~(flagged | faulty[:, self._owner] | np.isnan(scores.statistics[:, :, 0]))
+        state.running, state.tally = scores.running, state.tally.after(scores.statistics, np.ascontiguousarray(healthy))
+        state.value.write(start, np.where(flagged, np.nan, errors.value))
+        state.estimate.write(start, self._shown(errors.estimate, views))
+        state.deviation.write(start, self._shown(errors.deviation, views))
+        state.flag.write(start, scores.flag)
+
+    def all_witnesses(self) -> list[list[int]]:
+        """Each series' witnesses, the weightiest first."""
+        self._witnesses = self._witnesses or [self.witnesses(j) for j in range(len(self.model.series))]
+        return self._witnesses
+
+    def witnesses(self, j: int, present: int = -1) -> list[int]:
+        """Series `j`'s, the weightiest first. `present` has a bit for each that counts."""
+        c = self.model.encoding.first[j]
+        others = self.context.witnesses[c]
+        weight = np.abs(self.context.gains[c, :AGES]).sum(axis=0) * np.minimum(self.context.spread[others], 1e9)
+        slots = [k for k in np.argsort(-weight, kind="stable").tolist() if others[k] >= 0 and present >> k & 1]
+        return list(dict.fromkeys(self._owner[others[slots]].tolist()))
+
+    def spread(self, j: int) -> float:
+        """Series `j`'s standard deviation, in its unit."""
+        c = self.model.encoding.first[j]
+        return (
+            np.inf if self.model.encoding.transform[c] else float(self.context.spread[c] * self.model.encoding.scale[c])
+        )
+
+    def expected(self, scores: Scores, j: int, view: int) -> float:
+        """Series `j`'s expected value at the last row of `scores`, by that reference in place of the recent one."""
+        c, estimate = self.model.encoding.first[j], scores.errors.estimate[-1]
+        shift = (estimate[c, view] - estimate[c, RECENT]) * self.model.encoding.scale[c]
+        return float(scores.band[0, -1, j] + (0 if self.model.encoding.transform[c] else shift))
+
+    def offsets(self) -> NDArray[np.float64]:
+        """By series, how far it has of late read above its baseline, in its unit."""
+        encoding = self.model.encoding
+        error = self.state.running.detectors["level"][:, STATISTICS.index("baseline_48")]
+        offset = error * self._estimator.deviation[:, BASELINE] * encoding.scale
+        return np.where(self.watched & (encoding.transform == 0), offset, np.nan)[encoding.first]

@@ -1,0 +1,81 @@
+"""What a group's scorer must remember across a restart. The first axis of its arrays is the channel."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.detection import flags
+from monitor.detection.detectors import STATISTICS
+from monitor.detection.model import GroupModel
+from monitor.detection.norms import Norms, Tally
+from monitor.grid.ring import Ring
+from monitor.models.fitted import NetworkFit
+from monitor.models.neighbours import estimate
+from monitor.models.neighbours.columns import EACH
+from monitor.models.neighbours.moments import Moments
+from monitor.models.neighbours.references import References
+from monitor.tuning import LONGEST_BLOCK, NEED
+
+RECENT_ROWS = LONGEST_BLOCK + NEED
+KEPT = len(STATISTICS) + 1
+"""Norms are kept of every statistic, and of the log-odds that the score makes of them."""
+
+
+def _padded(array: NDArray[np.float64], channels: int, value: float) -> NDArray[np.float64]:
+    return np.pad(array, ((0, channels - len(array)), (0, 0)), constant_values=value)
+
+
+@dataclass(slots=True)
+class Running:
+    """What moves on with every row."""
+
+    flags: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, flags.STATE_WIDTH)))
+    estimator: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, estimate.STATE_WIDTH)))
+    detectors: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+
+    def copy(self) -> "Running":
+        return Running(self.flags.copy(), self.estimator.copy(), {k: own.copy() for k, own in self.detectors.items()})
+
+    def widened(self, channels: int, widths: dict[str, int]) -> "Running":
+        """For that many channels, and the detectors that keep these many numbers."""
+        own = {name: _padded(self.detectors.get(name, np.empty((0, n))), channels, 0) for name, n in widths.items()}
+        return Running(_padded(self.flags, channels, 0), _padded(self.estimator, channels, np.nan), own)
+
+
+def _ring() -> Ring:
+    return Ring.blank(RECENT_ROWS, 0, -(2**62))
+
+
+@dataclass(slots=True)
+class ScorerState:
+    model: GroupModel | None = None
+    held: dict[int, NetworkFit] = field(default_factory=dict)
+    """For series in alert, the forecasts from before it."""
+    coded_from: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    """Per series, the row from which it has had its present channels."""
+    moments: list[Moments] = field(default_factory=list)
+    tallies: list[Tally] = field(default_factory=list)
+    references: References = field(default_factory=lambda: References.blank(0))
+    norms: Norms | None = None
+    running: Running = field(default_factory=Running)
+    tally: Tally = field(default_factory=lambda: Tally.blank(0, 0, KEPT))
+    """Of the block under way."""
+    block_end: int = 0
+    smoothed: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, EACH)))
+    """The channels' columns at the end of the last block."""
+    value: Ring = field(default_factory=_ring)
+    estimate: Ring = field(default_factory=_ring)
+    deviation: Ring = field(default_factory=_ring)
+    flag: Ring = field(default_factory=_ring)
+    """The latest rows. `flag` has a column per series."""
+
+    def widen(self, series: int, channels: int) -> None:
+        self.coded_from = np.pad(self.coded_from, (0, series - len(self.coded_from)))
+        if channels > len(self.smoothed):
+            self.moments = [block.widened(channels) for block in self.moments]
+            self.tallies, self.tally = [one.widened(channels) for one in self.tallies], self.tally.widened(channels)
+            self.smoothed = _padded(self.smoothed, channels, np.nan)
+            for ring in (self.value, self.estimate, self.deviation):
+                ring.widen(channels)
+            self.flag.widen(series)

@@ -1,0 +1,1 @@
+"""The estimate of each series from the others, from references of several ages."""

@@ -1,0 +1,177 @@
+"""Each channel's estimates, row by row: exact for whichever of its witnesses are there and believed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.jit import vector_kernel
+from monitor.models.neighbours.columns import CALENDAR, EACH, follow
+from monitor.models.neighbours.references import INPUTS, MIDDLE, RECENT, USUAL, VIEWS, References
+from monitor.tuning import LONGEST_CARRY, WITNESSES
+
+_TERMS = INPUTS + CALENDAR + 1
+_AGE, _ESTIMATE = EACH, EACH + 1
+STATE_WIDTH = EACH + 2
+"""Per channel: its columns, the rows since it was last believed, and its last estimate. All start as NaN."""
+
+
+@dataclass(frozen=True, slots=True)
+class Estimates:
+    """The axes are the row, the channel and, where there is one, the view."""
+
+    mean: NDArray[np.float64]
+    deviation: NDArray[np.float64]
+    """The standard deviation of that view's errors on the rows that it was fitted on."""
+    change: NDArray[np.float64]
+    """By how much the witnesses moved the recent estimate since the row before."""
+    present: NDArray[np.int64]
+    """A bit for each witness that took part."""
+
+
+class Estimator:
+    """Keeps each channel's coefficients for the witnesses that it last had, and solves again when they change."""
+
+    def __init__(self, references: References, least: NDArray[np.float64], carry: NDArray[np.float64]) -> None:
+        """Per channel, `least` is the smallest deviation, and `carry` how many rows a reading may stand in for."""
+        channels = len(least)
+        self._fixed = (references.witnesses, references.usable, references.covariance, references.cycles)
+        self._ridge, self._least, self._carry = references.ridge, least, np.minimum(carry, LONGEST_CARRY)
+        self._present = np.full(channels, (1 << WITNESSES) - 1)
+        self._weights, self._deviation = np.zeros((channels, VIEWS, _TERMS)), np.empty((channels, VIEWS))
+        _solve_all(self._fixed, self._ridge, least, self._present, self._weights, self._deviation)
+        self.gains = self._weights[:, :, :INPUTS].reshape(channels, VIEWS, WITNESSES, EACH).sum(axis=3)
+        """Per channel, view and witness, with all present: what a lasting change of 1 in it adds to the estimate."""
+        self.deviation = self._deviation.copy()
+
+    def estimate(
+        self, believed: NDArray[np.float64], calendar: NDArray[np.float64], state: NDArray[np.float64]
+    ) -> Estimates:
+        """`believed` is NaN where a channel cannot be a witness. Moves `state` on to the last row."""
+        parts = _estimate(
+            believed, calendar, state, self._carry, self._fixed, self._ridge, self._least, self._present,
+            self._weights, self._deviation,
+        )  # fmt: skip
+        return Estimates(*parts)
+
+
+_Fixed = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32], NDArray[np.float64]]
+
+
+@vector_kernel
+def _solve(
+    fixed: _Fixed,
+    c: int,
+    present: int,
+    ridge: float,
+    least: float,
+    weights: NDArray[np.float64],
+    deviation: NDArray[np.float64],
+) -> None:
+    """Ridge regressions of channel `c` on the witnesses in `present`, one for each view."""
+    _, usable, covariance, cycles = fixed
+    used, lower, beta = np.empty(INPUTS, np.int64), np.empty((INPUTS, INPUTS)), np.empty(INPUTS)
+    for view in range(VIEWS):
+        age, n = MIDDLE if view == USUAL else view, 0
+        own = covariance[c, age]
+        for a in range(INPUTS if view != USUAL else 0):
+            if (present & usable[c, age]) >> (a // EACH) & 1 and own[a, a] > 0:
+                used[n] = a
+                n += 1
+        for i in range(n):
+            a = used[i]
+            for j in range(i + 1):
+                rest = float(own[a, used[j]])
+                for h in range(j):
+                    rest -= lower[i, h] * lower[j, h]
+                penalty = ridge * own[a - a % EACH, a - a % EACH] * (1 + a % EACH)
+                lower[i, j] = rest * lower[j, j] if j < i else 1 / np.sqrt(max(rest, 0.0) + penalty + 1e-30)
+            rest = float(own[INPUTS, a])
+            for h in range(i):
+                rest -= lower[i, h] * beta[h]
+            beta[i] = rest * lower[i, i]
+        variance = float(own[INPUTS, INPUTS])
+        for i in range(n):
+            variance -= beta[i] ** 2
+        for i in range(n - 1, -1, -1):
+            beta[i] *= lower[i, i]
+            for h in range(i):
+                beta[h] -= lower[i, h] * beta[i]
+        weights[c, view, :INPUTS] = 0.0
+        for k in range(CALENDAR + 1):
+            weights[c, view, INPUTS + k] = cycles[c, age, INPUTS, k] + 0 * variance
+        for i in range(n):
+            weights[c, view, used[i]] = beta[i]
+            for k in range(CALENDAR + 1):
+                weights[c, view, INPUTS + k] -= beta[i] * cycles[c, age, used[i], k]
+        deviation[c, view] = np.sqrt(abs(variance) + least**2)
+
+
+@vector_kernel
+def _solve_all(
+    fixed: _Fixed,
+    ridge: NDArray[np.float64],
+    least: NDArray[np.float64],
+    present: NDArray[np.int64],
+    weights: NDArray[np.float64],
+    deviation: NDArray[np.float64],
+) -> None:
+    for c in range(len(ridge)):
+        for slot in range(WITNESSES):
+            present[c] &= ~((fixed[0][c, slot] < 0) << slot)
+        _solve(fixed, c, present[c], ridge[c], least[c], weights, deviation)
+
+
+@vector_kernel
+def _estimate(
+    believed: NDArray[np.float64],
+    calendar: NDArray[np.float64],
+    state: NDArray[np.float64],
+    carry: NDArray[np.float64],
+    fixed: _Fixed,
+    ridge: NDArray[np.float64],
+    least: NDArray[np.float64],
+    solved: NDArray[np.int64],
+    weights: NDArray[np.float64],
+    deviation: NDArray[np.float64],
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], NDArray[np.int64]]:
+    n, q = believed.shape
+    means, deviations = np.empty((n, q, VIEWS)), np.empty((n, q, VIEWS))
+    change, presence = np.empty((n, q)), np.empty((n, q), np.int64)
+    witnesses, there, moved, x = fixed[0], np.empty(q, np.bool_), np.empty((q, EACH)), np.ones(_TERMS)
+    for t in range(n):
+        for c in range(q):
+            value, was_there = believed[t, c], state[c, _AGE] <= carry[c]
+            state[c, _AGE] = state[c, _AGE] + 1 if np.isnan(value) else 0.0
+            there[c] = state[c, _AGE] <= carry[c]
+            if np.isnan(value):
+                value = state[c, 0] if there[c] or np.isnan(state[c, _ESTIMATE]) else state[c, _ESTIMATE]
+            for k in range(EACH):
+                moved[c, k] = state[c, k]
+            follow(state, c, value)
+            for k in range(EACH):
+                moved[c, k] = state[c, k] - moved[c, k] if was_there and there[c] else 0.0
+        for k in range(CALENDAR):
+            x[INPUTS + k] = calendar[t, k]
+        for c in range(q):
+            present = 0
+            for slot in range(WITNESSES):
+                w = witnesses[c, slot]
+                here = w >= 0 and there[w]
+                present |= here << slot
+                for k in range(EACH):
+                    x[EACH * slot + k] = state[w, k] if here else 0.0
+            if present != solved[c]:
+                solved[c] = present
+                _solve(fixed, c, present, ridge[c], least[c], weights, deviation)
+            for view in range(VIEWS):
+                total = 0.0
+                for k in range(_TERMS):
+                    total += weights[c, view, k] * x[k]
+                means[t, c, view], deviations[t, c, view] = total, deviation[c, view]
+            total = 0.0
+            for slot in range(WITNESSES):
+                for k in range(EACH):
+                    total += weights[c, RECENT, EACH * slot + k] * moved[witnesses[c, slot], k]
+            change[t, c], presence[t, c], state[c, _ESTIMATE] = total, present, means[t, c, RECENT]
+    return means, deviations, change, presence

@@ -1,0 +1,177 @@
+"""References: for each channel and each age, how it went with its witnesses and the calendar in that span of time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.jit import kernel, vector_kernel
+from monitor.models.neighbours.columns import CALENDAR, DAILY, EACH
+from monitor.models.neighbours.memory import Memory, fading, recall, sweep
+from monitor.models.neighbours.moments import Moments
+from monitor.models.neighbours.witnesses import choose_witnesses
+from monitor.tuning import (
+    DAILY_CYCLE_AFTER,
+    LONGEST_CARRY,
+    REFERENCE_ENDS,
+    REFERENCE_ENDS_WHEN_YOUNG,
+    REFERENCE_STARTS,
+    RIDGE,
+    SHORTEST_BLOCK,
+    WEEKEND_AFTER,
+    WITNESSES,
+)
+
+RECENT, MIDDLE, OLD, BASELINE, USUAL = range(5)
+"""The views of a channel: by its witnesses in four references, and by the calendar alone in the middle one."""
+AGES, VIEWS = 4, 5
+INPUTS = EACH * WITNESSES
+
+
+@dataclass(frozen=True, slots=True)
+class References:
+    """The first axis is the channel. A reference's columns are its witnesses' and, last, the channel itself."""
+
+    witnesses: NDArray[np.int64]
+    """Padded with -1."""
+    usable: NDArray[np.int64]
+    """Per age, a bit for each witness that was there at the time. The two oldest references use only peers."""
+    covariance: NDArray[np.float32]
+    """Per age, of what the calendar leaves of the columns. NaN for a channel that has no references."""
+    cycles: NDArray[np.float64]
+    """Per age and column, its coefficients on the calendar and then its intercept."""
+    ridge: NDArray[np.float64]
+    life: NDArray[np.float64]
+    """The rows that they span."""
+
+    @staticmethod
+    def blank(channels: int) -> "References":
+        return References(
+            witnesses=np.full((channels, WITNESSES), -1),
+            usable=np.zeros((channels, AGES), np.int64),
+            covariance=np.full((channels, AGES, INPUTS + 1, INPUTS + 1), np.nan, np.float32),
+            cycles=np.zeros((channels, AGES, INPUTS + 1, CALENDAR + 1)),
+            ridge=np.zeros(channels),
+            life=np.zeros(channels),
+        )
+
+    @property
+    def spread(self) -> NDArray[np.float64]:
+        """Each channel's standard deviation of late, its cycles included."""
+        cycles = (self.cycles[:, RECENT, INPUTS, :DAILY] ** 2).sum(axis=1) / 2
+        return np.sqrt(self.covariance[:, RECENT, INPUTS, INPUTS] + cycles)
+
+
+def fit_references(
+    blocks: Sequence[Moments],
+    since: NDArray[np.int64],
+    now: int,
+    day: float,
+    credibility: NDArray[np.int8],
+    old: References,
+) -> References:
+    """From the moments alone. `day` is in rows. The witnesses of `old` are favoured."""
+    memory, new = recall(blocks, since, now), References.blank(len(since))
+    present = new.witnesses.copy()
+    present[: len(old.life)] = old.witnesses
+    new.witnesses[:], peers, unexplained = choose_witnesses(memory, credibility, present, day)
+    new.ridge[:] = RIDGE * (unexplained + SHORTEST_BLOCK / (memory.life + 1)) + 1e-4
+    new.life[:] = memory.life
+    _fit(memory, day, new.witnesses, np.where(peers, new.witnesses, -1), new.usable, new.covariance, new.cycles)
+    return new
+
+
+@kernel
+def _block_weights(
+    memory: Memory, c: int, age: int, day: float, witnesses: NDArray[np.int64], weights: NDArray[np.float64]
+) -> int:
+    """Fill in the blocks' weights in one reference of channel `c`. Returns the witnesses that were there, as bits."""
+    end, total = min(REFERENCE_ENDS[age] * day, REFERENCE_ENDS_WHEN_YOUNG[age] * memory.life[c]), 0.0
+    for block in range(len(weights)):
+        wanted = memory.age[block] >= end or total < SHORTEST_BLOCK / 2
+        read = max(memory.seen[block, c], 0.0) * wanted
+        weights[block] = read * fading(memory.age[block], REFERENCE_STARTS[age] * day)
+        total += read * memory.rows[block]
+    usable = 0
+    for slot, k in enumerate(witnesses):
+        rows = existed = read = 0.0
+        for block in range(len(weights) if k >= 0 else 0):
+            size, seen = weights[block] * memory.rows[block], memory.seen[block, k]
+            rows, existed, read = rows + size, existed + size * (seen >= 0), read + size * max(seen, 0.0)
+        if existed > rows / 2 and read > rows / (2 * LONGEST_CARRY):
+            usable |= 1 << slot
+            for block in range(len(weights)):
+                weights[block] *= memory.seen[block, k] >= 0
+    return usable if total >= SHORTEST_BLOCK / 2 else -1
+
+
+@vector_kernel
+def _fit(
+    memory: Memory,
+    day: float,
+    witnesses: NDArray[np.int64],
+    peers: NDArray[np.int64],
+    usable: NDArray[np.int64],
+    covariance: NDArray[np.float32],
+    cycles: NDArray[np.float64],
+) -> None:
+    blocks, size = len(memory.age), CALENDAR + INPUTS + 1
+    cells = size * (size + 1) // 2
+    column, place, weights = np.arange(size), np.empty(cells, np.uint32), np.empty((AGES, blocks))
+    own, mean, apart = np.empty((blocks, cells), np.float32), np.empty(size), np.empty((blocks, size))
+    total, matrix = np.empty(cells), np.empty((size, size))
+    for c in range(len(witnesses)):
+        for age in range(AGES):
+            usable[c, age] = _block_weights(memory, c, age, day, (witnesses if age < OLD else peers)[c], weights[age])
+        if usable[c, 0] < 0:
+            continue
+        for a in range(INPUTS + 1):
+            k = witnesses[c, a // EACH] if a < INPUTS else c
+            column[CALENDAR + a] = CALENDAR + EACH * (c if k < 0 else k) + a % EACH
+        for a in range(size):
+            for b in range(a + 1):
+                high, low = max(column[a], column[b]), min(column[a], column[b])
+                place[a * (a + 1) // 2 + b] = high * (high + 1) // 2 + low
+        for block in range(blocks):
+            products, gathered = memory.products[block], own[block]
+            for cell in range(cells):
+                gathered[cell] = products[place[cell]]
+        for age in range(AGES):
+            rows = read = 0.0
+            mean[:], total[:] = 0.0, 0.0
+            for block in range(blocks):
+                weight = weights[age, block]
+                if weight:
+                    rows += weight * memory.rows[block]
+                    read += memory.rows[block] * (weight > 0.01)
+                    for a in range(size):
+                        apart[block, a] = memory.mean[block, column[a]]
+                        mean[a] += weight * memory.rows[block] * apart[block, a]
+                    for cell in range(cells):
+                        total[cell] += weight * own[block, cell]
+            for a in range(size):
+                mean[a] /= rows
+                for b in range(a + 1):
+                    matrix[a, b] = matrix[b, a] = total[a * (a + 1) // 2 + b] / rows
+            for block in range(blocks):
+                share = weights[age, block] * memory.rows[block] / rows
+                if share:
+                    between = apart[block]
+                    for a in range(size):
+                        between[a] -= mean[a]
+                    for a in range(size):
+                        factor, row = share * between[a], matrix[a]
+                        for b in range(size):
+                            row[b] += factor * between[b]
+            for k in range(CALENDAR):
+                known = read >= (DAILY_CYCLE_AFTER if k < DAILY else WEEKEND_AFTER) * day
+                sweep(matrix, k, 0.25 * day / read if known else np.inf)
+            for a in range(INPUTS + 1):
+                intercept = mean[CALENDAR + a]
+                for k in range(CALENDAR):
+                    cycles[c, age, a, k] = matrix[k, CALENDAR + a]
+                    intercept -= matrix[k, CALENDAR + a] * mean[k]
+                cycles[c, age, a, CALENDAR] = intercept
+                for b in range(INPUTS + 1):
+                    covariance[c, age, a, b] = matrix[CALENDAR + a, CALENDAR + b]

@@ -1,0 +1,64 @@
+"""Every hand-set number that bears on whether a reading is flagged or an alert fires, with its reason.
+
+The score's weights and its threshold are not here: they are fitted, by `benchmarks/scoring/train.py`. The spans over
+which statistics are averaged only name its inputs, and stand with their detectors. Lengths are in rows unless they say
+otherwise, and a "day" is at least `SHORTEST_DAY` rows.
+"""
+
+# Learning
+NEED = 120  # rows before a series is judged: `FIRST_BLOCKS` to fit on, and the rest to see its errors
+FIRST_BLOCKS = 48
+SHORTEST_DAY = 24  # at long steps, a day holds too few rows to learn anything from
+FEWEST_CHANGES = 8  # a series that changes less often in a window is a constant or a set-point
+
+# Memory
+SHORTEST_BLOCK, USUAL_BLOCK, LONGEST_BLOCK = 24, 96, 288  # a block is a day, within what is worth its cost
+BLOCKS_A_LIFE = 8  # but shorter for a young series, whose every row counts
+KEPT_BLOCKS = 16  # enough to tell apart ages from a day to years, each about 1.5 times the last
+REFERENCE_ENDS = (0.0, 3.0, 12.0, 1e9)  # days ago. A drift is seen by the first that ended before it began
+REFERENCE_ENDS_WHEN_YOUNG = (0.0, 1 / 8, 1 / 3, 0.6)  # or this share of the series' life ago, if that is less
+REFERENCE_STARTS = (14.0, 31.0, 100.0, 1e9)  # days ago; older blocks fade out
+FIRST_ERRORS = 0.93  # errors from further back than this share of a series' life set no record
+DAILY_CYCLE_AFTER, WEEKEND_AFTER = 2.0, 10.0  # days: a cycle that was seen once is just a trend
+FURTHEST_ROW = 6.0  # deviations; a row beyond counts for less, so that one event cannot take over a reference
+
+# Witnesses
+WITNESSES = 6  # more add little, and each costs time
+RELATED_GAIN, STRANGER_GAIN = 0.005, 0.05  # the share of the variance left that a witness must explain,
+RELATED_CHANCE, STRANGER_CHANCE = 4.0, 16.0  # and so much more, over the independent rows, against chance
+SPARE_CORRELATION = 0.4  # related series this close are kept as spares, for when a witness fails
+KEPT_WITNESS_FACTOR = 1.5  # in favour of a present witness, so that near ties do not flip
+RIDGE = 0.2  # of a witness' variance, times the share left unexplained: no one witness is trusted too far
+LONGEST_CARRY = 6  # for which a slow witness' last reading stands in
+PEER_CORRELATION = 0.8  # sensors that move together this closely measure the same thing, whatever their names
+
+# Flags
+SPIKE_STEPS = 8.0  # a spike is a jump of so many usual steps,
+SPIKE_RECORD = 1.5  # and this far beyond the series' third largest
+LONGEST_GLITCH = 3  # with `CONFIRMING_ROWS`, a gross fault pages in its fifth row
+GLITCH_ALLOWANCE, ROWS_PER_GLITCH = 6.0, 16.0  # glitches beyond this burst and rate are a fault, and are scored
+FROZEN_RECORD = 3.0  # times the longest run of repeats in the window
+ERROR_CODE_RANGES = 50.0  # in a first window, a few values this far outside the middle 80% are error codes
+
+# Time
+WAITS = (120_000, 7_200_000, 345_600_000)  # ms, plus a step: how long a late series may hold up each tier of its group
+LONGEST_WAIT = 32_768  # but no more rows than this, which must be held meanwhile
+VISIT = 1_800_000  # ms to each side of a visit's recorded time, in which the sensor may be in the technician's hands
+
+# Alerts
+OWN_RECORD_RANGE = 3.5  # a series' threshold is lower by as much as its highest log-odds so far are below 0, up to this
+OWN_RECORD_ROWS = 700  # at this age, a quiet past earns half of that
+SHORT_STEP_POWER = 0.1  # ten times the rows a week bring only so many more false alerts to make up for
+LINK_EVIDENCE, LINK_RECORD = 6.5, 2.0  # a link is lost at 5.5 standard errors (plus 1), and twice its record,
+LINK_LOST = 0.5  # if this share of it is gone,
+LINK_ROWS, LINK_UNEXPLAINED = 1000, 0.6  # in a series this old, of whose spread its witnesses leave this much
+CONFIRMING_ROWS = 2
+RELEASE = 0.6  # the score under which a series counts as right again
+ROWS_TO_CLEAR = 8
+RELAPSE = 256  # a fault comes and goes if it is back within this, or a third time within four times this, and so on
+SHORTEST_ALERT = 60_000  # ms, so that a scrape sees it
+LIMIT_CLEARS_AFTER = 600_000  # ms inside its limits, for a sensor that sends too few readings to count them
+STUCK_CHANCE = 0.01  # an alert is of the kind `stuck` if its run of one value is less likely than this
+GRAVER = 4.0  # an error this many times an open alert's worst is a new fault
+SAME_ONSET = 4  # between the faults of one device or one event
+TRAVEL = 24  # from one station to the next, for what travels, such as a flood

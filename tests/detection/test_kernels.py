@@ -1,0 +1,163 @@
+"""Each kernel against a slow and obvious twin."""
+
+from functools import reduce
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from connectors.times import DAY, HOUR
+from monitor.detection import flags, score
+from monitor.detection.detectors import LEARNED, STATISTICS
+from monitor.detection.norms import Tally, norms_of
+from monitor.models.neighbours import estimate
+from monitor.models.neighbours.blocks import with_block
+from monitor.models.neighbours.columns import CALENDAR, EACH, SMOOTHING, calendar
+from monitor.models.neighbours.moments import merged, summarise
+from monitor.models.neighbours.references import BASELINE, RECENT, References, fit_references
+from monitor.models.neighbours.witnesses import ALIKE, BARRED, STRANGER
+from monitor.simulate import wander
+from monitor.tuning import KEPT_BLOCKS
+
+ROWS = 480
+CLOCK = HOUR * np.arange(ROWS)
+
+
+def network(seed):
+    rng = np.random.default_rng(seed)
+    return wander(rng, ROWS, 1, 10) * [1, 2, -1, 0.5] + rng.normal(0, 0.3, (ROWS, 4)) + [0, 1, 2, 3]
+
+
+def columns_of(values):
+    smoothed = np.repeat(values, EACH, axis=1)
+    for t in range(1, len(values)):
+        smoothed[t] = smoothed[t - 1] + np.tile(SMOOTHING, values.shape[1]) * (smoothed[t] - smoothed[t - 1])
+    return np.hstack([calendar(CLOCK[: len(values)]), smoothed])
+
+
+def blocks_of(values, length=48):
+    blocks, smoothed, spread = [], np.full((values.shape[1], EACH), np.nan), np.full(values.shape[1], 100.0)
+    for start in range(0, len(values), length):
+        own, days = values[start : start + length], calendar(CLOCK[start : start + length])
+        block, smoothed = summarise(start, own, own, own, days, smoothed, None, spread)
+        blocks.append(block)
+    return blocks
+
+
+def references_of(values, grade=ALIKE, day=1e6):
+    """By default, with so long a day that every block counts as recent and there is no calendar."""
+    count = values.shape[1]
+    credibility = np.where(np.eye(count), BARRED, grade).astype(np.int8)
+    return fit_references(blocks_of(values), np.zeros(count, np.int64), ROWS, day, credibility, References.blank(0))
+
+
+def estimates_of(references, values):
+    count = values.shape[1]
+    estimator = estimate.Estimator(references, np.zeros(count), np.zeros(count))
+    return estimator.estimate(values, calendar(CLOCK), np.full((count, estimate.STATE_WIDTH), np.nan))
+
+
+def test_the_calendar_is_daily_harmonics_and_the_weekend():
+    angle, found = 2 * np.pi * CLOCK / DAY, calendar(CLOCK)
+    np.testing.assert_allclose(found[:, 4:6], np.c_[np.cos(3 * angle), np.sin(3 * angle)], atol=1e-9)
+    np.testing.assert_array_equal(found[:, 6], ~np.is_busday(CLOCK.astype("M8[ms]").astype("M8[D]")))
+
+
+def test_merged_blocks_are_the_moments_of_all_their_rows():
+    values = network(0)
+    whole, x = reduce(merged, blocks_of(values)), columns_of(values)
+    np.testing.assert_allclose(whole.mean, x.mean(axis=0), atol=1e-9)
+    np.testing.assert_allclose(whole.products, (ROWS * np.cov(x.T, ddof=0))[np.tril_indices(x.shape[1])], atol=0.01)
+
+
+def test_blocks_stay_few_and_finest_near_the_present():
+    blocks = []
+    for day in range(400):
+        new = Tally(96 * day, 96 * day + 96, *np.zeros((3, 1)))
+        blocks = with_block(
+            blocks, new, lambda a, b: Tally(a.start, b.stop, a.count, a.total, a.peak), 96 * (day - 365)
+        )
+    days = [(one.stop - one.start) // 96 for one in blocks]
+    assert len(blocks) <= KEPT_BLOCKS and days[-1] == 1 and sum(days) >= 365
+    assert all(a.stop == b.start for a, b in pairwise(blocks))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("missing", [(), (1,), (1, 3)])
+def test_an_estimate_is_the_ridge_regression_on_whoever_is_present(seed, missing):
+    values = network(seed)
+    references, believed = references_of(values), values.copy()
+    believed[:, missing] = np.nan
+    x = columns_of(values)[:, CALENDAR:].reshape(ROWS, 4, EACH)[:, [k for k in (1, 2, 3) if k not in missing]]
+    penalty = references.ridge[0] * (x[:, :, :1].var(axis=0) * np.arange(1, EACH + 1)).ravel()
+    x, y = (x - x.mean(axis=0)).reshape(ROWS, -1), values[:, 0]
+    wanted = y.mean() + x @ np.linalg.solve(x.T @ x / ROWS + np.diag(penalty), x.T @ y / ROWS)
+    found = estimates_of(references, believed)
+    np.testing.assert_allclose(found.mean[:, 0, RECENT], wanted, atol=1e-3)
+    assert found.deviation[-1, 0, RECENT] == pytest.approx((y - wanted).std(), rel=0.15)
+
+
+def test_the_baseline_has_not_learned_a_late_offset():
+    values = network(0)
+    values[240:, 0] += 3
+    error = values[:, 0, None] - estimates_of(references_of(values), values).mean[:, 0]
+    assert error[240:, BASELINE].mean() == pytest.approx(3, abs=0.2) and error[240:, RECENT].mean() < 2
+
+
+def test_a_daily_cycle_is_estimated_without_witnesses():
+    cycle = np.sin(4 * np.pi * CLOCK / DAY)
+    values = (cycle + np.random.default_rng(0).normal(0, 0.3, ROWS))[:, None]
+    assert np.abs(estimates_of(references_of(values, day=24.0), values).mean[:, 0, RECENT] - cycle).max() < 0.3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_stranger_must_earn_its_place(seed):
+    values = np.c_[network(seed)[:, :2], wander(np.random.default_rng(seed + 10), ROWS, 6, 30)]
+    assert [k for k in references_of(values, STRANGER).witnesses[0] if k >= 0] == [1]
+
+
+def test_norms_are_the_means_and_peaks_before_the_latest_days():
+    statistics, healthy = np.random.default_rng(0).normal(size=(300, 2, 3)).astype(np.float32), np.ones((100, 2), bool)
+    tallies = [Tally.blank(start, 2, 3).after(statistics[start : start + 100], healthy) for start in (0, 100, 200)]
+    norms = norms_of(tallies, np.array([0, 100]), 300, 1e6)
+    np.testing.assert_allclose(norms.mean[0], statistics[:200, 0].mean(axis=0), atol=1e-5)
+    np.testing.assert_allclose(
+        norms.usual_peak[0], statistics[:200, 0].reshape(2, 100, 3).max(axis=1).mean(axis=0), 1e-5
+    )
+    np.testing.assert_array_equal(norms.peak[1], statistics[100:200, 1].max(axis=0))
+
+
+def test_a_jump_is_a_spike_for_three_readings_and_a_long_run_is_frozen():
+    column = np.random.default_rng(0).normal(0, 0.1, (300, 1))
+    habits = flags.learn_behaviour(column, np.array([True]))
+    column[50], column[100:102], column[200:210], column[250:260] = 9, -9, 9 + column[200:210], 0.01
+    found, runs, _ = flags.flag(column, habits, np.zeros((1, flags.STATE_WIDTH)))
+    assert np.flatnonzero(found == flags.SPIKE).tolist() == [50, 100, 101, 200, 201, 202]
+    assert np.flatnonzero(found == flags.FROZEN).tolist() == list(range(254, 260))
+    assert runs[250:260, 0].tolist() == list(range(10))
+
+
+def test_the_score_is_a_sum_of_trees_on_the_statistics_and_the_witnesses():
+    rng, weights, count = np.random.default_rng(0), score.weights().trees, len(STATISTICS)
+    statistics, (mean, peak, usual) = (rng.normal(size=(k, 3, count)).astype("f4") for k in (5, 3))
+    witnesses, present, in_alert = np.array([[1, 2], [0, -1], [-1, -1]]), np.tile([3, 1, 0], (5, 1)), np.arange(3) == 1
+    inputs = score.row_inputs(statistics, mean, peak, usual, witnesses, present, np.zeros((5, 3)), in_alert)
+    excess = np.maximum((statistics - usual) / (np.abs(peak - usual) + 0.15), 0)[:, 0]
+    rarity, compared = excess / (1 + excess / 8), [STATISTICS.index(name) for name in score.COMPARED]
+    families = np.split(rarity, np.cumsum([len(one.names) for one in LEARNED])[:-1], axis=1)
+    wanted = [(statistics - mean)[:, 0], rarity, *(np.c_[own.max(axis=1), own.mean(axis=1)] for own in families)]
+    wanted += [
+        (statistics - peak)[:, 1:, compared].max(axis=1).clip(-2),
+        (statistics - mean)[:, 1:, compared].mean(axis=1),
+    ]
+    np.testing.assert_allclose(inputs[:, 0], np.hstack([*wanted, [[0, 1, 0, 0]] * 5]), atol=1e-4)
+    fixed, totals = rng.normal(size=(3, weights.by_refit.max() + 1)).astype("f4"), [0.0, 0.0]
+    for tree, leaves in enumerate(weights.leaves):
+        c, at = int(tree >= weights.watching), 0
+        while at < len(leaves) - 1:
+            value = (
+                inputs[2, c, weights.by_row[tree, at]] + weights.sign[tree, at] * fixed[c, weights.by_refit[tree, at]]
+            )
+            at = 2 * at + 1 + (value > weights.cut[tree, at])
+        totals[c] += leaves[at - len(leaves) + 1]
+    np.testing.assert_allclose(weights.output(inputs, fixed)[2, :2], totals, atol=1e-3)
