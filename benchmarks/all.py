@@ -5,7 +5,19 @@ import subprocess
 import sys
 from pathlib import Path
 
-TOPICS = ("startup", "backtest", "graphs", "clustering", "ingest", "files", "store", "sparse", "pages", "live")
+TOPICS = (
+    "startup",
+    "backtest",
+    "cleaning",
+    "graphs",
+    "clustering",
+    "ingest",
+    "files",
+    "store",
+    "sparse",
+    "pages",
+    "live",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

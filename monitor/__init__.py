@@ -5,10 +5,12 @@ from typing import Any
 
 _HOMES = {
     "backtest": "monitor.python_api.backtest",
+    "clean": "monitor.python_api.clean",
     "cluster": "monitor.python_api.cluster",
+    "health": "monitor.python_api.health",
     "learn_graph": "monitor.python_api.graph",
 }
-__all__ = ["backtest", "cluster", "learn_graph"]
+__all__ = ["backtest", "clean", "cluster", "health", "learn_graph"]
 
 
 def __getattr__(name: str) -> Any:

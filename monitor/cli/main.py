@@ -15,8 +15,8 @@ from monitor.web.formats import printable
 
 # Each is a function of that name in a module of that name, which imports heavy libraries only when it runs.
 COMMANDS = (
-    "demo", "discover", "check", "run", "status", "backtest", "graph", "cluster", "similar", "export", "ignore",
-    "accept", "visit", "test_alert",
+    "demo", "discover", "check", "run", "status", "backtest", "clean", "health", "graph", "cluster", "similar",
+    "export", "ignore", "accept", "visit", "test_alert",
 )  # fmt: skip
 
 

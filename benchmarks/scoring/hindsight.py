@@ -1,0 +1,180 @@
+"""Fit the function by which `clean` tells a fault from a stretch that only looks like one.
+
+    PYTHONPATH=benchmarks python -m scoring.hindsight FOLDER NAME...
+
+It plants faults in variations of the named networks of FOLDER and in simulated ones, and writes evidence.npz.
+"""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.signal import lfilter
+from scoring.faults import Fault, with_faults
+from scoring.networks import Network, measured, varied
+from scoring.simulated import KINDS, simulated
+from sklearn.neural_network import MLPClassifier
+
+from connectors.times import DAY, HOUR, MINUTE, SECOND
+from monitor.analysis.clean.coded import Coded
+from monitor.analysis.clean.evidence import WEIGHTS
+from monitor.analysis.clean.faults import FaultSearch
+from monitor.analysis.clean.panels import panels_of, without_shared_spikes
+from monitor.analysis.clean.records import records_of
+from monitor.engine.settings import EngineSettings
+from monitor.simulate import START, wander
+
+READINGS_EACH, SIMULATED_EACH, PLAIN, MEMBERS, UNITS = 3_000_000, 8, 600, 4, 32
+
+
+def plain(rng: np.random.Generator) -> Network:
+    """A few short series of the simplest sorts, with little or nothing to judge each other by."""
+    n, step = int(150 * 30 ** rng.random()), int(rng.choice([SECOND, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, DAY]))
+    shared, columns = wander(rng, n, 1, 200 ** rng.random())[:, 0], []
+    for _ in range(rng.integers(1, 9)):
+        period = DAY / step if 8 < DAY / step < n else n / rng.uniform(2, 20)
+        cycle = np.sin(2 * np.pi * (np.arange(n) / period + rng.random())) * rng.choice([0, 1, 3])
+        own = (
+            cycle
+            + shared * rng.choice([0, 1])
+            + wander(rng, n, 1, 0.3 * 2000 ** rng.random())[:, 0] * 300 ** -rng.random()
+        )
+        own = (own - own.mean()) / own.std() + rng.normal(size=n) * rng.choice([0, 0.02, 0.1, 0.5])
+        sorts = (
+            own, own, np.exp(own * rng.uniform(0.3, 1)), np.maximum(own - rng.uniform(-0.5, 1.5), 0),
+            rng.poisson(np.exp(rng.uniform(0, 4) + rng.choice([0, 0.5]) * own)), np.cumsum(rng.poisson(20, n)),
+        )  # fmt: skip
+        columns.append(np.round(sorts[rng.integers(len(sorts))], rng.integers(1, 5)))
+    values = np.column_stack(columns).astype(np.float64)
+    values[np.repeat(rng.random((n // 5 + 1, len(columns))) < rng.choice([0, 0.02, 0.1]), 5, axis=0)[:n]] = np.nan
+    return Network("plain", [f"s{j}" for j in range(len(columns))], START, step, values, np.zeros(values.shape, bool))
+
+
+def eventful(network: Network, rng: np.random.Generator) -> Network:
+    """With things that really happen at one place: pulses that rise fast and fade, and floors that series rest on."""
+    values, (n, count) = network.values.copy(), network.values.shape
+    for j in np.flatnonzero(rng.random(count) < 0.3):
+        own, grains = values[:, j], np.diff(np.unique(values[:, j]))
+        if len(grains) < 20 or np.nanmean(np.diff(own) >= 0) > 0.9:
+            continue
+        if rng.random() < 0.25:
+            values[:, j] = np.maximum(
+                own, np.nanquantile(own, rng.uniform(0.03, 0.3)) + grains[0] * rng.integers(3, size=n)
+            )
+            continue
+        season, pulses = rng.integers(n) + n * rng.uniform(0.1, 1) * rng.random(rng.integers(1, 25)), np.zeros(n)
+        for start in season.astype(int) % n:
+            rise, since = 20 ** rng.random(), np.arange(n - start)
+            fade = rise * 2 * 12 ** rng.random()
+            pulses[start:] += rng.lognormal(0, 0.9) * (1 - np.exp(-since / rise)) ** 2 * np.exp(-since / fade)
+        unsteady = lfilter([1], [1, -0.9], rng.normal(0, rng.uniform(0, 0.15), n))
+        added = (
+            np.nanstd(own)
+            * 0.5
+            * 8 ** rng.random()
+            * pulses
+            * np.exp(unsteady)
+            * (1 if np.nanmin(own) >= 0 else rng.choice([-1, 1]))
+        )
+        grain = np.nanquantile(grains, 0.1)
+        values[:, j] += np.round(added / grain) * grain
+    return replace(network, values=values)
+
+
+def interrupted(network: Network, rng: np.random.Generator) -> Network:
+    """With outages of all series at once, from hours to days long, in four networks out of ten."""
+    values, day = network.values.copy(), min(max(network.day, 24), 288)
+    for start in rng.integers(len(values), size=int(len(values) / day * rng.uniform(0.03, 0.3) * (rng.random() < 0.4))):
+        values[max(start, 2) : start + int(day / 4 * 14 ** rng.random())] = np.nan
+    return replace(network, values=values)
+
+
+def miscalibrated(healthy: Network, faults: list[Fault], values: np.ndarray, rng: np.random.Generator) -> list[Fault]:
+    """Offsets that last for weeks, from one visit to the next, written into `values`."""
+    added, (n, count) = [], values.shape
+    for j in np.flatnonzero(rng.random(count) < 0.12):
+        length = int(min(min(max(healthy.day, 24), 288) * 5 * 12 ** rng.random(), n / 4))
+        start, own = max(int(rng.integers(-length // 2, n - length)), 0), healthy.values[:, j]
+        clear = not any(
+            one.series == j and one.start - 100 < start + length and start < one.stop + 100 for one in faults
+        )
+        if clear and len(np.unique(own)) > 30 and np.nanmean(np.diff(own) >= 0) < 0.9:
+            size = np.nanstd(own[start : start + length]) * 0.5 * 8 ** rng.random()
+            size *= 1 if 0 <= np.nanmin(own) < size else rng.choice([-1, 1])
+            if np.isfinite(size) and size:
+                values[start : start + length, j] += size
+                added.append(Fault("offset", j, start, start, start + length))
+    return added
+
+
+def examples(healthy: Network, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """For each suspect stretch its measures and, last, how well it matches a planted fault."""
+    healthy = interrupted(eventful(healthy, rng), rng)
+    planted, faults = with_faults(healthy, rng)
+    kept = [one for one in faults if rng.random() < 0.4]  # real networks have fewer at a time
+    values = healthy.values.copy()
+    for one in kept:
+        values[one.start : one.stop, one.series] = planted.values[one.start : one.stop, one.series]
+    kept += miscalibrated(healthy, kept, values, rng)
+    # Half of the records end inside a fault, as they do when somebody asks what is wrong now.
+    rows = max(one.stop for one in kept) if kept and rng.random() < 0.5 else len(values)
+    network = Network(healthy.name, healthy.names, healthy.start, healthy.step, values[:rows], healthy.broken[:rows])
+    error, settings = np.nan_to_num(np.abs(values - healthy.values)), EngineSettings()
+    for panel in map(without_shared_spikes, panels_of(records_of(network.readings(), settings, ()), settings)):
+        own, shift = panel.values(), (panel.time[0] - network.start) // network.step
+        search = FaultSearch(panel, Coded([one.series for one in panel.records], own), own)
+        for suspect in search.suspects(search.judged, {}):
+            j = network.names.index(panel.records[suspect.series].series.name)
+            start, stop, match = suspect.stretch.start + shift, suspect.stretch.stop + shift, 0.0
+            for one in (one for one in kept if one.series == j and one.start < stop and start < one.stop):
+                first, last = max(start, one.start), min(stop, one.stop)
+                covered = error[first:last, j].sum() / (error[one.start : one.stop, j].sum() + 1e-300)
+                match = max(match, (last - first) / (stop - start) * np.sqrt(covered))
+            if not network.broken[start:stop, j].any():
+                yield np.r_[suspect.measures, match]
+
+
+def from_measured(network: Network) -> np.ndarray:
+    rng, found, readings = np.random.default_rng(list(network.name.encode())), [], 0
+    while readings < READINGS_EACH:
+        found += examples(variation := varied(network, rng), rng)
+        readings += variation.values.size + 20_000
+    return np.array(found)
+
+
+def from_simulated() -> np.ndarray:
+    rng, found = np.random.default_rng(0), []
+    for kind in list(KINDS) * SIMULATED_EACH:
+        found += examples(simulated(kind, rng), rng)
+    for _ in range(PLAIN):
+        found += examples(plain(rng), rng)
+    return np.array(found)
+
+
+def fit(rows: np.ndarray) -> dict[str, np.ndarray]:
+    """The mean log-odds of a few small networks, as one. A stretch is a fault as far as it matches one."""
+    inputs, match = rows[:, :-1], rows[:, -1]
+    centre, scale, some = inputs.mean(axis=0), inputs.std(axis=0) + 0.1, match > 0
+    both = (np.vstack([inputs, inputs[some]]) - centre) / scale
+    labels, weights = np.r_[np.zeros(len(inputs)), np.ones(some.sum())], np.r_[1 - match, match[some]]
+    members = [
+        MLPClassifier((UNITS,), alpha=0.02, batch_size=512, learning_rate_init=0.004, max_iter=30, random_state=seed)
+        .fit(both, labels, sample_weight=weights)
+        for seed in range(MEMBERS)
+    ]  # fmt: skip
+    hidden = np.hstack([one.coefs_[0] for one in members]) / scale[:, None]
+    return {
+        "hidden": hidden,
+        "hidden_bias": np.hstack([one.intercepts_[0] for one in members]) - centre @ hidden,
+        "output": np.hstack([one.coefs_[1][:, 0] for one in members]) / MEMBERS,
+        "output_bias": np.mean([one.intercepts_[1][0] for one in members]),
+    }
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    chosen = [one for one in measured(Path(sys.argv[1])) if one.name in sys.argv[2:]]
+    np.savez(WEIGHTS, **fit(np.vstack([*map(from_measured, chosen), from_simulated()])))

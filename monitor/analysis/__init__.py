@@ -1,0 +1,1 @@
+"""Questions about a stretch of history that only hindsight can answer."""

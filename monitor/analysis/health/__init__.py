@@ -1,0 +1,1 @@
+"""Which sensors need a visit, and why."""

@@ -1,0 +1,100 @@
+"""What is wrong with a sensor, in words for whoever plans the visits, and how much it matters."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from monitor.analysis.clean.corrections import Fault
+from monitor.analysis.clean.reasons import Reason
+from monitor.analysis.health.drift import Drift
+from monitor.web.formats import number, span
+
+_SMALLEST_OFFSET = 0.3  # of the series' standard deviation: a smaller one is not worth a journey
+_MANY_GLITCHES, _FEW_READINGS = 0.02, 0.9
+_FAILING = {
+    Reason.FROZEN: "frozen since {}: check the sensor and its logger",
+    Reason.SOURCE: "marked as bad by its source since {}: check the sensor",
+    Reason.RANGE: "outside its range since {}: check the sensor and its wiring",
+}
+_FAULTY = {
+    Reason.NOISE: "noisy since {}: check its wiring and power",
+    Reason.SLUGGISH: "hardly responds since {}: clean or replace it",
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Condition:
+    """A series at the end of a period."""
+
+    availability: float
+    silent_since: int | None = None
+    failing: tuple[Reason, int] | None = None
+    """Why all its latest readings fail, and since when."""
+    fault: Fault | None = None
+    """One that is not over."""
+    drift: Drift | None = None
+    glitches: float = 0.0
+    """The share of its recent readings that fail."""
+    spread: float = 1.0
+    """Its recent standard deviation."""
+    evaluated: bool = True
+
+    @property
+    def offset_matters(self) -> bool:
+        return bool(self.drift and abs(self.drift.size) > max(self.drift.reach, _SMALLEST_OFFSET * self.spread))
+
+
+def need(own: Condition) -> float:
+    """From 2 a sensor gives wrong readings or none, from 1 it is unreliable, and below that it is only less perfect."""
+    lost = 1 - own.availability if own.availability >= 0 else 0.0
+    wear = max(own.glitches / _MANY_GLITCHES, lost / (1 - _FEW_READINGS))
+    needs = [wear if wear < 1 else 2 - 1 / wear]
+    if own.silent_since is not None or own.failing:
+        needs.append(2.5)
+    if own.fault:
+        needs.append(2 + _bounded(own.fault.error / own.spread))
+    if own.drift and own.drift.reach > 0:
+        sure, size = abs(own.drift.size) / own.drift.reach, abs(own.drift.size) / own.spread
+        needs.append(2 * own.offset_matters + _bounded(sure**0.3 * size))
+    return max(needs) + sum(needs) / 1000
+
+
+def _bounded(size: float) -> float:
+    return size / (1 + size) if size >= 0 else 0.0
+
+
+def advice(own: Condition, unit: str, zone: str) -> tuple[str, int | None]:
+    """The gravest thing that is wrong, and since when."""
+
+    def dated(words: str, since: int) -> tuple[str, int]:
+        day = datetime.fromtimestamp(since / 1000, ZoneInfo(zone))
+        return f"{day.day} {day:%B %Y}".join(
+            words.split("{}", 1) if words.count("{}") == 1 else words.rsplit("{}", 1)
+        ), since
+
+    fault, drift = own.fault, own.drift
+    if own.silent_since is not None:
+        return dated("silent since {}: check its power and its link", own.silent_since)
+    if own.failing:
+        impossible = "gives impossible values since {}: check the sensor and its wiring"
+        return dated(_FAILING.get(own.failing[0], impossible), own.failing[1])
+    if fault and fault.reason == Reason.GAIN:
+        return dated(
+            f"swings {number(fault.size, 2)} times as far as it should since {{}}: calibrate its span", fault.start
+        )
+    if fault and fault.reason == Reason.CLOCK:
+        late = f"{span(round(abs(fault.size)))} {'late' if fault.size > 0 else 'early'}"
+        return dated(f"runs {late} since {{}}: set its clock", fault.start)
+    if fault and fault.reason in _FAULTY:
+        return dated(_FAULTY[fault.reason], fault.start)
+    if drift and own.offset_matters:
+        amount = " ".join(filter(None, (number(abs(drift.size), 2), unit, "high" if drift.size > 0 else "low")))
+        since = fault.start if fault and not drift.growing else drift.since
+        return dated(f"reads {amount}{', growing' * drift.growing} since {{}}: calibrate it", since)
+    if fault:
+        return dated("disagrees with its witnesses since {}: inspect it", fault.start)
+    if own.glitches >= _MANY_GLITCHES:
+        return f"{own.glitches:.0%} of its recent readings fail: check its wiring", None
+    if own.availability <= _FEW_READINGS:
+        return f"missed {1 - own.availability:.0%} of its readings: check its power and its link", None
+    return "no visit needed" if own.evaluated else "too few readings to judge", None

@@ -1,0 +1,141 @@
+"""Each series' state at the end of a period, and how much it needs a visit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
+from math import nan
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from connectors.readings import Readings
+from connectors.times import DAY
+from monitor.alerts.alert import Alert, Mark
+from monitor.analysis.clean.reasons import FAIL, SUSPECT, Reason
+from monitor.analysis.clean.run import Cleaned, CleanSeries, Compared, clean_readings
+from monitor.analysis.health.advice import Condition, advice, need
+from monitor.analysis.health.drift import Drift, drifts, spread
+from monitor.engine.settings import EngineSettings
+from monitor.grid.strays import without_strays
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SeriesHealth:
+    """Shares are of the period, and the rest is as at its end. Numbers are NaN where there is none."""
+
+    month: str
+    """Such as 2026-06; empty for the whole record."""
+    series: str
+    availability: float
+    flagged: float
+    in_alert: float
+    offset: float
+    offset_low: float
+    offset_high: float
+    since: int | None
+    advice: str
+    need: float
+    """By which the rows are ordered. From 1, a visit is advised."""
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    rows: tuple[SeriesHealth, ...]
+    """For the whole record, the neediest first."""
+    months: tuple[SeriesHealth, ...]
+    """The same month by month, if that was asked for."""
+    cleaned: Cleaned
+    left_out: list[str]
+    """Notes on the readings that are dated far from the rest."""
+
+
+def assess(
+    readings: Readings,
+    settings: EngineSettings,
+    marks: Sequence[Mark] = (),
+    *,
+    monthly: bool = False,
+    progress: Callable[[float], None] = lambda _: None,
+) -> Health:
+    readings, left_out = without_strays(readings)
+    first, stop = int(readings.time.min()), int(readings.time.max()) + 1
+    periods = [("", first, stop), *(_months(first, stop, settings.timezone) if monthly else ())]
+    found: dict[tuple[str, int], Drift] = {}
+
+    def measure(compared: Compared) -> None:
+        for end in {end for *_, end in periods}:
+            found.update({(name, end): drift for name, drift in drifts(compared, end).items()})
+
+    cleaned = clean_readings(readings, settings, marks, progress, measure)
+    tables = []
+    for month, start, end in periods:
+        rows = [
+            _row(one, month, (start, end), found.get((one.series.name, end)), cleaned.alerts, settings.timezone)
+            for one in cleaned.series
+            if one.time[0] < end
+        ]
+        tables.append(sorted(rows, key=lambda row: (-row.need, row.series)))
+    return Health(tuple(tables[0]), tuple(row for rows in tables[1:] for row in rows), cleaned, left_out)
+
+
+def _months(first: int, stop: int, timezone: str) -> list[tuple[str, int, int]]:
+    zone = ZoneInfo(timezone)
+    ends = [datetime.fromtimestamp(time / 1000, zone) for time in (first, stop - 1)]
+    counts = range(12 * ends[0].year + ends[0].month - 1, 12 * ends[1].year + ends[1].month + 1)
+    return [
+        (f"{start:%Y-%m}", max(round(start.timestamp() * 1000), first), min(round(end.timestamp() * 1000), stop))
+        for start, end in pairwise(datetime(count // 12, count % 12 + 1, 1, tzinfo=zone) for count in counts)
+    ]
+
+
+def _row(
+    one: CleanSeries, month: str, period: tuple[int, int], drift: Drift | None, alerts: Sequence[Alert], zone: str
+) -> SeriesHealth:
+    first, stop = np.searchsorted(one.time, period)
+    read, flag = one.reason[first:stop] != Reason.MISSING, one.flag[first:stop]
+    availability = float(read.mean()) if len(read) else nan
+    flagged = float(((flag == SUSPECT) | (flag == FAIL))[read].mean()) if read.any() else nan
+    condition = _condition(one, int(first), int(stop), drift, availability)
+    words, since = advice(condition, one.series.unit, zone)
+    size, reach = (drift.size, drift.reach) if drift and condition.silent_since is None else (nan, nan)
+    return SeriesHealth(
+        month=month, series=one.series.name, availability=availability, flagged=flagged,
+        in_alert=_share_in_alert(one.series.name, alerts, *period), offset=size, offset_low=size - reach,
+        offset_high=size + reach, since=since, advice=words, need=need(condition),
+    )  # fmt: skip
+
+
+def _condition(one: CleanSeries, first: int, stop: int, drift: Drift | None, availability: float) -> Condition:
+    """From the rows before `stop`; the period begins at `first`."""
+    time, reason = one.time[:stop], one.reason[:stop]
+    read = np.flatnonzero(reason != Reason.MISSING)
+    if not len(read):
+        return Condition(availability=availability)
+    # Silent for longer than it usually is.
+    silent = stop - 1 - read[-1] > max(2 * np.quantile(np.diff(read, prepend=-1), 0.999), 3)
+    failing = reason[read] >= Reason.SPIKE
+    run = int(np.argmin(np.r_[failing[::-1], False]))
+    last, lately = int(time[read[-1]]), read >= max(first, stop - max((stop - first) // 4, 500))
+    fault = next((fault for fault in one.faults if fault.start <= last < fault.stop + 3 * one.step), None)
+    if any(visit.start >= time[read[-max(run, 1)]] for visit in one.visits if visit.start <= time[-1]):
+        run = 0
+    return Condition(
+        availability=availability,
+        silent_since=last if silent else None,
+        failing=(Reason(reason[read[-1]]), int(time[read[-run]])) if run >= 6 else None,
+        fault=fault,
+        drift=drift,
+        glitches=float(failing[lately].mean()) if lately.any() else 0.0,
+        spread=spread(one.band.estimate[:stop], min(max(DAY // one.step, 24), 288)),
+        evaluated=not (reason[read] == Reason.TOO_FEW).any(),
+    )
+
+
+def _share_in_alert(name: str, alerts: Sequence[Alert], start: int, stop: int) -> float:
+    total, reached = 0, start
+    for alert in alerts:
+        if alert.kind not in ("silent", "limit") and (name == alert.series or name in alert.members):
+            end = min(alert.resolved or stop, stop)
+            total, reached = total + max(end - max(alert.fired, reached), 0), max(reached, end)
+    return total / (stop - start)

@@ -1,0 +1,67 @@
+"""Which sensor `health` sends the technician to, and why."""
+
+import numpy as np
+import pytest
+
+from connectors.readings import Readings
+from connectors.times import DAY, HOUR
+from monitor.alerts.alert import Mark
+from monitor.analysis.clean.corrections import Fault
+from monitor.analysis.clean.reasons import Reason
+from monitor.analysis.health.advice import Condition, advice, need
+from monitor.analysis.health.assessment import assess
+from monitor.engine.settings import EngineSettings
+from monitor.simulate import START, station_network
+
+ROWS = 70 * 24
+TIME = START + HOUR * np.arange(ROWS)
+NETWORK = station_network(ROWS, step=HOUR, stations=3)
+TRUE, NAMES = NETWORK.value.reshape(ROWS, -1), [one.name for one in NETWORK.series]
+
+
+def assessed(values, marks=(), monthly=False):
+    return assess(Readings.from_rows(NETWORK.series, TIME, values.round(2)), EngineSettings(), marks, monthly=monthly)
+
+
+def test_a_sound_network_needs_no_visit():
+    rows = assessed(TRUE).rows
+    assert {row.advice for row in rows} == {"no visit needed"} and all(row.availability == 1 for row in rows)
+    assert np.mean([row.offset_low <= 0 <= row.offset_high for row in rows]) > 0.9
+
+
+@pytest.mark.parametrize(("j", "size", "days"), [(0, 3.0, 30), (6, -12.0, 12), (12, 2.5, 45)])
+def test_a_drifting_sensor_comes_first_with_its_offset_and_onset(j, size, days):
+    values = TRUE.copy()
+    values[-24 * days :, j] += np.linspace(0, size, 24 * days)
+    first, second, *_ = assessed(values).rows
+    assert first.series == NAMES[j] and second.need < 1
+    assert first.offset_low < size < first.offset_high and first.offset == pytest.approx(size, rel=0.2)
+    assert f"{'high' if size > 0 else 'low'}, growing since" in first.advice
+    assert abs(first.since - TIME[-24 * days]) < days * DAY / 4
+
+
+def test_each_kind_of_fault_gets_its_own_advice():
+    values = TRUE.copy()
+    values[-100:, 12], values[-60:, 3], values[300:700, 9] = values[-100, 12], np.nan, np.nan
+    said = {NAMES.index(row.series): row.advice for row in assessed(values).rows[:3]}
+    assert said[12].startswith("frozen") and said[3].startswith("silent") and said[9].startswith("missed 24%")
+
+
+@pytest.mark.parametrize(
+    ("reason", "size", "words"),
+    [(Reason.GAIN, 2.2, "swings 2.2 times as far as it should"), (Reason.CLOCK, 3 * HOUR, "runs 3h late")],
+)
+def test_an_open_gain_or_clock_error_is_named_with_its_size_and_local_day(reason, size, words):
+    condition = Condition(availability=1, fault=Fault(START, START + DAY, reason, size, 1.0))
+    assert advice(condition, "°C", "America/Denver")[0].startswith(f"{words} since 31 December 2025")
+    assert need(condition) > 2
+
+
+def test_a_calibration_resets_the_offset_and_the_months_remember_it():
+    values = TRUE.copy()
+    values[240:1200, 0] += np.linspace(0, 6, 960)
+    health = assessed(values, [Mark("visit", NAMES[0], int(TIME[1200]), visit_kind="calibrated")], monthly=True)
+    own = [row for row in health.months if row.series == NAMES[0]]
+    assert [row.month for row in own] == np.unique(TIME.astype("M8[ms]").astype("M8[M]")).astype(str).tolist()
+    assert "high, growing" in own[0].advice and health.months[0] == own[0]
+    assert own[-1].advice == "no visit needed" and own[-1].offset_low < 0 < own[-1].offset_high
