@@ -196,7 +196,7 @@ def test_a_lone_series_that_turns_noisy_is_named():
 
 
 def test_rivers_detectors_add_their_scores():
-    column = np.random.default_rng(8).normal(0, 1, 1100)
+    column = np.random.default_rng(8).normal(0, 1, 1500)
     plain, added = (backtest({"x": column}, alerts={"river": on}).traces["x"].score[130:] for on in ([], ["gaussian"]))
     assert not np.any(added < plain - 1e-6) and np.any(added > plain + 0.01)
 
