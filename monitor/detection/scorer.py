@@ -211,7 +211,7 @@ class GroupScorer:
         self.refit_inputs = score.refit_inputs(norms, np.log(np.vstack(facts)).T)
         # A series whose past has never looked faulty needs less evidence than one that often has.
         record = np.clip(norms.peak[:, -1], -OWN_RECORD_RANGE, 0)
-        self._allowance = record * life / (life + OWN_RECORD_ROWS)
+        self._allowance = (record * life / (life + OWN_RECORD_ROWS)).astype(np.float32)
         self._witnesses: list[list[int]] = []
         self._band = _BAND * np.fmax(np.exp(norms.mean[:, _ERROR_SIZE]), 0.8)
 
