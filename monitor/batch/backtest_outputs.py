@@ -28,7 +28,7 @@ def write_outputs(
     inputs: Sequence[Path],
     settings: EngineSettings,
     notes: Sequence[str],
-    marks: Sequence[Mark],
+    marks: Sequence[Mark] = (),
 ) -> None:
     """The files of an earlier run stay until all the new ones are whole."""
     time = iso_column(result.time)

@@ -310,6 +310,8 @@ class Group:
     def _refit_references(self) -> None:
         with np.errstate(all="ignore"):
             self.scorer.refit(self.state.position, self._marks.fresh_from()[1], self.alerts.in_alert)
+        if self._roster.settings.model.refit_every:
+            self.state.scorer.block_end = min(self.state.scorer.block_end, max(self.state.due, self.state.position + 1))
 
     def request(self) -> Refit:
         state, settings, (start, stop) = self.state, self._roster.settings, self.span()
