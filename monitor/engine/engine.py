@@ -123,7 +123,9 @@ class Engine:
         """Whether the alert's group is still in history, so that the alert may be long over."""
         if not (group := self._home_of(alert)) or self._now is None:
             return False
-        usual = 2 * self.presence.timings.longest_gap[group.state.members].max() + 20 * group.axis.step + 60 * SECOND
+        # A logger may upload as seldom as daily. A longer wait was an outage, and says nothing of its habits.
+        wait = min(2 * self.presence.timings.longest_gap[group.state.members].max(), 1.5 * DAY)
+        usual = wait + 20 * group.axis.step + 60 * SECOND
         late = self.presence.timings.lag[group.state.members].max() if group.state.others else 0
         return group.backlog() > 16 or self._now - group.axis.time(group.state.position) > usual + late
 

@@ -64,7 +64,7 @@ def test_no_value_is_too_large(tmp_path, command):
     for k, huge in enumerate([1.7e308, -1e200, 9e49, 3.4e38]):
         columns[f"weir{k}/level"][10 * k : 10 * k + 30] = huge
     with (tmp_path / "in.csv").open("wb") as file:
-        write_readings([readings_of(columns)], file)
+        write_readings(lambda: [readings_of(columns)], file)
     out = ["--out", tmp_path / "out"] * ("cluster" in command)
     done = grangerd(command[0], tmp_path / "in.csv", *command[1:], *out)
     assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr

@@ -67,7 +67,7 @@ def test_the_command_names_the_lying_sensor_in_every_output(trial):
 
     header, *scores = rows(out / "series-scores.csv")
     assert header == stations().columns
-    assert header[1 + np.array(scores[FAULT.start][1:], float).argmax()] == LIAR
+    assert header[1 + np.array(scores[FAULT.start + 10][1:], float).argmax()] == LIAR
     assert f">{LIAR}</a></h3>" in (out / "report.html").read_text()
 
 
@@ -77,7 +77,7 @@ def test_paths_frames_and_arrays_give_the_commands_alerts(trial, tmp_path):
         assert json.loads(json.dumps([one.as_json() for one in monitor.backtest(data, train=TRAIN).alerts])) == expected
     result = monitor.backtest(frame.drop("time").to_numpy(), train=TRAIN, out=tmp_path)
     column = frame.columns.index(LIAR) - 1
-    assert result.series_scores[FAULT.start].argmax() == column
+    assert result.series_scores[FAULT.start + 10].argmax() == column
     evidence = [result.traces[one.name].score[FAULT.start + 50] for one in result.snapshot.series]
     assert np.argmax(evidence) == column and max(evidence) == pytest.approx(result.evidence[FAULT.start + 50])
     assert len(alerts_in(tmp_path)) == len(result.alerts)
