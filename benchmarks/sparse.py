@@ -69,7 +69,7 @@ def measure(quick: bool) -> Iterator[Figure]:
         for case, readings, name in _cases(size):
             with TemporaryDirectory() as folder:
                 with Path(folder, "in.csv").open("wb") as file:
-                    write_readings([readings], file)
+                    write_readings(lambda readings=readings: [readings], file)
                 for command, *rest in (
                     ["graph"],
                     ["similar", name],
