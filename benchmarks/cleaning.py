@@ -13,8 +13,8 @@ from report import Figure, cpu_seconds, main
 import numpy as np
 import polars as pl
 
+from connectors.core.times import MINUTE
 from connectors.tables.write import iso_column, write_csv
-from connectors.times import MINUTE
 from monitor.simulate import Fault, FaultKind, station_network
 
 KINDS: tuple[FaultKind, ...] = ("offset", "drift", "gain", "replay", "stuck", "noise")

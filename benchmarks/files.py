@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from connectors.core.times import MINUTE, SECOND, now
 from connectors.files.follower import Follower
 from connectors.files.outbox import Outbox
 from connectors.files.settings import FileSettings
 from connectors.tables.read import read_readings
 from connectors.tables.write import iso_column
-from connectors.times import MINUTE, SECOND, now
 from monitor.ingest.sink import Ingest
 from monitor.store.writer import Store
 

@@ -24,9 +24,9 @@ import paho.mqtt.client as paho
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from connectors.core.times import SECOND, now
 from connectors.payloads.parser import Parser
 from connectors.payloads.settings import PayloadSettings
-from connectors.times import SECOND, now
 from monitor.simulate import wander
 from tests.support.programs import GRANGERD, free_port, mosquitto, running, wait_for
 

@@ -18,8 +18,8 @@ from report import Figure, main
 # isort: split
 import numpy as np
 
-from connectors.readings import Readings
-from connectors.times import MINUTE, SECOND, format_duration, iso, now
+from connectors.core.readings import Readings
+from connectors.core.times import MINUTE, SECOND, format_duration, iso, now
 from monitor.simulate import station_network
 from monitor.store.writer import Store
 

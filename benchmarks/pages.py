@@ -10,11 +10,11 @@ from report import Figure, main
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from connectors.http import HttpClient
+from connectors.core.http import HttpClient
+from monitor.outputs.web.backtest_report import backtest_report
+from monitor.outputs.web.serving.server import WebServer
+from monitor.outputs.web.settings import WebSettings
 from monitor.store.bands import BANDS
-from monitor.web.backtest_report import backtest_report
-from monitor.web.serving.server import WebServer
-from monitor.web.settings import WebSettings
 from tests.support.views import END, MadeUpDaemon, backtest_of, scored_of, snapshot_of, station_names, trace_of
 
 PAGES = (

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from connectors.series import Series
-from connectors.times import DAY, MINUTE
+from connectors.core.series import Series
+from connectors.core.times import DAY, MINUTE
 
 MIXED = ("gaussian", "poisson", "gamma", "bernoulli")
 EVERY = (*MIXED, "negative_binomial", "inverse_gaussian", "binomial", "hurdle", "multinomial", "circular")

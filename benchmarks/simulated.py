@@ -3,7 +3,7 @@
 from report import Figure, main
 
 # isort: split
-from connectors.times import MINUTE, WEEK
+from connectors.core.times import MINUTE, WEEK
 from monitor.engine.replay import replay
 from monitor.engine.settings import EngineSettings
 from monitor.simulate import mixed_network, station_network

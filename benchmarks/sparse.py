@@ -12,10 +12,10 @@ from report import Figure, main
 
 import numpy as np  # isort: skip
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import MINUTE, SECOND
-from monitor.batch.export import write_readings
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import MINUTE, SECOND
+from monitor.analysis.export import write_readings
 from monitor.simulate import START, wander
 
 CAP = 2 * 2**30

@@ -10,10 +10,10 @@ from report import Figure, cpu_seconds, main
 # isort: split
 import numpy as np
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.source import Delivery
-from connectors.times import SECOND, now
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.source import Delivery
+from connectors.core.times import SECOND, now
 from monitor.ingest.sink import Ingest
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store

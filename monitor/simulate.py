@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import DAY, MINUTE
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import DAY, MINUTE
 
 START = 1_767_225_600_000  # 2026-01-01
 _PLACES = ("harbour", "ridge", "orchard", "airfield", "meadow", "quarry", "weir", "school")

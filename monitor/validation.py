@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from connectors.errors import InputError
-from connectors.settings import Settings
+from connectors.core.errors import InputError
+from connectors.core.settings import Settings
 
 S = TypeVar("S", bound=Settings)
 

@@ -25,7 +25,7 @@ install -d -m 750 -g grangerd /etc/grangerd
 mkdir -p /srv/loggers /etc/systemd/system/grangerd.service.d
 printf '[[file]]\npath = "/srv/loggers/*.csv"\n' > $config
 /opt/grangerd/bin/python - > /srv/loggers/stations.csv <<'PYTHON'
-from connectors.times import MINUTE, iso, now
+from connectors.core.times import MINUTE, iso, now
 from monitor.simulate import station_network
 
 readings = station_network(600, start=(now() // MINUTE - 599) * MINUTE)

@@ -18,7 +18,7 @@ from scoring.networks import Network, measured, varied
 from scoring.simulated import KINDS, simulated
 from sklearn.neural_network import MLPClassifier
 
-from connectors.times import DAY, HOUR, MINUTE, SECOND
+from connectors.core.times import DAY, HOUR, MINUTE, SECOND
 from monitor.analysis.clean.coded import Coded
 from monitor.analysis.clean.evidence import WEIGHTS
 from monitor.analysis.clean.faults import FaultSearch

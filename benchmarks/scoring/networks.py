@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import DAY, HOUR, MINUTE, SECOND
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import DAY, HOUR, MINUTE, SECOND
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.signal import lfilter
 from scoring.networks import Network
 
-from connectors.times import DAY, HOUR, MINUTE, SECOND
+from connectors.core.times import DAY, HOUR, MINUTE, SECOND
 from monitor.simulate import START, mixed_network, station_network, wander
 
 Columns = dict[str, np.ndarray]

@@ -28,7 +28,7 @@ from scoring.perceptron import Recipe, fit_perceptron
 from scoring.simulated import KINDS, simulated
 from scoring.trees import fit_trees
 
-from connectors.times import WEEK
+from connectors.core.times import WEEK
 from monitor.detection import score
 from monitor.engine.replay import replay
 from monitor.engine.settings import EngineSettings

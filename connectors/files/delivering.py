@@ -4,12 +4,12 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 
+from connectors.core.readings import Readings
+from connectors.core.series import Series
 from connectors.files.naming import Naming
 from connectors.files.outbox import Outbox
 from connectors.files.pieces import Piece
 from connectors.files.repeats import Repeats
-from connectors.readings import Readings
-from connectors.series import Series
 from connectors.tables.columns.one_unit import OneUnit
 from connectors.tables.stations import with_prefix
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from threading import Event
 
-from connectors.readings import Readings
-from connectors.source import Delivery, Sink
+from connectors.core.readings import Readings
+from connectors.core.source import Delivery, Sink
 
 _READINGS = 250_000
 _FILES = 200

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from connectors.core.readings import Readings
+from connectors.core.times import HOUR, MINUTE, SECOND, format_duration, now
 from connectors.files.cursor import Cursor
 from connectors.files.opened import TAIL, Opened
-from connectors.readings import Readings
 from connectors.tables.cells import Report, TableError
 from connectors.tables.content import decode
 from connectors.tables.formats import is_json, read_parts
@@ -20,7 +21,6 @@ from connectors.tables.text.delimited import read_rows
 from connectors.tables.text.json_records import is_whole_object, read_records
 from connectors.tables.text.layout import Layout, find_layout
 from connectors.tables.text.lines import after_lines, split
-from connectors.times import HOUR, MINUTE, SECOND, format_duration, now
 
 PIECE_BYTES = 2 * 2**20
 _LARGEST_PIECE = 64 * 2**20

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.readings import Readings
+from connectors.core.readings import Readings
 
 _PER_STATION = 250_000
 _IN_ALL = 2_000_000

@@ -4,10 +4,10 @@ import json
 
 from pydantic import Field, field_validator
 
-from connectors.settings import ConfigPath, Duration
+from connectors.core.settings import ConfigPath, Duration
+from connectors.core.times import SECOND
 from connectors.tables.settings import LAYOUT_SETTINGS, TableSettings
 from connectors.tables.time.patterns import time_format
-from connectors.times import SECOND
 
 
 class FileSettings(TableSettings):

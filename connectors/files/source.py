@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from threading import Event
 
+from connectors.core.source import Health, Sink
+from connectors.core.times import SECOND
 from connectors.files.cursor import Cursor
 from connectors.files.follower import Follower
 from connectors.files.opened import opened
 from connectors.files.outbox import Outbox, Stopped
 from connectors.files.pieces import next_piece
 from connectors.files.settings import FileSettings
-from connectors.source import Health, Sink
 from connectors.tables.cells import TableError
 from connectors.tables.paths import is_pattern, root_of, table_files
-from connectors.times import SECOND
 
 _PROBED_FILES = 20
 

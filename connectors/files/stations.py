@@ -12,12 +12,12 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+from connectors.core.readings import Readings
 from connectors.files.cursor import Cursor
 from connectors.files.opened import HEAD, Stamp, opened
 from connectors.files.pieces import last_rows, next_piece
 from connectors.files.rotation import stamp_of
 from connectors.files.settings import FileSettings
-from connectors.readings import Readings
 from connectors.tables.cells import TableError
 from connectors.tables.columns.one_unit import OneUnit
 from connectors.tables.paths import root_of

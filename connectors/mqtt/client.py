@@ -15,10 +15,10 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
+from connectors.core.secrets import read_secret, tls_context
+from connectors.core.times import SECOND
 from connectors.mqtt.settings import PORTS, SECURE, WEBSOCKETS, MqttSettings
-from connectors.secrets import read_secret, tls_context
-from connectors.times import SECOND
 
 WINDOW = 20_000
 """Unacknowledged messages that an MQTT 5 broker may send. Left unsaid, Mosquitto allows 20."""

@@ -5,12 +5,12 @@ import threading
 import time
 from collections.abc import Generator
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
+from connectors.core.times import now
 from connectors.mqtt.client import TIMEOUT, explain
 from connectors.mqtt.connection import Connection, Message
 from connectors.mqtt.settings import MqttSettings
 from connectors.mqtt.subscription import Subscription
-from connectors.times import now
 
 
 def listen(settings: MqttSettings) -> Generator[list[Message], None, None]:

@@ -5,14 +5,14 @@ import time
 from collections import Counter, deque
 from dataclasses import dataclass
 
+from connectors.core.source import Delivery, Sink
+from connectors.core.times import now
 from connectors.mqtt.connection import Connection, Message
 from connectors.mqtt.pacing import Pacer
 from connectors.mqtt.receipts import Receipts
 from connectors.mqtt.settings import MqttSettings
 from connectors.mqtt.subscription import Subscription
 from connectors.payloads.parser import Parser
-from connectors.source import Delivery, Sink
-from connectors.times import now
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
+from connectors.core.secrets import redact
+from connectors.core.settings import ConfigPath, Duration
+from connectors.core.times import SECOND, WEEK
 from connectors.payloads.settings import PayloadSettings, TopicFilter
-from connectors.secrets import redact
-from connectors.settings import ConfigPath, Duration
-from connectors.times import SECOND, WEEK
 
 PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 SECURE = ("mqtts", "wss")

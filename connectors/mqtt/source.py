@@ -8,14 +8,14 @@ from collections import Counter, deque
 from contextlib import closing, suppress
 from threading import Event
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
+from connectors.core.source import Health, Sink
 from connectors.mqtt.client import Refused, credentials, explain
 from connectors.mqtt.connection import Connection
 from connectors.mqtt.listen import listen
 from connectors.mqtt.outbox import Outbox
 from connectors.mqtt.settings import MqttSettings
 from connectors.mqtt.subscription import Subscription
-from connectors.source import Health, Sink
 
 log = logging.getLogger(__name__)
 

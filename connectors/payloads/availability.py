@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import accumulate
 from zlib import crc32
 
+from connectors.core.source import GATEWAY
+from connectors.core.times import SECOND
 from connectors.payloads.dialects import DEVICE_KEYS, TIME_KEYS, ZIGBEE2MQTT
 from connectors.payloads.hints import Entity
 from connectors.payloads.parser_memory import ParserMemory
 from connectors.payloads.settings import PayloadSettings
-from connectors.source import GATEWAY
-from connectors.times import SECOND
 
 _WORDS = {"online": True, "offline": False, "deepsleep": False}
 _TRUTH = {"true": True, "false": False, "1": True, "0": False}

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from connectors.core.readings import Readings
+from connectors.core.series import SWITCH, Series
+from connectors.core.times import SECOND
 from connectors.payloads.values import COMPASS, MISSING_WORDS, SWITCH_WORDS, Refusal, quantity
-from connectors.readings import Readings
-from connectors.series import SWITCH, Series
-from connectors.times import SECOND
 
 MAX_STATES = 64
 MAX_STATE_LENGTH = 100

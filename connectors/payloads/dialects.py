@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from connectors.series import Kind
+from connectors.core.series import Kind
 
 TIME_KEYS = (
     "time", "timestamp", "ts", "Time", "Timestamp", "timeStamp", "dateTime", "datetime", "DateTime", "last_seen",

@@ -3,6 +3,9 @@
 import re
 from dataclasses import replace
 
+from connectors.core.quantities import quantity_of, split_entity
+from connectors.core.series import Series
+from connectors.core.units import conversion
 from connectors.payloads.batch import MAX_UNIT_LENGTH, Batch, Slot
 from connectors.payloads.dialects import VALUE_KEYS
 from connectors.payloads.hints import Hint, Hints
@@ -10,9 +13,6 @@ from connectors.payloads.objects.leaves import Leaf, bears_on_others
 from connectors.payloads.parser_memory import ParserMemory
 from connectors.payloads.streams import Stream, Topic
 from connectors.payloads.values import MAX_FIELDS, MAX_NAME, Refusal, quantity
-from connectors.quantities import quantity_of, split_entity
-from connectors.series import Series
-from connectors.units import conversion
 
 _ENTITY = re.compile(r"(.+)/(?:binary_)?sensor/([^/]+)/state")
 """ESPHome's topics, and those of Home Assistant's statestream."""

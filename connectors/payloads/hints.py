@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from typing import Any
 
+from connectors.core.series import Kind
 from connectors.payloads.values import MAX_NAME, Refusal
-from connectors.series import Kind
 
 ATTRIBUTE = re.compile(
     r"(?P<homie>.+)/\$(?P<attribute>unit|datatype|description)"

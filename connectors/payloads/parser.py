@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from connectors.core.source import Delivery
 from connectors.payloads import formats, hints
 from connectors.payloads.availability import Availability
 from connectors.payloads.batch import Batch
@@ -34,7 +35,6 @@ from connectors.payloads.streams import Stream, Streams, Topic
 from connectors.payloads.timing.backlog import Backlog
 from connectors.payloads.timing.timer import Timer
 from connectors.payloads.values import COMPASS, MISSING_WORDS, SWITCH_WORDS, Refusal, flatten, lookup, quantity
-from connectors.source import Delivery
 
 _BARE_WORDS = {*MISSING_WORDS, *SWITCH_WORDS, "open", "opened", "close", "closed"}
 _NO_KEYS: frozenset[str] = frozenset()

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from connectors.core.settings import Settings, Zone
 from connectors.payloads.topics import valid_filter
-from connectors.settings import Settings, Zone
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
+from connectors.core.times import DAY, MINUTE
 from connectors.payloads import hints
 from connectors.payloads.availability import Availability, Speaker
 from connectors.payloads.batch import Batch, Slot, Unsealed
@@ -27,7 +28,6 @@ from connectors.payloads.sparkplug.topics import is_sparkplug
 from connectors.payloads.timing.clock import DeviceClock
 from connectors.payloads.topics import matcher
 from connectors.payloads.values import MAX_NAME, Refusal, lookup
-from connectors.times import DAY, MINUTE
 
 SHARED = "shared/"
 """Before a topic, the key under which it is remembered that several devices speak on it."""

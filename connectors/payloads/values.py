@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from connectors.units import is_known
+from connectors.core.units import is_known
 
 MAX_DEPTH = 16
 MAX_NAME = 400

@@ -2,11 +2,11 @@
 
 import time
 
-from connectors.errors import InputError
-from connectors.http import HttpClient, HttpError
+from connectors.core.errors import InputError
+from connectors.core.http import HttpClient, HttpError
+from connectors.core.readings import Readings
 from connectors.prometheus.query import Page, Query, present_on, queries
 from connectors.prometheus.settings import PrometheusSettings
-from connectors.readings import Readings
 
 MAX_READINGS = 100_000_000
 

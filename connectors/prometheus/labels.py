@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from string import Formatter
 
+from connectors.core.quantities import quantity_of, split_entity
+from connectors.core.series import Series
 from connectors.payloads.dialects import OWN_ENTITIES
-from connectors.quantities import quantity_of, split_entity
-from connectors.series import Series
 
 _UNITS = {
     "celsius": "°C", "fahrenheit": "°F", "kelvin": "K", "percent": "%", "seconds": "s", "meters": "m", "grams": "g",

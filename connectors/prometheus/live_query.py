@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from connectors.core.readings import Readings
+from connectors.core.times import HOUR, MINUTE
 from connectors.prometheus.query import Page, Query
 from connectors.prometheus.settings import PrometheusSettings
-from connectors.readings import Readings
-from connectors.times import HOUR, MINUTE
 
 LOOK_AGAIN_EVERY = MINUTE
 _LATE_STEPS = 30

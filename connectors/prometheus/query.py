@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from connectors.http import HttpClient, HttpError, TooLargeError
+from connectors.core.http import HttpClient, HttpError, TooLargeError
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import MINUTE, SECOND, now
 from connectors.prometheus.labels import is_own, series_of
 from connectors.prometheus.settings import PrometheusSettings
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import MINUTE, SECOND, now
 
 T = TypeVar("T")
 

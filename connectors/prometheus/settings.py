@@ -5,10 +5,10 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from connectors.http import HttpSettings, HttpUrl
-from connectors.secrets import redact
-from connectors.settings import Duration
-from connectors.times import DAY, MINUTE, SECOND
+from connectors.core.http import HttpSettings, HttpUrl
+from connectors.core.secrets import redact
+from connectors.core.settings import Duration
+from connectors.core.times import DAY, MINUTE, SECOND
 
 
 class PrometheusSettings(HttpSettings):

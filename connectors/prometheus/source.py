@@ -4,12 +4,12 @@ import logging
 from collections import Counter
 from threading import Event
 
-from connectors import times
-from connectors.http import HttpClient, HttpError
+from connectors.core import times
+from connectors.core.http import HttpClient, HttpError
+from connectors.core.source import Delivery, Health, Sink
 from connectors.prometheus.live_query import Held, LiveQuery
 from connectors.prometheus.query import Page, Query, present_on, queries
 from connectors.prometheus.settings import PrometheusSettings
-from connectors.source import Delivery, Health, Sink
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 
 
 class TableError(InputError):

@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from connectors.readings import Readings
+from connectors.core.readings import Readings
 from connectors.tables.cells import Cells, Report, TableError, quoted
 from connectors.tables.columns.one_unit import OneUnit
 from connectors.tables.content import Content, content_of

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from connectors.quantities import quantity_of
-from connectors.readings import Readings
-from connectors.series import Series
+from connectors.core.quantities import quantity_of
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import MINUTE
 from connectors.tables.cells import Cells, Report, TableError, distinct, quoted, some
 from connectors.tables.columns.flags import find_bad_rows, find_flags
 from connectors.tables.columns.identity import Identity, bookkeeping, find_identity
@@ -22,7 +23,6 @@ from connectors.tables.time.clock import Clock, find_clock
 from connectors.tables.time.order import check_order, spread
 from connectors.tables.time.stamps import Stamps
 from connectors.tables.time.zones import to_utc
-from connectors.times import MINUTE
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from connectors.errors import InputError
-from connectors.readings import Readings
+from connectors.core.errors import InputError
+from connectors.core.readings import Readings
+from connectors.core.times import DAY, iso, now
 from connectors.tables.cells import Report, TableError, some
 from connectors.tables.columns.attributes import attributes
 from connectors.tables.columns.one_unit import OneUnit
@@ -25,7 +26,6 @@ from connectors.tables.settings import LAYOUT_SETTINGS, TableSettings
 from connectors.tables.stations import station_prefixes
 from connectors.tables.time.stamps import days
 from connectors.tables.typed import typed_cells
-from connectors.times import DAY, iso, now
 
 _DEFAULTS = TableSettings()
 _MOST_NOTES = 20

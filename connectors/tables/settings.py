@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from connectors.settings import Settings, Zone
+from connectors.core.settings import Settings, Zone
 from connectors.tables.limits import MAX_GIVEN_LINE
 from connectors.tables.time.patterns import check_time_format
 

@@ -9,9 +9,9 @@ from pathlib import PurePath
 
 import numpy as np
 
-from connectors.quantities import quantity_of
-from connectors.readings import Readings
-from connectors.times import iso
+from connectors.core.quantities import quantity_of
+from connectors.core.readings import Readings
+from connectors.core.times import iso
 
 Span = tuple[int, int]
 

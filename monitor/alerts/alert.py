@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from hashlib import sha256
 from typing import Any, Literal
 
-from connectors.times import iso
+from connectors.core.times import iso
 
 AlertKind = Literal["dependency", "univariate", "stuck", "silent", "limit"]
 Action = Literal["ignore", "accept", "visit"]

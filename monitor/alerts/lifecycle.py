@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.series import Series
+from connectors.core.series import Series
 from monitor.alerts.alert import Alert
 from monitor.alerts.finding import Finding
 from monitor.alerts.transitions import COUNTERS

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from connectors.readings import Readings
-from connectors.series import Series
+from connectors.core.readings import Readings
+from connectors.core.series import Series
 from monitor.alerts.alert import Alert, AlertKind
 from monitor.alerts.wording import describe_limit
 from monitor.tuning import LIMIT_CLEARS_AFTER, ROWS_TO_CLEAR, SHORTEST_ALERT

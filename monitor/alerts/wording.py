@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from connectors.series import Series
-from connectors.times import iso
+from connectors.core.series import Series
+from connectors.core.times import iso
 from monitor.alerts.alert import Alert
 from monitor.alerts.finding import Finding
 

@@ -1,1 +1,1 @@
-"""Questions about a stretch of history that only hindsight can answer."""
+"""Jobs on history, behind the commands and the Python functions."""

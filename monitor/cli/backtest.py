@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 from connectors.tables.settings import TableSettings
 from monitor.cli.options import Files, From, Scheduler, StoredConfig, To, progress, show_notes, table_options
 from monitor.cli.visit import Visits
-from monitor.web.formats import number, plural
+from monitor.outputs.formats import number, plural
 
 if TYPE_CHECKING:
     from monitor.engine.views import Backtest
@@ -44,10 +44,10 @@ def backtest(
             "--warm needs --config, and works with its settings up to now: no --step, --budget, --visits or --to"
         )
 
-    from monitor.batch.backtest import adjusted, replayable, run_backtest
-    from monitor.batch.backtest_outputs import prepare_folder, write_outputs
-    from monitor.batch.inputs import load
-    from monitor.batch.visits import read_visits, unmatched_note
+    from monitor.analysis.backtest.outputs import prepare_folder, write_outputs
+    from monitor.analysis.backtest.run import adjusted, replayable, run_backtest
+    from monitor.analysis.common.inputs import load
+    from monitor.analysis.common.visits import read_visits, unmatched_note
     from monitor.daemon.memory import keep_freed
 
     keep_freed()
@@ -61,7 +61,7 @@ def backtest(
         )
         notes += unmatched_note(marks, [one.name for one in readings.series])
         if daemon := inputs.config:
-            from monitor.batch.backtest_warm import daemons_store, leave_models, take_in
+            from monitor.analysis.backtest.warm import daemons_store, leave_models, take_in
             from monitor.store.marks import read_marks
 
             marks, scheduler = [*marks, *read_marks(daemon.state_dir)], scheduler or daemon.scheduler
@@ -83,7 +83,7 @@ def backtest(
 
 
 def _summarise(result: "Backtest", out: Path) -> None:
-    from monitor.web.backtest_report import alerts_per_week, unwatched
+    from monitor.outputs.web.backtest_report import alerts_per_week, unwatched
 
     weekly = alerts_per_week(result)
     rate = f" ({number(weekly, 2)} a week)" if weekly else ""

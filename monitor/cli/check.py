@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from monitor.cli.daemon_options import ConfigFile, show_outcomes
-from monitor.web.formats import plural
+from monitor.outputs.formats import plural
 
 
 def check(

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 from connectors.tables.settings import TableSettings
 from monitor.cli.options import Files, From, StoredConfig, To, progress, show_notes, table_options
 from monitor.cli.visit import Visits
@@ -40,9 +40,9 @@ def clean(
 
     from monitor.analysis.clean.output import is_parquet, long_table, wide_table, write_table
     from monitor.analysis.clean.run import clean_readings
-    from monitor.batch.folders import check_file, writing_to
-    from monitor.batch.inputs import load
-    from monitor.batch.visits import marks_for
+    from monitor.analysis.common.folders import check_file, writing_to
+    from monitor.analysis.common.inputs import load
+    from monitor.analysis.common.visits import marks_for
     from monitor.daemon.memory import keep_freed
 
     keep_freed()

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from connectors.errors import InputError
-from monitor.web.formats import printable
+from connectors.core.errors import InputError
+from monitor.outputs.formats import printable
 
 if TYPE_CHECKING:
-    from connectors.source import Health
+    from connectors.core.source import Health
 
 ConfigFile = Annotated[Path, typer.Option("--config", metavar="FILE", help="The daemon's settings.")]
 Marked = Annotated[str | None, typer.Argument(metavar="SERIES", help="A name, or a quoted pattern with * and ?.")]

@@ -8,12 +8,12 @@ from urllib.parse import unquote
 
 import typer
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
+from connectors.core.times import SECOND, format_duration
 from connectors.tables.settings import TableSettings
-from connectors.times import SECOND, format_duration
 from monitor.cli.options import duration, progress, refuse_file_options, show_notes, table_options
+from monitor.outputs.formats import printable
 from monitor.validation import checked
-from monitor.web.formats import printable
 
 if TYPE_CHECKING:
     from connectors.mqtt.settings import MqttSettings
@@ -65,7 +65,7 @@ def discover(
     if keep:
         show_notes([f"{target} is there already and was left alone; choose another with --out, or use --force"])
         return
-    from monitor.batch.discover_config import write_new
+    from monitor.analysis.discover.starting_config import write_new
 
     if password:
         write_new(password_target, password + "\n", force, private=True)
@@ -84,9 +84,9 @@ def _broker(url: str, topics: list[str], **given: Any) -> "MqttSettings":
 
 def _discover_broker(settings: "MqttSettings", length: int, password_file: Path) -> tuple[str, str]:
     """The config, and the password if it came in the URL."""
-    from monitor.batch.discover import listing
-    from monitor.batch.discover_config import diagnostics, for_broker
-    from monitor.batch.discover_mqtt import record, survey
+    from monitor.analysis.discover.listening import record, survey
+    from monitor.analysis.discover.listing import listing
+    from monitor.analysis.discover.starting_config import diagnostics, for_broker
 
     show_notes([f"listening to {settings.label} for {format_duration(length)}"])
     with progress("Listening") as update:
@@ -103,8 +103,8 @@ def _discover_broker(settings: "MqttSettings", length: int, password_file: Path)
 
 def _discover_files(paths: list[Path], table: TableSettings) -> str:
     from connectors.tables.read import read_readings
-    from monitor.batch.discover import listing, profiles
-    from monitor.batch.discover_config import for_files
+    from monitor.analysis.discover.listing import listing, profiles
+    from monitor.analysis.discover.starting_config import for_files
 
     readings, notes = read_readings(paths, table)
     found = profiles(readings)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 from connectors.tables.settings import TableSettings
 from monitor.cli.options import Files, From, StoredConfig, To, show_notes, table_options
 
@@ -25,8 +25,8 @@ def export(
 
     Example: grangerd export logger.dat --timezone Europe/Berlin
     """
-    from monitor.batch.export import stored_blocks, write_readings
-    from monitor.batch.inputs import load
+    from monitor.analysis.common.inputs import load
+    from monitor.analysis.export import stored_blocks, write_readings
 
     if config and not files:
         blocks = stored_blocks(config, start, end, table.timezone)

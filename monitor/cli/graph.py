@@ -39,9 +39,9 @@ def graph(
 
     Example: grangerd graph stations.csv --format dot | dot -Tsvg > graph.svg
     """
-    from monitor.batch.graph import graph_of, refuse_unused
-    from monitor.batch.graph_formats import FORMATS
-    from monitor.batch.inputs import load
+    from monitor.analysis.common.inputs import load
+    from monitor.analysis.graph.outputs import FORMATS
+    from monitor.analysis.graph.run import graph_of, refuse_unused
     from monitor.executors import cores
 
     families = pairs("--family", family, "SERIES=FAMILY, such as rain=hurdle")

@@ -26,11 +26,11 @@ def health(
 
     Example: grangerd health loggers/*.csv --visits visits.csv --out health
     """
+    from monitor.analysis.common.folders import check_folder
+    from monitor.analysis.common.inputs import load
+    from monitor.analysis.common.visits import marks_for
     from monitor.analysis.health.assessment import assess
     from monitor.analysis.health.outputs import FILES, as_csv, as_json, as_table, write_report
-    from monitor.batch.folders import check_folder
-    from monitor.batch.inputs import load
-    from monitor.batch.visits import marks_for
     from monitor.daemon.memory import keep_freed
 
     keep_freed()

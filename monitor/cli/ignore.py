@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from connectors.errors import InputError
-from connectors.times import iso, now
+from connectors.core.errors import InputError
+from connectors.core.times import iso, now
 from monitor.cli.daemon_options import ConfigFile, Listing, Marked, Note, Undo, at_most_one, required
 from monitor.cli.options import duration
 
@@ -53,7 +53,7 @@ def ignore(
 
 
 def _period(start: str | None, until: str | None, length: str | None, zone: str) -> tuple[int, int]:
-    from monitor.batch.inputs import parse_moment
+    from monitor.analysis.common.inputs import parse_moment
 
     first = parse_moment(start, zone, "--from") if start else now()
     last = first + duration("--for", length or DEFAULT_LENGTH)

@@ -8,10 +8,10 @@ from importlib import import_module
 
 import typer
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 from monitor.cli.processor import check_processor
+from monitor.outputs.formats import printable
 from monitor.store.omissions import anything_omitted
-from monitor.web.formats import printable
 
 # Each is a function of that name in a module of that name, which imports heavy libraries only when it runs.
 COMMANDS = (

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
+from connectors.core.times import now
 from connectors.tables.settings import TableSettings
-from connectors.times import now
 from monitor.alerts.alert import Mark
-from monitor.batch.inputs import parse_moment
+from monitor.analysis.common.inputs import parse_moment
 from monitor.daemon.marking import describe
 from monitor.engine.settings import matches
+from monitor.outputs.formats import plural
 from monitor.store.mark_checks import check_mark, covered_series
 from monitor.store.marks import add_mark, end_mark, read_marks, remove_mark
 from monitor.store.reader import StoreReader
-from monitor.web.formats import plural
 
 
 def past_moment(text: str | None, zone: str) -> int:
@@ -38,7 +38,7 @@ def place_mark(folder: Path, mark: Mark) -> str:
 
 def import_visits(folder: Path, path: Path, table: TableSettings) -> str:
     """A row replaces the stored visit with its series, time and kind, so a growing log can be imported again."""
-    from monitor.batch.visits import read_visits
+    from monitor.analysis.common.visits import read_visits
 
     def identity(mark: Mark) -> tuple[str, int, str | None]:
         return mark.match, mark.start, mark.visit_kind

@@ -10,11 +10,11 @@ from typing import Annotated, Any
 
 import typer
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
+from connectors.core.times import parse_duration
 from connectors.tables.settings import DateOrder, Decimal, TableSettings
-from connectors.times import parse_duration
+from monitor.outputs.formats import printable
 from monitor.validation import checked
-from monitor.web.formats import printable
 
 _WHEN = "2026-03-10, 2026-03-10T12:00Z, or 7d for a week ago"
 

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast, get_args
 import typer
 from typer import Option
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 from connectors.tables.settings import TableSettings
+from monitor.analysis.proximity.names import Measure
 from monitor.cli.options import From, StoredConfig, To, duration, progress, show_notes, table_options
-from monitor.proximity.names import Measure
-from monitor.web.formats import number, printable
+from monitor.outputs.formats import number, printable
 
 if TYPE_CHECKING:
-    from monitor.batch.similar import Ranking
+    from monitor.analysis.similar import Ranking
 
 _MEASURES = ", ".join(get_args(Measure)) + " or all"
 
@@ -47,8 +47,8 @@ def similar(
     *files, name = arguments
     if not files and not config:
         raise InputError("name the files and then the series, or give --config and the series")
-    from monitor.batch.inputs import load
-    from monitor.batch.similar import rank_similar
+    from monitor.analysis.common.inputs import load
+    from monitor.analysis.similar import rank_similar
     from monitor.grid.table import to_table
 
     inputs = load([Path(file) for file in files], config, start, end, table, untimed=True)

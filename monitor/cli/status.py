@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 from monitor.cli.daemon_options import ConfigFile
 
 
@@ -27,8 +27,8 @@ def status(
 
     Example: grangerd status --config /etc/grangerd/grangerd.toml
     """
-    from connectors.http import HttpError
-    from monitor.batch.status import ask_daemon, ask_store
+    from connectors.core.http import HttpError
+    from monitor.analysis.status import ask_daemon, ask_store
     from monitor.cli.status_text import show_status
     from monitor.config import load_config
 

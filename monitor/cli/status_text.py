@@ -7,9 +7,9 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from connectors.times import SECOND, now
-from monitor.batch.aligning import padded
-from monitor.web.formats import ago, counted, plural, printable, reading, score
+from connectors.core.times import SECOND, now
+from monitor.analysis.common.aligning import padded
+from monitor.outputs.formats import ago, counted, plural, printable, reading, score
 
 ROWS = 40
 _COLOURS = {

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from connectors import times
-from connectors.errors import InputError
+from connectors.core import times
+from connectors.core.errors import InputError
 from monitor.cli.daemon_options import ConfigFile, show_outcomes
 
 
@@ -19,7 +19,7 @@ def test_alert(
     """
     from monitor.config import load_config
     from monitor.daemon.probes import try_destinations
-    from monitor.notify.notice import trial_notice
+    from monitor.outputs.notify.notice import trial_notice
 
     settings, notice = load_config(config, to_notify=True), trial_notice(series, times.now())
     if not (outcomes := try_destinations(settings, lambda one: one.send_trial(notice))):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 from connectors.tables.settings import DateOrder, Decimal, TableSettings
 from monitor.alerts.alert import Mark, VisitKind
 from monitor.cli.daemon_options import ConfigFile, Listing, Marked, Note, Undo, at_most_one, required

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from pydantic_core import ErrorDetails
 
-from connectors.times import format_duration
+from connectors.core.times import format_duration
 from monitor.config.keys import all_keys
 from monitor.config.lines import KeyPath
 from monitor.config.schema import Config

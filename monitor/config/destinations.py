@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 from monitor.config.keys import all_values
 from monitor.config.lines import KeyPath
 from monitor.config.schema import Config
-from monitor.notify.destination import Context, Destination, NotifierSettings
+from monitor.outputs.notify.destination import Context, Destination, NotifierSettings
 
 
 class NotifierError(InputError):

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 from monitor.config.causes import cause
 from monitor.config.lines import KeyPath, line_of, present
 from monitor.config.obstacles import notifier_obstacles, obstacles

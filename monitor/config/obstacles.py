@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from connectors.errors import InputError
-from connectors.http import HttpSettings
+from connectors.core.errors import InputError
+from connectors.core.http import HttpSettings
+from connectors.core.secrets import tls_context
 from connectors.mqtt.settings import MqttSettings
-from connectors.secrets import tls_context
 from monitor.config.causes import dotted
 from monitor.config.destinations import NotifierError, destinations
 from monitor.config.keys import all_values
 from monitor.config.lines import KeyPath
 from monitor.config.schema import Config
-from monitor.web.serving.access import Access
-from monitor.web.serving.tls import server_context
-from monitor.web.settings import WebSettings
+from monitor.outputs.web.serving.access import Access
+from monitor.outputs.web.serving.tls import server_context
+from monitor.outputs.web.settings import WebSettings
 
 Obstacle = tuple[KeyPath, str]
 

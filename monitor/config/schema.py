@@ -7,19 +7,19 @@ from typing import Any
 
 from pydantic import Field, field_validator, model_validator
 
+from connectors.core.settings import ConfigPath, Duration
+from connectors.core.times import MINUTE, SECOND
 from connectors.files.settings import FileSettings
 from connectors.mqtt.settings import MqttSettings
 from connectors.payloads.settings import Rule, own_topics
 from connectors.prometheus.settings import PrometheusSettings
-from connectors.settings import ConfigPath, Duration
-from connectors.times import MINUTE, SECOND
-from monitor.clustering.settings import ClusterSettings
+from monitor.config.clustering import ClusterSettings
 from monitor.engine.settings import EngineSettings
 from monitor.ingest.settings import IngestSettings
-from monitor.notify.alertmanager import AlertmanagerSettings
-from monitor.notify.apprise_url import AppriseSettings
+from monitor.outputs.notify.alertmanager import AlertmanagerSettings
+from monitor.outputs.notify.apprise_url import AppriseSettings
+from monitor.outputs.web.settings import WebSettings
 from monitor.store.settings import StoreSettings
-from monitor.web.settings import WebSettings
 
 SourceSettings = MqttSettings | FileSettings | PrometheusSettings
 

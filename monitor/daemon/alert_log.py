@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from threading import Lock
 
-from connectors import times
-from connectors.times import MINUTE, iso
+from connectors.core import times
+from connectors.core.times import MINUTE, iso
 from monitor.alerts.alert import Alert
 from monitor.daemon.notifier import Notifier
-from monitor.notify.notice import DROPPED, Key
+from monitor.outputs.notify.notice import DROPPED, Key
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
 

@@ -2,8 +2,8 @@
 
 import time
 
-from connectors import times
-from connectors.times import SECOND
+from connectors.core import times
+from connectors.core.times import SECOND
 
 JUMP = 10 * SECOND
 

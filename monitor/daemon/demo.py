@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from connectors import times
-from connectors.times import SECOND, iso
+from connectors.core import times
+from connectors.core.times import SECOND, iso
 from monitor.config import load_config
 from monitor.daemon.process import serve
+from monitor.outputs.web.settings import WebSettings, is_loopback
 from monitor.simulate import Fault, FaultKind, station_network
 from monitor.validation import checked
-from monitor.web.settings import WebSettings, is_loopback
 
 if TYPE_CHECKING:
     from monitor.daemon.service import Daemon

@@ -5,8 +5,8 @@ import os
 import sys
 import traceback
 
-from connectors.times import iso
-from monitor.web.formats import printable
+from connectors.core.times import iso
+from monitor.outputs.formats import printable
 
 _PRIORITY = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3}
 

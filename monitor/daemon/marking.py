@@ -4,10 +4,10 @@ import logging
 import time
 from pathlib import Path
 
-from connectors.times import iso
+from connectors.core.times import iso
 from monitor.alerts.alert import Mark
+from monitor.outputs.formats import printable
 from monitor.store.marks import MARKS, read_marks
-from monitor.web.formats import printable
 
 log = logging.getLogger(__name__)
 

@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from threading import Lock
 
-from connectors import times
+from connectors.core import times
 from monitor.alerts.alert import Alert
-from monitor.notify.deliveries import DeliveryLog
-from monitor.notify.destination import Destination
-from monitor.notify.notice import DEAF, DROPPED, Key, Notice, sensor_notice
-from monitor.notify.sender import Sender
+from monitor.outputs.notify.deliveries import DeliveryLog
+from monitor.outputs.notify.destination import Destination
+from monitor.outputs.notify.notice import DEAF, DROPPED, Key, Notice, sensor_notice
+from monitor.outputs.notify.sender import Sender
 from monitor.store.reader import StoreReader
 
 DEAF_SECONDS = 300.0

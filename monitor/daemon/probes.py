@@ -4,15 +4,15 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from connectors.errors import InputError
-from connectors.secrets import redact
-from connectors.source import Health
+from connectors.core.errors import InputError
+from connectors.core.secrets import redact
+from connectors.core.source import Health
 from monitor.config import Config
 from monitor.config.destinations import notifier_tables
 from monitor.config.schema import SourceSettings
 from monitor.daemon.sources import make_source
 from monitor.executors import make_executor
-from monitor.notify.destination import DeliveryError, Destination
+from monitor.outputs.notify.destination import DeliveryError, Destination
 
 
 def probe_all(config: Config) -> list[tuple[str, Health]]:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from connectors.mqtt.settings import MqttSettings
-from monitor.notify.publish.results import Results
+from monitor.outputs.notify.publish.results import Results
 
 if TYPE_CHECKING:
-    from monitor.notify.publish.publisher import Publisher
+    from monitor.outputs.notify.publish.publisher import Publisher
 
 
 class Publishers:
@@ -23,7 +23,7 @@ class Publishers:
                 publisher.stop(seconds)
         for table in tables:
             if table.publish and not any(one.settings == table for one in kept):
-                from monitor.notify.publish.publisher import Publisher
+                from monitor.outputs.notify.publish.publisher import Publisher
 
                 kept.append(publisher := Publisher(table, self._instance_id, self._results))
                 publisher.start()

@@ -9,9 +9,9 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 from typing import Any
 
-from connectors import times
-from connectors.errors import InputError
-from connectors.times import MINUTE
+from connectors.core import times
+from connectors.core.errors import InputError
+from connectors.core.times import MINUTE
 from monitor.config import Config
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ class Reclusterer:
 
 if __name__ == "__main__":
     os.nice(19)
-    from monitor.batch.cluster.job import recluster
+    from monitor.analysis.clustering.job.job import recluster
 
     try:
         recluster(pickle.load(sys.stdin.buffer))

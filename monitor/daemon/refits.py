@@ -7,8 +7,8 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from connectors import times
-from connectors.times import SECOND, format_duration
+from connectors.core import times
+from connectors.core.times import SECOND, format_duration
 from monitor.daemon import compiling
 from monitor.executors import cores, make_executor
 

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 
-from connectors.readings import Readings
-from connectors.times import HOUR, MINUTE
+from connectors.core.readings import Readings
+from connectors.core.times import HOUR, MINUTE
 from monitor.alerts.alert import Alert
 from monitor.config import Config
 from monitor.engine.engine import Engine

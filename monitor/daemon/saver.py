@@ -3,7 +3,7 @@
 import time
 from math import inf
 
-from monitor.daemon.holder import EngineHolder
+from monitor.daemon.shared_engine import EngineHolder
 from monitor.store.writer import Store
 
 # The least time between saves, in seconds, by what has changed.

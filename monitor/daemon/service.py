@@ -4,25 +4,25 @@ import logging
 from collections.abc import Callable
 from importlib.metadata import version
 
-from connectors import times
-from connectors.errors import InputError
-from connectors.times import SECOND, format_duration
+from connectors.core import times
+from connectors.core.errors import InputError
+from connectors.core.times import SECOND, format_duration
 from monitor.config import Config
 from monitor.config.destinations import destinations
 from monitor.daemon import memory, systemd
 from monitor.daemon.alert_log import AlertLog
 from monitor.daemon.clock import HostClock
+from monitor.daemon.engine_loop import EngineLoop
 from monitor.daemon.notifier import Notifier
 from monitor.daemon.recluster import Reclusterer
 from monitor.daemon.schedule import Schedule
 from monitor.daemon.sources import Feeds
 from monitor.daemon.view import View
-from monitor.daemon.watcher import Watcher
 from monitor.ingest.sink import Ingest
+from monitor.outputs.formats import printable
+from monitor.outputs.web.serving.server import WebServer
+from monitor.outputs.web.settings import WebSettings
 from monitor.store.writer import Store
-from monitor.web.formats import printable
-from monitor.web.serving.server import WebServer
-from monitor.web.settings import WebSettings
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class Daemon:
             self._first_destinations = destinations(config)
             self._notifier = Notifier(config.state_dir)
             self._alert_log = AlertLog(self._store, self._notifier)
-            self._watcher = Watcher(config, self._store, self._ingest, self._feeds, self._alert_log)
+            self._watcher = EngineLoop(config, self._store, self._ingest, self._feeds, self._alert_log)
             self._clusters = Reclusterer(config.state_dir)
             self.view = View(self._store, self._ingest, self._feeds, self._watcher, self._alert_log, self._clusters)
             self.view.timezone = config.timezone

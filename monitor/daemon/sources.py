@@ -5,9 +5,9 @@ import time
 from collections.abc import Mapping, Sequence
 from threading import Event, Thread
 
+from connectors.core.source import Delivery, Health, Sink, Source
 from connectors.files.settings import FileSettings
 from connectors.mqtt.settings import MqttSettings
-from connectors.source import Delivery, Health, Sink, Source
 from monitor.config.schema import Config, SourceSettings
 
 log = logging.getLogger(__name__)

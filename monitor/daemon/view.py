@@ -5,22 +5,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from connectors import times
-from connectors.times import SECOND, format_duration
+from connectors.core import times
+from connectors.core.times import SECOND, format_duration
 from monitor.alerts.alert import Alert
 from monitor.daemon.alert_log import AlertLog
+from monitor.daemon.engine_loop import EngineLoop
 from monitor.daemon.publishers import Publishers
 from monitor.daemon.recluster import Reclusterer
 from monitor.daemon.sources import Feeds
-from monitor.daemon.watcher import Watcher
 from monitor.engine.views import Snapshot, Trace
 from monitor.ingest.sink import Ingest
-from monitor.notify.alertmanager import Alertmanager
-from monitor.notify.publish.results import Results
+from monitor.outputs.notify.alertmanager import Alertmanager
+from monitor.outputs.notify.publish.results import Results
+from monitor.outputs.view import DaemonStatus, SourceStatus
+from monitor.outputs.web.archive import Archive
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
-from monitor.web.archive import Archive
-from monitor.web.view import DaemonStatus, SourceStatus
 
 STUCK_SECONDS = 120.0
 FIRST_READING_SECONDS = 300.0
@@ -39,7 +39,13 @@ class View:
     """The web layer's `DaemonView`."""
 
     def __init__(
-        self, store: Store, ingest: Ingest, feeds: Feeds, watcher: Watcher, alert_log: AlertLog, clusters: Reclusterer
+        self,
+        store: Store,
+        ingest: Ingest,
+        feeds: Feeds,
+        watcher: EngineLoop,
+        alert_log: AlertLog,
+        clusters: Reclusterer,
     ) -> None:
         self._store, self._ingest, self._feeds = store, ingest, feeds
         self._watcher, self._alert_log, self._clusters = watcher, alert_log, clusters

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.jit import kernel
-from monitor.models.cleaning import HUGE
+from monitor.models.data.gaps import HUGE
 from monitor.tuning import (
     CONFIRMING_ROWS,
     ERROR_CODE_RANGES,

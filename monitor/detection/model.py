@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.series import Series
+from connectors.core.series import Series
 from monitor.detection.flags import SPIKE, STATE_WIDTH, Behaviour, error_codes, flag, impossible, learn_behaviour
 from monitor.models.data.encoding import Encoding, extended
-from monitor.models.fitted import NetworkFit
-from monitor.models.kinds import infer_kinds
+from monitor.models.data.kinds import infer_kinds
+from monitor.models.data.screening import MIN_ROWS
+from monitor.models.granger.fitted import NetworkFit
+from monitor.models.granger.network import fit_network
 from monitor.models.neighbours.witnesses import ALIKE, BARRED, RELATED, REQUIRED, STRANGER
-from monitor.models.network import fit_network
 from monitor.models.settings import FamilyName, ModelSettings
-from monitor.models.vetting import MIN_ROWS
 from monitor.tuning import FEWEST_CHANGES, NEED, PEER_CORRELATION
 
 _SET_POINT = re.compile(r"set.?p(oin)?t|target|soll|(?<![a-z])sp$", re.IGNORECASE)

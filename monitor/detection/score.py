@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.times import MINUTE
+from connectors.core.times import MINUTE
 from monitor.detection.classifiers import Perceptron, Trees
 from monitor.detection.detectors import LEARNED, STATISTICS
 from monitor.detection.norms import Norms

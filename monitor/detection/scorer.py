@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.times import DAY, WEEK
+from connectors.core.times import DAY, WEEK
 from monitor.detection import flags, score
 from monitor.detection.detectors import LEARNED, STATISTICS, detectors
 from monitor.detection.errors import Context, Errors

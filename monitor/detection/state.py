@@ -10,7 +10,7 @@ from monitor.detection.detectors import STATISTICS
 from monitor.detection.model import GroupModel
 from monitor.detection.norms import Norms, Tally
 from monitor.grid.ring import Ring
-from monitor.models.fitted import NetworkFit
+from monitor.models.granger.fitted import NetworkFit
 from monitor.models.neighbours import estimate
 from monitor.models.neighbours.columns import EACH
 from monitor.models.neighbours.moments import Moments

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from connectors.readings import Readings
+from connectors.core.readings import Readings
 from monitor.alerts.alert import Alert, AlertKind
 from monitor.alerts.limits import Bound
 from monitor.engine.roster import Roster

@@ -6,24 +6,26 @@ from math import ceil, nan
 
 import numpy as np
 
-from connectors.times import SECOND, format_duration, iso
+from connectors.core.times import SECOND, format_duration, iso
+from monitor.alerts.silence.monitor import SilenceMonitor
 from monitor.detection.model import GroupModel
 from monitor.engine.group import Group
 from monitor.engine.history import TRACE_ROWS
-from monitor.engine.nursery import Nursery
+from monitor.engine.pending import PendingSeries
 from monitor.engine.roster import Roster
 from monitor.engine.tiers import Tiers
 from monitor.engine.views import FLAG_REASONS, Link, SeriesView, Snapshot, State, Trace
 from monitor.grid.cadence import step_for
-from monitor.silence.monitor import SilenceMonitor
 from monitor.tuning import NEED
 
 _RECENT = 12  # rows within which a slow series' last result is still its current one
 
 
 class Describer:
-    def __init__(self, roster: Roster, presence: SilenceMonitor, tiers: Sequence[Tiers], nursery: Nursery) -> None:
-        self._roster, self._presence, self._tiers, self._nursery = roster, presence, tiers, nursery
+    def __init__(
+        self, roster: Roster, presence: SilenceMonitor, tiers: Sequence[Tiers], pending: PendingSeries
+    ) -> None:
+        self._roster, self._presence, self._tiers, self._pending = roster, presence, tiers, pending
         self._graphs: dict[str, tuple[GroupModel, list[Link]]] = {}
 
     def snapshot(self, now: int | None) -> Snapshot:
@@ -39,10 +41,10 @@ class Describer:
             known = len(group.state.scorer.coded_from)
             unwatched += [i for i in group.state.members[known:] if group.failing and i in own and own[i].have >= NEED]
         if len(views) < len(self._roster):
-            held = self._nursery.readings()
+            held = self._pending.readings()
             latest = np.full(len(self._roster), nan)
             latest[held.index] = held.value
-            for i in np.flatnonzero(self._nursery.counts).tolist():
+            for i in np.flatnonzero(self._pending.counts).tolist():
                 views[i] = self._newcomer(i, float(latest[i]))
         flagged = sum((group.flagged for group in groups), np.zeros(len(FLAG_REASONS), np.int64)).tolist()
         return Snapshot(
@@ -91,7 +93,7 @@ class Describer:
         )  # fmt: skip
 
     def _newcomer(self, i: int, value: float) -> SeriesView:
-        have = int(self._nursery.counts[i])
+        have = int(self._pending.counts[i])
         reason = self._shortage(i, have, self._roster.settings.step or 0, 0 if self._roster.settings.step else 2**40)
         return self._view(i, ("learning", reason), have, (value, nan, nan, nan, nan))
 
@@ -138,7 +140,7 @@ class Describer:
 
     def trace(self, i: int, group: Group | None) -> Trace:
         if not group:
-            held = self._nursery.readings()
+            held = self._pending.readings()
             own = held.take(held.index == i)
             return Trace(own.time, own.value, *np.full((4, len(own)), nan))
         stop, j = group.state.position, group.state.members.index(i)

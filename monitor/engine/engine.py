@@ -5,26 +5,26 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import DAY, HOUR, MINUTE, SECOND, WEEK
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import DAY, HOUR, MINUTE, SECOND, WEEK
 from monitor.alerts.alert import Alert, Mark
 from monitor.alerts.limits import Bound
+from monitor.alerts.silence.monitor import SilenceMonitor, SilenceState
 from monitor.detection.model import GroupModel
 from monitor.engine import saving
 from monitor.engine.alarms import Alarms
 from monitor.engine.describe import Describer
 from monitor.engine.group import Group, GroupState
-from monitor.engine.nursery import Nursery
-from monitor.engine.orphans import Orphans
+from monitor.engine.pending import PendingSeries
 from monitor.engine.placing import place
 from monitor.engine.refit import Refit
+from monitor.engine.restored import RestoredAlerts
 from monitor.engine.roster import Roster
 from monitor.engine.settings import EngineSettings
 from monitor.engine.tiers import Tiers, complete_until
 from monitor.engine.views import Scored, Snapshot, Trace
 from monitor.grid.binning import in_time_order
-from monitor.silence.monitor import SilenceMonitor, SilenceState
 
 _WORK = 200_000  # values judged in one call of `advance`
 _LAG_BOUND = 5 * MINUTE
@@ -41,9 +41,9 @@ class _State:
     groups: list[list[GroupState]] = field(default_factory=list)
     """Each one's tiers."""
     bounds: list[Bound] = field(default_factory=list)
-    nursery: Nursery = field(default_factory=Nursery)
+    pending: PendingSeries = field(default_factory=PendingSeries)
     presence: SilenceState = field(default_factory=SilenceState)
-    orphans: list[Alert] = field(default_factory=list)
+    restored: list[Alert] = field(default_factory=list)
     """Open alerts from before a restart that no group has taken on yet."""
 
 
@@ -86,11 +86,11 @@ class Engine:
         self._now: int | None = None
         self._behind_since: int | None = None
         self._refits = self._failed = self._swept = 0
-        self._describer = Describer(self.roster, self.presence, self.tiers, self._state.nursery)
-        self._orphans = Orphans(self._state.orphans, self.roster, self.presence, self._home_of)
+        self._describer = Describer(self.roster, self.presence, self.tiers, self._state.pending)
+        self._restored = RestoredAlerts(self._state.restored, self.roster, self.presence, self._home_of)
         known = {alert.key for alert in self.open_alerts}
-        self._state.orphans += [one for one in open_alerts if one.key not in known and not self._alarms.adopt(one)]
-        waiting = (*self._state.orphans, *self._alarms.open_alerts)
+        self._state.restored += [one for one in open_alerts if one.key not in known and not self._alarms.adopt(one)]
+        waiting = (*self._state.restored, *self._alarms.open_alerts)
         names = {name: Series(name) for alert in waiting for name in alert.members or [alert.series]}
         self.add(Readings.from_rows(list(names.values()), np.empty(0, np.int64), np.empty((0, len(names)))), None)
         self._settle()
@@ -117,7 +117,7 @@ class Engine:
     @property
     def open_alerts(self) -> tuple[Alert, ...]:
         found = [one for group in self.groups for one in group.own_alerts(own.alert for own in group.state.alerts.open)]
-        return (*found, *self._alarms.open_alerts, *self.presence.open_alerts, *self._state.orphans)
+        return (*found, *self._alarms.open_alerts, *self.presence.open_alerts, *self._state.restored)
 
     def replaying(self, alert: Alert) -> bool:
         """Whether the alert's group is still in history, so that the alert may be long over."""
@@ -155,7 +155,7 @@ class Engine:
                 self._burst = (self._burst[0] if going_on else now, now + _LULL)
         self._changes += [*self.presence.hear(readings, now), *self._alarms.check(readings)]
         homeless = self._home[readings.index] < 0
-        self._state.nursery.add(readings if homeless.all() else readings.take(homeless))
+        self._state.pending.add(readings if homeless.all() else readings.take(homeless))
         self._hand_out(readings.take(~homeless), counted=now is not None)
 
     def _hand_out(self, readings: Readings, counted: bool) -> None:
@@ -173,12 +173,12 @@ class Engine:
         With no `now` the readings are history, and are complete up to `until`.
         """
         self._now, self.busy = now, False
-        self._changes += self._orphans.hand_over(now)
+        self._changes += self._restored.hand_over(now)
         if now is not None:
             self._changes += [*self.presence.check(now), *self._alarms.follow(now)]
-            if self._state.orphans and self._state.nursery.next_time() is None:
-                self._changes += self._orphans.dismiss(now)
-            if abs(now - self._swept) > HOUR / 4 and not self._state.orphans:
+            if self._state.restored and self._state.pending.next_time() is None:
+                self._changes += self._restored.dismiss(now)
+            if abs(now - self._swept) > HOUR / 4 and not self._state.restored:
                 self._forget_passers_by(now)
         if now is None or now >= min(self._burst[1], self._burst[0] + _LONGEST_HOLD):
             self._score(now, until)
@@ -190,11 +190,11 @@ class Engine:
             complete = complete_until(self.presence.timings, now)
             for tiers in self.tiers:
                 tiers.wait(complete, self.presence.timings.newest, now)
-        ready, work, groups = self._state.nursery.next_time(), 0, self.groups
+        ready, work, groups = self._state.pending.next_time(), 0, self.groups
         firsts = {tiers.first for tiers in self.tiers}  # a later tier's readings are not complete where history ends
         for group in groups:
             # No group passes the moment at which new series may join it, or the onset of an alert that it must adopt.
-            stop = group.axis.row(min(until, until if ready is None else ready, *self._orphans.onsets(group)))
+            stop = group.axis.row(min(until, until if ready is None else ready, *self._restored.onsets(group)))
             group.limit = stop if now is None and group in firsts else min(stop, group.limit)
             done = 1
             while done and work < _WORK:
@@ -203,17 +203,17 @@ class Engine:
             if now is not None and not group.waiting and not group.backlog():
                 self._changes += group.follow_marks(now)
                 work += _WORK * (group.state.position >= group.state.scorer.block_end)
-        self.busy = work >= _WORK or bool(self._orphans.adoptable())
+        self.busy = work >= _WORK or bool(self._restored.adoptable())
         settled = not any(group.waiting or group.backlog() for group in groups)
         self._behind_since = None if settled else self._behind_since or now
         if ready is not None and settled and (ready < until if now is None else now > ready + _LULL):
             self._admit(ready)
 
     def _admit(self, until: int) -> None:
-        nursery = self._state.nursery
-        place(nursery.readings(), until, self.roster, self.tiers, self.teach)
+        pending = self._state.pending
+        place(pending.readings(), until, self.roster, self.tiers, self.teach)
         self._settle()
-        self._hand_out(nursery.release(self._home >= 0), counted=False)
+        self._hand_out(pending.release(self._home >= 0), counted=False)
         self.busy = True
 
     def _forget_passers_by(self, now: int) -> None:
@@ -223,7 +223,7 @@ class Engine:
         keep = ~strays | (quiet < (HOUR if strays.sum() > _STRAYS else WEEK)) | np.isinf(quiet)
         if not keep.all():
             number = (np.cumsum(keep) - 1).astype(np.int32)
-            self._state.nursery.renumber(keep, number)
+            self._state.pending.renumber(keep, number)
             self.presence.renumber(keep, number)
             self.roster.renumber(keep)
             for group in self.groups:

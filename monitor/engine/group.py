@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.readings import Readings
-from connectors.series import Kind, Series
+from connectors.core.readings import Readings
+from connectors.core.series import Kind, Series
 from monitor.alerts import transitions
 from monitor.alerts.alert import Alert, Mark
 from monitor.alerts.lifecycle import AlertState, GroupAlerts

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from connectors.readings import Readings
+from connectors.core.readings import Readings
 from monitor.engine.group import GroupState
 from monitor.engine.roster import Roster
 from monitor.engine.tiers import Tiers

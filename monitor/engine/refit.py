@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.times import WEEK
+from connectors.core.times import WEEK
 from monitor.detection.model import GroupModel, TrainingWindow, fit_model
 from monitor.engine.settings import SHORTEST_WINDOW
+from monitor.models.data.screening import MIN_ROWS
 from monitor.models.settings import ModelSettings
-from monitor.models.vetting import MIN_ROWS
 from monitor.tuning import FEWEST_CHANGES, NEED
 
 _ROWS = 4096

@@ -6,8 +6,8 @@ from concurrent.futures import Executor
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.errors import InputError
-from connectors.readings import Readings
+from connectors.core.errors import InputError
+from connectors.core.readings import Readings
 from monitor.alerts.alert import Alert, Mark
 from monitor.engine.engine import Engine
 from monitor.engine.group import Group

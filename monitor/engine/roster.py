@@ -7,8 +7,8 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.readings import Catalogue
-from connectors.series import Series
+from connectors.core.readings import Catalogue
+from connectors.core.series import Series
 from monitor.alerts.alert import Mark
 from monitor.detection.rules import Rules
 from monitor.engine.settings import EngineSettings, SeriesSettings, matches

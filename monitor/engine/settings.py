@@ -5,9 +5,9 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from connectors.series import Kind
-from connectors.settings import Duration, Settings, Zone
-from connectors.times import format_duration
+from connectors.core.series import Kind
+from connectors.core.settings import Duration, Settings, Zone
+from connectors.core.times import format_duration
 from monitor.models.settings import FamilyName, ModelSettings
 
 SHORTEST_WINDOW = 240

@@ -11,12 +11,12 @@ from copy import deepcopy
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.readings import Readings
-from connectors.series import Kind
-from connectors.times import DAY, SECOND
+from connectors.core.readings import Readings
+from connectors.core.series import Kind
+from connectors.core.times import DAY, SECOND
+from monitor.alerts.silence.timings import Timings
 from monitor.engine.group import Group, GroupState
 from monitor.engine.roster import Roster
-from monitor.silence.timings import Timings
 from monitor.tuning import LONGEST_WAIT, WAITS
 
 

@@ -13,8 +13,8 @@ import cloudpickle
 from distributed import Client, KilledWorker
 from threadpoolctl import threadpool_limits
 
-from connectors.errors import InputError
-from connectors.secrets import redact
+from connectors.core.errors import InputError
+from connectors.core.secrets import redact
 
 T = TypeVar("T")
 

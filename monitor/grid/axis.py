@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.times import MINUTE
+from connectors.core.times import MINUTE
 
 _QUARTER_HOUR = 15 * MINUTE  # zones change their offset only on these
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.readings import Readings
-from connectors.series import Kind
+from connectors.core.readings import Readings
+from connectors.core.series import Kind
 from monitor.grid.axis import Axis
 from monitor.jit import kernel
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.readings import Readings
-from connectors.times import DAY, HOUR, MINUTE, SECOND, WEEK
+from connectors.core.readings import Readings
+from connectors.core.times import DAY, HOUR, MINUTE, SECOND, WEEK
 
 _ROUND_STEPS = np.array(
     [1, 2, 5, 10, 20, 50, 100, 200, 250, 500]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.series import Series
+from connectors.core.series import Series
 
 GROUP_SIZE = 64
 _NEIGHBOURS = 6

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.readings import Readings
-from connectors.times import DAY, iso
+from connectors.core.readings import Readings
+from connectors.core.times import DAY, iso
 
 LARGEST_VALUE = 1e50
 """Beyond it, sums of squares and their products overflow."""

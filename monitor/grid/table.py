@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.errors import InputError
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import format_duration, iso
+from connectors.core.errors import InputError
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import format_duration, iso
 from monitor.grid.axis import Axis, local_clock
 from monitor.grid.binning import bin_readings, hold, in_time_order
 from monitor.grid.cadence import by_series, cadence, common_step, origin_for
 from monitor.grid.habits import reports_on_change
 from monitor.grid.strays import only_series, without_huge_values, without_strays
-from monitor.models.kinds import infer_kind
+from monitor.models.data.kinds import infer_kind
 from monitor.models.settings import MAX_LAGS
 
 MAX_CELLS = 500_000_000

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.readings import Readings, recode
-from connectors.series import SWITCH, Series
-from connectors.times import EARLIEST_SET, iso
+from connectors.core.readings import Readings, recode
+from connectors.core.series import SWITCH, Series
+from connectors.core.times import EARLIEST_SET, iso
 from monitor.ingest.naming import Naming, writable
 from monitor.ingest.roster import Roster
 from monitor.ingest.settings import IngestSettings

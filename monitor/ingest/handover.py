@@ -4,8 +4,8 @@ import threading
 
 import numpy as np
 
-from connectors.readings import Readings
-from connectors.series import Series
+from connectors.core.readings import Readings
+from connectors.core.series import Series
 from monitor.store.rows import Commit, Rows
 
 MAX_READINGS = 2_000_000

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from connectors.core.readings import Readings
+from connectors.core.times import now
 from connectors.prometheus.history import read_history
 from connectors.prometheus.settings import PrometheusSettings
-from connectors.readings import Readings
-from connectors.times import now
 from monitor.ingest.naming import Naming
 from monitor.ingest.settings import IngestSettings
 from monitor.store.reader import StoreReader

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from connectors.source import GATEWAY
+from connectors.core.source import GATEWAY
 from monitor.engine.settings import matches
 from monitor.ingest.settings import IngestSettings
 

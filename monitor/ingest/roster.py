@@ -7,7 +7,7 @@ so ids heard in passing soon give way and regular sensors do not. A lease that r
 import heapq
 from collections import OrderedDict
 
-from connectors.times import MINUTE
+from connectors.core.times import MINUTE
 from monitor.ingest.settings import IngestSettings
 from monitor.store.writer import Lease
 

@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from connectors.settings import Duration, Settings
-from connectors.times import MINUTE, WEEK
+from connectors.core.settings import Duration, Settings
+from connectors.core.times import MINUTE, WEEK
 
 
 class IngestSettings(Settings):

@@ -4,9 +4,9 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 
-from connectors import times
-from connectors.readings import Readings
-from connectors.source import Delivery
+from connectors.core import times
+from connectors.core.readings import Readings
+from connectors.core.source import Delivery
 from monitor.ingest.gate import Gate
 from monitor.ingest.handover import Handover
 from monitor.ingest.naming import Naming, writable

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from connectors.times import DAY, MINUTE
+from connectors.core.times import DAY, MINUTE
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from connectors.series import Kind
+from connectors.core.series import Kind
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from connectors.settings import Duration, Settings
+from connectors.core.settings import Duration, Settings
 
 MAX_LAGS = 100
 

@@ -11,22 +11,22 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from connectors.errors import InputError
-from connectors.times import duration_text, parse_duration
+from connectors.core.errors import InputError
+from connectors.core.times import duration_text, parse_duration
 from monitor.alerts.alert import Alert
-from monitor.batch.backtest import replayable, run_backtest
-from monitor.batch.backtest_outputs import prepare_folder, write_outputs
-from monitor.batch.inputs import Inputs
-from monitor.batch.visits import read_visits, unmatched_note
+from monitor.analysis.backtest.outputs import prepare_folder, write_outputs
+from monitor.analysis.backtest.run import replayable, run_backtest
+from monitor.analysis.common.inputs import Inputs
+from monitor.analysis.common.visits import read_visits, unmatched_note
 from monitor.engine.views import Backtest, SeriesView
 from monitor.grid.cadence import cadences, common_step
+from monitor.outputs.formats import plural
+from monitor.outputs.web.backtest_report import unwatched
 from monitor.python_api.data import read_data
 from monitor.python_api.frames import Caller, datetimes, rows_of
 from monitor.python_api.keywords import ENGINE, READING, read_options
 from monitor.python_api.results import Result, fields_of
 from monitor.store.marks import read_marks
-from monitor.web.backtest_report import unwatched
-from monitor.web.formats import plural
 
 _TRACED = ("observed", "expected", "low", "high", "score")
 

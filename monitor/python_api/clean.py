@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from monitor.analysis.clean.output import is_parquet, long_table, wide_table, write_table
 from monitor.analysis.clean.run import Cleaned, clean_readings
-from monitor.batch.folders import check_file, writing_to
+from monitor.analysis.common.folders import check_file, writing_to
+from monitor.outputs.formats import plural
 from monitor.python_api.data import Given, paths_in, read_data
 from monitor.python_api.keywords import ENGINE, READING, read_options
 from monitor.python_api.results import Result, fields_of
 from monitor.python_api.visits import given_marks
-from monitor.web.formats import plural
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.errors import InputError
-from connectors.readings import Readings
+from connectors.core.errors import InputError
+from connectors.core.readings import Readings
+from connectors.core.times import DAY
 from connectors.tables.cells import TableError
 from connectors.tables.read import frame_readings_by_row
-from connectors.times import DAY
-from monitor.batch.inputs import Inputs, load, parse_moment
+from monitor.analysis.common.inputs import Inputs, load, parse_moment
 from monitor.python_api.frames import Caller, accept
 from monitor.python_api.keywords import Options
 

@@ -8,16 +8,16 @@ from typing import Any, Literal
 
 import polars as pl
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
+from monitor.analysis.common.folders import check_folder
 from monitor.analysis.health.assessment import Health, SeriesHealth, assess
 from monitor.analysis.health.outputs import COLUMNS, FILES, write_report
-from monitor.batch.folders import check_folder
+from monitor.outputs.formats import plural
 from monitor.python_api.data import paths_in, read_data
 from monitor.python_api.frames import Caller, rows_of
 from monitor.python_api.keywords import ENGINE, READING, read_options
 from monitor.python_api.results import Result, fields_of
 from monitor.python_api.visits import given_marks
-from monitor.web.formats import plural
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

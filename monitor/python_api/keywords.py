@@ -7,9 +7,9 @@ from difflib import get_close_matches
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
+from connectors.core.times import duration_text
 from connectors.tables.settings import TableSettings
-from connectors.times import duration_text
 from monitor.engine.settings import AlertSettings, EngineSettings
 from monitor.models.settings import ModelSettings
 from monitor.validation import checked, overlaid

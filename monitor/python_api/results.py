@@ -6,7 +6,7 @@ from datetime import datetime
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -33,7 +33,7 @@ class Result:
         return frames[name or next(iter(frames))]()
 
     def __repr__(self) -> str:
-        from monitor.batch.aligning import aligned
+        from monitor.analysis.common.aligning import aligned
 
         headline, tables = self._summary()
         shown = ["\n".join(aligned(_cells(table), widest=60, ruled=True)) for table in tables if len(table)]

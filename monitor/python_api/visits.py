@@ -4,10 +4,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 from connectors.tables.cells import TableError
 from monitor.alerts.alert import Mark
-from monitor.batch.visits import frame_visits, marks_for, unmatched_note
+from monitor.analysis.common.visits import frame_visits, marks_for, unmatched_note
 from monitor.python_api.data import Given
 from monitor.python_api.frames import accept
 from monitor.python_api.keywords import Options

@@ -14,8 +14,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from connectors.errors import InputError
-from connectors.times import HOUR, SECOND
+from connectors.core.errors import InputError
+from connectors.core.times import HOUR, SECOND
 from monitor.store.files import DAMAGED, cause_of, sync_folder
 from monitor.store.rows import Overwritten
 from monitor.store.salvage import (

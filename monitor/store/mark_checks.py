@@ -4,8 +4,8 @@ from collections.abc import Collection
 from difflib import get_close_matches
 from math import isfinite
 
-from connectors.errors import InputError
-from connectors.times import MINUTE, iso
+from connectors.core.errors import InputError
+from connectors.core.times import MINUTE, iso
 from monitor.alerts.alert import MAX_NOTE, Mark
 from monitor.engine.settings import matches
 

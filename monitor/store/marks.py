@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 from monitor.alerts.alert import Mark
 from monitor.store.files import write_atomically
 

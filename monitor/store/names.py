@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.readings import Readings, recode
-from connectors.series import Series
+from connectors.core.readings import Readings, recode
+from connectors.core.series import Series
 from monitor.store.rows import Overwritten, Rows
 from monitor.store.schema import series_from
 

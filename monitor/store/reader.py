@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from connectors.errors import InputError
-from connectors.readings import Readings
-from connectors.series import Series
+from connectors.core.errors import InputError
+from connectors.core.readings import Readings
+from connectors.core.series import Series
 from monitor.alerts.alert import Alert
 from monitor.store.files import cause_of
 from monitor.store.names import Names, used_series

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from connectors.readings import Readings, recode
-from connectors.series import Series
+from connectors.core.readings import Readings, recode
+from connectors.core.series import Series
 from monitor.store.database import Database
 from monitor.store.rows import Overwritten, Rows
 from monitor.store.schema import series_from, series_row

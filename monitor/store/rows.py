@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.series import Series
-from connectors.times import iso
+from connectors.core.series import Series
+from connectors.core.times import iso
 
 _RECORD = np.dtype([("id", "<i4"), ("time", "<i8"), ("value", "<f8")])
 """A reading in the log. One that its source marked as bad has its id negated."""

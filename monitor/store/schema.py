@@ -5,8 +5,8 @@ import sqlite3
 from dataclasses import asdict
 from pathlib import Path
 
-from connectors.errors import InputError
-from connectors.series import Kind, Series
+from connectors.core.errors import InputError
+from connectors.core.series import Kind, Series
 from monitor.alerts.alert import Alert
 
 DATABASE = "store.db"

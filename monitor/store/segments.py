@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.times import iso
+from connectors.core.times import iso
 from monitor.store.rows import Rows
 from monitor.store.schema import SEGMENTS
 

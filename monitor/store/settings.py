@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from connectors.settings import Duration, Settings
-from connectors.times import DAY
+from connectors.core.settings import Duration, Settings
+from connectors.core.times import DAY
 
 _UNITS = {"mb": 10**6, "gb": 10**9, "tb": 10**12, "mib": 2**20, "gib": 2**30, "tib": 2**40}
 

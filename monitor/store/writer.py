@@ -12,10 +12,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Self
 
-from connectors.errors import InputError
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import HOUR, MINUTE, iso
+from connectors.core.errors import InputError
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import HOUR, MINUTE, iso
 from monitor.alerts.alert import Alert
 from monitor.store.database import WRITE_ERRORS, Database
 from monitor.store.files import cause_of

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import DAY, HOUR, MINUTE
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import DAY, HOUR, MINUTE
 from monitor.alerts.alert import Mark
 from monitor.analysis.clean.reasons import Reason
 from monitor.analysis.clean.run import clean_readings

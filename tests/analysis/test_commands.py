@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import monitor
-from connectors.times import HOUR
+from connectors.core.times import HOUR
 from monitor.simulate import station_network
 
 ROWS = 900

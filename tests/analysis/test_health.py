@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from connectors.readings import Readings
-from connectors.times import DAY, HOUR
+from connectors.core.readings import Readings
+from connectors.core.times import DAY, HOUR
 from monitor.alerts.alert import Mark
 from monitor.analysis.clean.corrections import Fault
 from monitor.analysis.clean.reasons import Reason

@@ -8,12 +8,12 @@ import pytest
 from scipy.special import gammaln
 from scipy.stats import multivariate_normal
 
-from monitor.clustering.columns.attributes import infer_attributes
-from monitor.clustering.columns.hierarchy import parse_hierarchies
-from monitor.clustering.columns.table import Schema
-from monitor.clustering.mdl.coding import Coding, blend
-from monitor.clustering.mdl.concepts import _dirichlet_shares, _log_rising, fit_shares
-from monitor.clustering.mdl.neighbours import nearest
+from monitor.analysis.clustering.columns.attributes import infer_attributes
+from monitor.analysis.clustering.columns.hierarchy import parse_hierarchies
+from monitor.analysis.clustering.columns.table import Schema
+from monitor.analysis.clustering.mdl.coding import Coding, blend
+from monitor.analysis.clustering.mdl.concepts import _dirichlet_shares, _log_rising, fit_shares
+from monitor.analysis.clustering.mdl.neighbours import nearest
 from tests.clustering.tables import COLOURS, colours, mixed, with_blanks
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from connectors.errors import InputError
-from monitor.batch.cluster.job import cluster_into
-from monitor.clustering.records import Records
-from monitor.clustering.settings import ClusterSettings
+from connectors.core.errors import InputError
+from monitor.analysis.clustering.job.job import cluster_into
+from monitor.analysis.clustering.records import Records
+from monitor.config.clustering import ClusterSettings
 from tests.clustering.tables import colours, mixed, nmi
 
 

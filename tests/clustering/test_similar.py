@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from connectors.series import Series
-from monitor.proximity import distances, information
-from monitor.proximity.zeros import has_true_zero
+from connectors.core.series import Series
+from monitor.analysis.proximity import distances, information
+from monitor.analysis.proximity.zeros import has_true_zero
 
 
 def vector(digits):

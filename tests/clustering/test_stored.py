@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import DAY, HOUR, MINUTE
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import DAY, HOUR, MINUTE
 from monitor.alerts.alert import Alert
-from monitor.batch.cluster.job import recluster
+from monitor.analysis.clustering.job.job import recluster
+from monitor.analysis.clustering.preprocess import features
 from monitor.config import load_config
-from monitor.preprocess import features
 from monitor.store.writer import Store
 
 START = 20_000 * DAY

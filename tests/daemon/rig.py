@@ -9,7 +9,7 @@ from urllib.error import HTTPError
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
-from connectors.times import iso
+from connectors.core.times import iso
 from monitor.simulate import wander
 from tests.daemon.alerting import fetch
 from tests.support.programs import GRANGERD, free_port, grangerd, running, wait_for

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 from paho.mqtt.publish import multiple
 
-from connectors.times import DAY, HOUR, MINUTE, SECOND, iso, now
+from connectors.core.times import DAY, HOUR, MINUTE, SECOND, iso, now
 from monitor.store.reader import StoreReader
 from tests.daemon.rig import Plant, Site, mqtt_table, publisher
 from tests.support.programs import mosquitto, wait_for

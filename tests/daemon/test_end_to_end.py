@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from connectors.times import MINUTE, iso, now
+from connectors.core.times import MINUTE, iso, now
 from monitor.simulate import Fault, station_network
 from monitor.store.reader import StoreReader
 from tests.daemon.alerting import active, alertmanager, fetch, notified

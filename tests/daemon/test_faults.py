@@ -10,7 +10,7 @@ from threading import Event
 
 import pytest
 
-from connectors.times import DAY, HOUR, SECOND, iso, now
+from connectors.core.times import DAY, HOUR, SECOND, iso, now
 from monitor.alerts.alert import Alert
 from monitor.config import load_config
 from monitor.daemon import compiling, notifier, view

@@ -1,4 +1,4 @@
-from connectors.times import MINUTE
+from connectors.core.times import MINUTE
 from monitor.daemon.view import scoring_problems
 from monitor.engine.views import Snapshot
 

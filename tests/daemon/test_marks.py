@@ -1,6 +1,6 @@
 import pytest
 
-from connectors.times import HOUR, iso, now
+from connectors.core.times import HOUR, iso, now
 from monitor.simulate import station_network
 from monitor.store.marks import read_marks
 from monitor.store.writer import Store

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from connectors.times import MINUTE, iso, now
+from connectors.core.times import MINUTE, iso, now
 from monitor.store.reader import StoreReader
 from tests.daemon.rig import FILE, Site, mqtt_table, publisher
 from tests.support.programs import free_port, mosquitto, wait_for

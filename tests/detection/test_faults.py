@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import DAY
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import DAY
 from monitor.engine.replay import replay
 from monitor.engine.settings import EngineSettings
 from monitor.simulate import Fault, mixed_network, station_network, wander

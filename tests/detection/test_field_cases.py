@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from connectors.times import DAY, MINUTE, SECOND
+from connectors.core.times import DAY, MINUTE, SECOND
 from monitor.alerts.alert import Mark
 from monitor.engine.views import FLAG_REASONS
 from monitor.simulate import wander

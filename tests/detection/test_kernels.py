@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from connectors.times import DAY, HOUR
+from connectors.core.times import DAY, HOUR
 from monitor.detection import flags, score
 from monitor.detection.detectors import LEARNED, STATISTICS
 from monitor.detection.norms import Tally, norms_of

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import DAY, HOUR, MINUTE, SECOND
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import DAY, HOUR, MINUTE, SECOND
 from monitor.engine.engine import Engine
 from monitor.engine.replay import drive
 from monitor.engine.settings import EngineSettings

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from connectors.times import HOUR
+from connectors.core.times import HOUR
 from monitor.alerts.alert import Alert, Mark
 from monitor.engine.engine import Engine
 from monitor.engine.replay import drive

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import MINUTE, SECOND
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import MINUTE, SECOND
 from monitor.alerts.alert import Mark
 from monitor.engine.engine import Engine
 from monitor.engine.replay import drive, replay

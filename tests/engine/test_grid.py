@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import HOUR, MINUTE, SECOND
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import HOUR, MINUTE, SECOND
 from monitor.grid.axis import Axis, local_clock
 from monitor.grid.binning import bin_readings, in_time_order
 from monitor.grid.cadence import cadence, step_for

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from connectors.times import MINUTE
+from connectors.core.times import MINUTE
 from monitor.alerts.alert import Mark
 from monitor.engine.engine import Engine
 from monitor.engine.settings import EngineSettings

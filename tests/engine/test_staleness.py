@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import HOUR, MINUTE, SECOND, WEEK
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import HOUR, MINUTE, SECOND, WEEK
 from monitor.alerts.alert import Mark
 from monitor.engine.engine import Engine
 from monitor.engine.replay import drive

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import monitor
-from connectors.times import MINUTE, now
-from monitor.batch.backtest import run_backtest
+from connectors.core.times import MINUTE, now
+from monitor.analysis.backtest.run import run_backtest
 from monitor.engine.replay import replay
 from monitor.engine.settings import EngineSettings
 from monitor.executors import make_executor

@@ -3,10 +3,10 @@ from threading import Event
 
 import pytest
 
+from connectors.core.readings import Readings
 from connectors.files.follower import Follower
 from connectors.files.outbox import Outbox
 from connectors.files.settings import FileSettings
-from connectors.readings import Readings
 from tests.support.tables import by_series
 
 

@@ -5,8 +5,8 @@ from datetime import datetime
 
 import pytest
 
+from connectors.core.readings import Readings
 from connectors.files.follower import CHECKED_BYTES_A_SECOND
-from connectors.readings import Readings
 from connectors.tables.read import read_readings
 from tests.files.test_following import HEADER, append, rows
 from tests.support.tables import by_series, workbook

@@ -4,10 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.source import Delivery
-from connectors.times import DAY, HOUR, MINUTE, SECOND
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.source import Delivery
+from connectors.core.times import DAY, HOUR, MINUTE, SECOND
 from monitor.ingest import handover
 from monitor.ingest.naming import Naming
 from monitor.ingest.settings import IngestSettings

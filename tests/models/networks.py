@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from connectors.series import Series
-from connectors.times import MINUTE
-from monitor.models.network import fit_network
+from connectors.core.series import Series
+from connectors.core.times import MINUTE
+from monitor.models.granger.network import fit_network
 from monitor.models.settings import ModelSettings
 
 

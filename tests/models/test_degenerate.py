@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from connectors.series import Series
-from monitor.models.network import fit_network
+from connectors.core.series import Series
+from monitor.models.granger.network import fit_network
 from monitor.models.settings import ModelSettings
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from connectors.times import DAY, HOUR, MINUTE
+from connectors.core.times import DAY, HOUR, MINUTE
 from tests.models.networks import autoregression, fit, later, nodes, pairs
 
 

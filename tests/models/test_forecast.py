@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from benchmarks.planted_graphs import EVERY, planted
-from monitor.models.network import fit_network
+from monitor.models.granger.network import fit_network
 from monitor.models.settings import ModelSettings
 from tests.models.networks import autoregression, fit, fit_planted, pairs
 

@@ -10,9 +10,9 @@ import pytest
 
 import monitor
 from benchmarks.planted_graphs import planted
-from connectors.errors import InputError
-from connectors.times import iso
-from monitor.batch.graph_formats import as_dot, as_table
+from connectors.core.errors import InputError
+from connectors.core.times import iso
+from monitor.analysis.graph.outputs import as_dot, as_table
 from monitor.models.graph import Edge, Graph, Node
 from tests.models.networks import later, pairs
 

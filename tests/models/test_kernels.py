@@ -6,13 +6,13 @@ import statsmodels.api as sm
 from scipy import stats
 from sklearn.linear_model import ElasticNet
 
-from monitor.models import families
-from monitor.models.cleaning import bridge, carry
-from monitor.models.glm import design, fit_glm, usable_rows
-from monitor.models.gram import lagged_gram, ragged_gram
-from monitor.models.loops import weighted_gram
-from monitor.models.penalty import descend
-from monitor.models.search import FORCED, search, select_columns
+from monitor.models.data.gaps import bridge, carry
+from monitor.models.glm import families
+from monitor.models.glm.gram import lagged_gram, ragged_gram
+from monitor.models.glm.irls import design, fit_glm, usable_rows
+from monitor.models.glm.linalg import weighted_gram
+from monitor.models.glm.penalty import descend
+from monitor.models.glm.search import FORCED, search, select_columns
 from tests.models.networks import autoregression, later
 
 LOG = sm.families.links.Log()

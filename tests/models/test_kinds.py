@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from monitor.models.kinds import infer_kind
+from monitor.models.data.kinds import infer_kind
 from tests.models.networks import autoregression
 
 N = 1500

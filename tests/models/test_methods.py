@@ -6,7 +6,7 @@ import statsmodels.api as sm
 from statsmodels.tsa.stattools import grangercausalitytests
 
 from benchmarks.planted_graphs import EVERY, planted
-from connectors.times import HOUR
+from connectors.core.times import HOUR
 from tests.models.networks import autoregression, fit, fit_planted, later, nodes, pairs
 
 METHODS = ("itgh", "hggm", "granger")

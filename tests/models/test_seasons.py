@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from connectors.times import DAY, HOUR, MINUTE, WEEK
-from monitor.models.period import implied_clock
-from monitor.models.seasons import fit_seasons
+from connectors.core.times import DAY, HOUR, MINUTE, WEEK
+from monitor.models.data.period import implied_clock
+from monitor.models.data.seasons import fit_seasons
 from tests.models.networks import autoregression
 
 

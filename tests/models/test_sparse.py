@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from connectors.errors import InputError
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import DAY, MINUTE, SECOND
-from monitor.batch.export import write_readings
+from connectors.core.errors import InputError
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import DAY, MINUTE, SECOND
+from monitor.analysis.export import write_readings
 from monitor.grid.table import to_table
 from monitor.simulate import START
 from tests.support.networks import gauges, readings_of

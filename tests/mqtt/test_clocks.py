@@ -5,10 +5,10 @@ import random
 
 import pytest
 
+from connectors.core.times import DAY, HOUR, MINUTE, SECOND, iso
 from connectors.payloads.parser import Parser
 from connectors.payloads.settings import PayloadSettings
 from connectors.payloads.timing.clock import MAX_LEAD
-from connectors.times import DAY, HOUR, MINUTE, SECOND, iso
 from tests.mqtt.helpers import NOON
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from contextlib import contextmanager
 from urllib.request import urlopen
 
-from connectors.times import MINUTE, iso, now
+from connectors.core.times import MINUTE, iso, now
 from monitor.store.reader import StoreReader
 from tests.mqtt.helpers import ROOMY, publish, rows
 from tests.mqtt.relay import relay

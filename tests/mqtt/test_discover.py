@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import MINUTE
 from connectors.mqtt.source import MqttSource
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import MINUTE
-from monitor.batch.discover import profiles
+from monitor.analysis.discover.listing import profiles
 from monitor.config import load_config
 from tests.mqtt.helpers import NOON, publish
 from tests.mqtt.relay import relay

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
+from connectors.core.quantities import split_entity
+from connectors.core.times import MINUTE, SECOND
 from connectors.payloads.parser import Parser
 from connectors.payloads.settings import PayloadSettings
-from connectors.quantities import split_entity
-from connectors.times import MINUTE, SECOND
 from monitor.config.schema import Config
 from tests.mqtt.helpers import NOON, rows
 from tests.mqtt.test_payloads import ARRIVAL, described, parse, values

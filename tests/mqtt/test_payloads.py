@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from connectors.core.times import HOUR, MINUTE
 from connectors.payloads.parser import Parser
 from connectors.payloads.settings import PayloadSettings
 from connectors.payloads.values import MAX_FIELDS
-from connectors.times import HOUR, MINUTE
 from tests.mqtt.helpers import NOON, rows
 
 ARRIVAL = NOON + 2000

@@ -6,7 +6,7 @@ import threading
 import pytest
 from pydantic import ValidationError
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 from connectors.mqtt import outbox, pacing
 from connectors.mqtt.client import connect
 from connectors.mqtt.settings import MqttSettings

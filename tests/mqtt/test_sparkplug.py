@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from connectors.core.times import HOUR, SECOND
 from connectors.payloads.sparkplug.schema import payload_class
-from connectors.times import HOUR, SECOND
 from tests.mqtt.helpers import NOON, MemorySink, source_running
 from tests.mqtt.test_makers import Daemon, bad
 from tests.mqtt.test_payloads import described, values

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from dataclasses import replace
 
-from connectors.times import MINUTE, now
+from connectors.core.times import MINUTE, now
 from monitor.alerts.alert import Alert
 from monitor.config import Config
 from monitor.config.destinations import destinations

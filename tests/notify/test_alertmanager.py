@@ -2,9 +2,9 @@ from contextlib import ExitStack
 from dataclasses import replace
 from threading import Event
 
-from connectors.times import HOUR, MINUTE, iso, now
+from connectors.core.times import HOUR, MINUTE, iso, now
 from monitor.daemon import notifier
-from monitor.web.links import alert_path
+from monitor.outputs.links import alert_path
 from tests.daemon.alerting import active, alertmanager, notified
 from tests.notify.rig import alert, alerting, ended
 from tests.support.programs import free_port, grangerd, wait_for

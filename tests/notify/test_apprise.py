@@ -6,12 +6,12 @@ from threading import Event
 
 import pytest
 
-from connectors.times import HOUR, MINUTE, now
+from connectors.core.times import HOUR, MINUTE, now
 from monitor.daemon import notifier
-from monitor.notify import pacing
-from monitor.notify.deliveries import FILE
+from monitor.outputs.links import alert_path
+from monitor.outputs.notify import pacing
+from monitor.outputs.notify.deliveries import FILE
 from monitor.store.reader import StoreReader
-from monitor.web.links import alert_path
 from tests.notify.rig import alert, alerting, ended
 from tests.support.certificates import self_signed
 from tests.support.programs import free_port, grangerd, wait_for

@@ -5,11 +5,11 @@ from math import inf
 
 import pytest
 
-from connectors.times import HOUR
-from monitor.notify.destination import Context
-from monitor.notify.message import compose
-from monitor.notify.notice import sensor_notice
-from monitor.notify.pacing import Pacing, SendTimer
+from connectors.core.times import HOUR
+from monitor.outputs.notify.destination import Context
+from monitor.outputs.notify.message import compose
+from monitor.outputs.notify.notice import sensor_notice
+from monitor.outputs.notify.pacing import Pacing, SendTimer
 from tests.notify.rig import alert, ended
 
 CONTEXT = Context(pages="https://g.example.org", timezone="Europe/Berlin", number=1)

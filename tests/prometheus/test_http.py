@@ -8,13 +8,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from connectors import http
-from connectors.errors import InputError
-from connectors.http import HttpClient, HttpError, HttpSettings, TooLargeError
+from connectors.core import http
+from connectors.core.errors import InputError
+from connectors.core.http import HttpClient, HttpError, HttpSettings, TooLargeError
+from connectors.core.secrets import read_secret, redact
 from connectors.prometheus.history import read_history
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.source import PrometheusSource
-from connectors.secrets import read_secret, redact
 from tests.support.programs import free_port, program
 
 

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 from prometheus_client import CollectorRegistry, Gauge, start_http_server
 
-from connectors.errors import InputError
-from connectors.http import HttpClient
+from connectors.core.errors import InputError
+from connectors.core.http import HttpClient
+from connectors.core.series import Series
+from connectors.core.times import DAY, HOUR, MINUTE, SECOND, iso, now
 from connectors.prometheus.history import read_history
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.source import PrometheusSource
-from connectors.series import Series
-from connectors.times import DAY, HOUR, MINUTE, SECOND, iso, now
 from monitor.ingest.history import read_period
 from monitor.ingest.settings import IngestSettings
 from monitor.ingest.sink import Ingest

@@ -9,12 +9,12 @@ from urllib.request import urlopen
 
 import pytest
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
+from connectors.core.times import DAY, HOUR, MINUTE, SECOND, now
 from connectors.prometheus import history, live_query
 from connectors.prometheus.history import read_history
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.source import PrometheusSource
-from connectors.times import DAY, HOUR, MINUTE, SECOND, now
 from tests.mqtt.helpers import MemorySink, rows
 from tests.support.programs import free_port, program, running, wait_for
 

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import monitor
-from connectors.times import MINUTE, duration_text, parse_duration
+from connectors.core.times import MINUTE, duration_text, parse_duration
 
 STEPS = 1500
 

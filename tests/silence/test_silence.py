@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from connectors.readings import Catalogue, Readings
-from connectors.series import Series
-from connectors.times import DAY, HOUR, MINUTE, SECOND
-from monitor.silence.monitor import SilenceMonitor, SilenceState
+from connectors.core.readings import Catalogue, Readings
+from connectors.core.series import Series
+from connectors.core.times import DAY, HOUR, MINUTE, SECOND
+from monitor.alerts.silence.monitor import SilenceMonitor, SilenceState
 from tests.support.stores import NOW, readings
 
 

@@ -3,8 +3,8 @@
 import re
 from contextlib import contextmanager
 
-from connectors.http import HttpClient
-from connectors.times import iso
+from connectors.core.http import HttpClient
+from connectors.core.times import iso
 from tests.support.programs import GRANGERD, free_port, running
 
 

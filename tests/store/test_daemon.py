@@ -1,6 +1,6 @@
 import shutil
 
-from connectors.times import DAY, now
+from connectors.core.times import DAY, now
 from monitor.store.reader import StoreReader
 from tests.store.disks import small_disk
 from tests.store.site import Site

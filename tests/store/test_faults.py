@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from connectors.errors import InputError
-from connectors.source import Delivery
-from connectors.times import MINUTE
+from connectors.core.errors import InputError
+from connectors.core.source import Delivery
+from connectors.core.times import MINUTE
 from monitor.ingest.sink import Ingest
 from monitor.store.reader import StoreReader
 from monitor.store.schema import connect_to_read

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from connectors.readings import Readings
-from connectors.series import Series
+from connectors.core.readings import Readings
+from connectors.core.series import Series
 from monitor.alerts.alert import Alert, Mark
 from monitor.store.marks import read_marks
 from monitor.store.reader import StoreReader

@@ -1,6 +1,6 @@
 import pytest
 
-from connectors.times import DAY, HOUR, MINUTE
+from connectors.core.times import DAY, HOUR, MINUTE
 from monitor.store import upkeep
 from monitor.store.reader import StoreReader
 from monitor.store.settings import StoreSettings

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from connectors.source import Delivery
-from connectors.times import MINUTE
+from connectors.core.source import Delivery
+from connectors.core.times import MINUTE
 from monitor.alerts.alert import Mark
 from monitor.ingest.sink import Ingest
 from monitor.store.marks import add_mark, read_marks

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from connectors.errors import InputError
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import HOUR
+from connectors.core.errors import InputError
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import HOUR
 from monitor.alerts.alert import Mark
 from monitor.store import reader as reading
 from monitor.store import upkeep

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import DAY, MINUTE
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import DAY, MINUTE
 from monitor.engine.replay import drive, replay
 from monitor.engine.settings import EngineSettings
 from monitor.simulate import START, wander

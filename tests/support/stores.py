@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from connectors.readings import Readings
-from connectors.series import Series
+from connectors.core.readings import Readings
+from connectors.core.series import Series
 from monitor.alerts.alert import Alert
 
 NOW = 1_773_144_000_000

@@ -6,9 +6,9 @@ from textwrap import dedent
 
 import xlsxwriter
 
+from connectors.core.times import iso
 from connectors.tables.read import read_readings
 from connectors.tables.settings import TableSettings
-from connectors.times import iso
 
 
 def by_series(readings):

@@ -6,13 +6,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from connectors.source import Health
-from connectors.times import HOUR, MINUTE, now
+from connectors.core.source import Health
+from connectors.core.times import HOUR, MINUTE, now
 from monitor.alerts.alert import Alert
 from monitor.engine.views import Backtest, Link, Scored, SeriesView, Snapshot, Trace
+from monitor.outputs.view import DaemonStatus, SourceStatus
+from monitor.outputs.web.archive import Archive
 from monitor.store.bands import Bands
-from monitor.web.archive import Archive
-from monitor.web.view import DaemonStatus, SourceStatus
 
 END = now() // MINUTE * MINUTE
 ODD_NAMES = (

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 from connectors.files.follower import Follower
 from connectors.files.outbox import Outbox
 from connectors.files.settings import FileSettings

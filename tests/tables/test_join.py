@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from connectors.readings import Readings
-from connectors.series import Series
+from connectors.core.readings import Readings
+from connectors.core.series import Series
 from tests.support.tables import by_series
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 
 
 def table(header, row, count=6):

@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 
 BERLIN = "Europe/Berlin"
 

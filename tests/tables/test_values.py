@@ -1,6 +1,6 @@
 import pytest
 
-from connectors.errors import InputError
+from connectors.core.errors import InputError
 
 
 def column(*cells, name="t", separator=";"):

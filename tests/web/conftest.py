@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from monitor.web.serving.server import WebServer
-from monitor.web.settings import WebSettings
+from monitor.outputs.web.serving.server import WebServer
+from monitor.outputs.web.settings import WebSettings
 from tests.support.programs import program
 from tests.support.views import MadeUpDaemon, snapshot_of, station_names
 

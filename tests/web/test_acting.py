@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from connectors.times import HOUR, iso, now
+from connectors.core.times import HOUR, iso, now
 from monitor.alerts.alert import Mark
+from monitor.outputs.links import alert_path
 from monitor.store.marks import add_mark
-from monitor.web.links import alert_path
 from tests.support.views import END, alert_on, station_names
 
 NAME = station_names(1)[0]

@@ -2,7 +2,7 @@ from urllib.parse import quote
 
 import pytest
 
-from connectors.times import HOUR, iso
+from connectors.core.times import HOUR, iso
 from monitor.engine.views import Snapshot
 from tests.support.views import END, ODD_NAMES, alert_on, series_view, station_names
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import MINUTE, iso
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import MINUTE, iso
 from monitor.store.bands import BANDS, BLOCK_STEPS, Bands
 from monitor.store.packing import pack, unpack
 from monitor.store.traces import join_traces, readings_trace

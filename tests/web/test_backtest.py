@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 
 import monitor
-from connectors.errors import InputError
-from connectors.http import HttpClient
-from connectors.times import HOUR, MINUTE, iso, now
+from connectors.core.errors import InputError
+from connectors.core.http import HttpClient
+from connectors.core.times import HOUR, MINUTE, iso, now
 from monitor.alerts.alert import Mark
-from monitor.batch.backtest_outputs import OUTPUTS, write_outputs
+from monitor.analysis.backtest.outputs import OUTPUTS, write_outputs
 from monitor.engine.settings import EngineSettings
 from monitor.simulate import START, Fault, station_network
 from monitor.store.marks import add_mark

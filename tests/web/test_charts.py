@@ -8,15 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from connectors.times import DAY, HOUR, MINUTE, WEEK
+from connectors.core.times import DAY, HOUR, MINUTE, WEEK
+from monitor.outputs import formats
+from monitor.outputs.web.axes import value_axis
+from monitor.outputs.web.pages import uplot
+from monitor.outputs.web.plots.graph import MAX_SERIES, draw_graph, short_names
+from monitor.outputs.web.plots.spark import spark
+from monitor.outputs.web.plots.thinning import plottable
+from monitor.outputs.web.plots.timeline import MAX_LANES, lanes, periods
 from monitor.store.traces import readings_trace
-from monitor.web import formats
-from monitor.web.axes import value_axis
-from monitor.web.pages import uplot
-from monitor.web.plots.graph import MAX_SERIES, draw_graph, short_names
-from monitor.web.plots.spark import spark
-from monitor.web.plots.thinning import plottable
-from monitor.web.plots.timeline import MAX_LANES, lanes, periods
 from tests.support.views import alert_on, snapshot_of, station_names, trace_of
 
 quick = settings(derandomize=True, deadline=None, max_examples=200)

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from connectors.source import Health
-from connectors.times import HOUR, iso
+from connectors.core.source import Health
+from connectors.core.times import HOUR, iso
 from monitor.alerts.alert import Mark
 from monitor.engine.views import Link, Snapshot, Trace
+from monitor.outputs.links import alert_path
 from monitor.store.marks import add_mark
-from monitor.web.links import alert_path
 from tests.support.views import END, ODD_NAMES, alert_on, series_view, station_names
 
 PAGES = ["/", "/alerts", "/series", "/marks", "/graph", "/clusters"]

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import DAY, HOUR, MINUTE, iso
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import DAY, HOUR, MINUTE, iso
 from monitor.engine.views import Snapshot
+from monitor.outputs.formats import moment
+from monitor.outputs.links import alert_path
 from monitor.store.writer import Store
-from monitor.web.formats import moment
-from monitor.web.links import alert_path
 from tests.support.programs import free_port
 from tests.support.views import END, alert_on, scored_of, station_names, trace_of
 

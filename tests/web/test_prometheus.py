@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.request import urlopen
 
-from connectors.http import HttpClient
-from monitor.web.serving.server import WebServer
-from monitor.web.settings import WebSettings
+from connectors.core.http import HttpClient
+from monitor.outputs.web.serving.server import WebServer
+from monitor.outputs.web.settings import WebSettings
 from tests.support.programs import GRANGERD, free_port, program, running, wait_for
 from tests.support.views import ODD_NAMES, MadeUpDaemon, snapshot_of
 

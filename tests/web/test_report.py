@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from playwright.sync_api import expect
 
-from connectors.times import DAY, HOUR, MINUTE, WEEK
+from connectors.core.times import DAY, HOUR, MINUTE, WEEK
 from monitor.engine.views import Trace
-from monitor.web.backtest_report import MAX_ALERTS, backtest_report
-from monitor.web.formats import moment
+from monitor.outputs.formats import moment
+from monitor.outputs.web.backtest_report import MAX_ALERTS, backtest_report
 from tests.support.views import END, ODD_NAMES, alert_on, backtest_of, station_names
 
 MARKUP = ODD_NAMES[0] + ODD_NAMES[1]

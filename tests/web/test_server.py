@@ -9,9 +9,9 @@ from threading import Event, Thread
 import pytest
 from pydantic import ValidationError
 
-from connectors.errors import InputError
-from monitor.web.serving.server import MAX_CONNECTIONS, WebServer
-from monitor.web.settings import WebSettings
+from connectors.core.errors import InputError
+from monitor.outputs.web.serving.server import MAX_CONNECTIONS, WebServer
+from monitor.outputs.web.settings import WebSettings
 from tests.support.certificates import self_signed
 from tests.support.views import station_names
 

@@ -5,7 +5,7 @@ import os
 import re
 from dataclasses import replace
 
-from connectors.source import Health
+from connectors.core.source import Health
 from tests.support.certificates import self_signed
 from tests.support.programs import free_port, grangerd
 from tests.support.views import ODD_NAMES, series_view, station_names

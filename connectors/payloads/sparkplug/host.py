@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from connectors.core.source import GATEWAY
+from connectors.core.times import HOUR, SECOND
 from connectors.payloads.formats import MAX_VALUES, Record
 from connectors.payloads.parser_memory import ParserMemory
 from connectors.payloads.settings import PayloadSettings
@@ -11,8 +13,6 @@ from connectors.payloads.sparkplug import metrics, schema
 from connectors.payloads.sparkplug.metrics import Declared
 from connectors.payloads.sparkplug.topics import CERTIFICATES, ROOT
 from connectors.payloads.values import Refusal
-from connectors.source import GATEWAY
-from connectors.times import HOUR, SECOND
 
 _LEVELS = {"NBIRTH": 4, "NDATA": 4, "NDEATH": 4, "DBIRTH": 5, "DDATA": 5, "DDEATH": 5}
 _FIRST_PAUSE, _LAST_PAUSE = 5 * SECOND, HOUR

@@ -1,8 +1,8 @@
 """Times for untimed messages that waited in the broker's queue, which MQTT delivers without their age."""
 
+from connectors.core.times import SECOND
 from connectors.payloads.parser_memory import ParserMemory
 from connectors.payloads.streams import Beat, Stream
-from connectors.times import SECOND
 
 _REGULAR = 4
 """Like gaps in a row that make a beat."""

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from zoneinfo import ZoneInfo
 
+from connectors.core.times import EARLIEST_SET, HOUR, MINUTE, SECOND, WEEK
 from connectors.payloads.values import Refusal
-from connectors.times import EARLIEST_SET, HOUR, MINUTE, SECOND, WEEK
 
 TOLERANCE = 2 * MINUTE
 """Clocks this close agree."""

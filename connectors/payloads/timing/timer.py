@@ -1,12 +1,12 @@
 """The time of each record: from its stamp where that can be believed, and never one that its series already has."""
 
+from connectors.core.times import MINUTE, SECOND, format_duration
 from connectors.payloads.batch import Unsealed
 from connectors.payloads.formats import Record
 from connectors.payloads.parser_memory import ParserMemory
 from connectors.payloads.streams import Run, Stream, Topic
 from connectors.payloads.timing.clock import TOLERANCE, is_date, read_stamp
 from connectors.payloads.values import Refusal
-from connectors.times import MINUTE, SECOND, format_duration
 
 _EQUAL_REPEATS = 3
 """As many equal messages in a second are a fast device's readings, and no longer a sender's retries."""

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from connectors.core.units import conversion
 from connectors.tables.cells import Cells, Report, TableError, quoted, sample
 from connectors.tables.columns.numbers import Column, NumberReader, is_failure
 from connectors.tables.columns.one_unit import converted
@@ -16,7 +17,6 @@ from connectors.tables.text.lines import BLANK
 from connectors.tables.time.clock import find_clock
 from connectors.tables.time.stamps import Times, is_written_date, parse_stamps
 from connectors.tables.time.zones import to_utc
-from connectors.units import conversion
 
 _TOTAL = re.compile(r"(?i)\s*((grand |sub)?totals?|sum|summe|gesamt|average|mean):?\s*")
 _CATEGORIES = ["none", "unknown", "nil", "mm"]

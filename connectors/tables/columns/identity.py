@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from connectors.core.quantities import split_entity
 from connectors.payloads.values import SWITCH_WORDS
-from connectors.quantities import split_entity
 from connectors.tables.cells import Cells, Report, TableError, distinct, find_column, quoted, sample, some
 from connectors.tables.columns.numbers import is_missing, is_number
 from connectors.tables.limits import MAX_SERIES

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.readings import Catalogue, Readings
-from connectors.series import Series
+from connectors.core.readings import Catalogue, Readings
+from connectors.core.series import Series
+from connectors.core.units import Conversion, conversion
 from connectors.tables.cells import quoted
-from connectors.units import Conversion, conversion
 
 KELVIN_OR_THOUSANDS = "K?"
 """The unit of cells such as `1.05 K`. They are thousands if their series also has bare numbers."""

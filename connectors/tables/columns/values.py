@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from connectors.core.series import SWITCH, Series
+from connectors.core.units import is_known
 from connectors.payloads.values import SWITCH_WORDS
-from connectors.series import SWITCH, Series
 from connectors.tables.cells import Report, quoted
 from connectors.tables.columns.codes import suspected_codes
 from connectors.tables.columns.compass import compass_degrees
@@ -17,7 +18,6 @@ from connectors.tables.columns.one_unit import KELVIN_OR_THOUSANDS, converted
 from connectors.tables.limits import MAX_STATES
 from connectors.tables.names import is_unit, spelling
 from connectors.tables.settings import TableSettings
-from connectors.units import is_known
 
 _DIRECTION = re.compile(r"(?i)(?<![a-z])(?:dd|wd|w?dir)(?![a-z])|wind.?dir|direction|richtung")
 

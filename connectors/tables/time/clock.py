@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from connectors.core.times import DAY
 from connectors.tables.cells import Cells, Report, TableError, find_column, quoted, sample, some
 from connectors.tables.names import LOOSE_TIME, TIME, ZONE, key, names_identity, names_time, tokens
 from connectors.tables.settings import TableSettings
@@ -16,7 +17,6 @@ from connectors.tables.time.numeric import EARLIEST, LATEST, clock_text, floats,
 from connectors.tables.time.patterns import time_format
 from connectors.tables.time.stamps import ORDER_NAMES, Stamps, Times, has_clock, is_clock, is_written_date, parse_stamps
 from connectors.tables.time.zones import is_zone_name, offset_of
-from connectors.times import DAY
 
 _PARTS = {
     "year": "year yyyy yy yr jahr annee ano anno",

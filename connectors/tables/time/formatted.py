@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from connectors.core.times import DAY
 from connectors.tables.names import names_time
 from connectors.tables.time.numeric import floats, midnights, on_day_of_year, with_century
 from connectors.tables.time.patterns import TimeFormat
 from connectors.tables.time.stamps import Stamps, Times, clock_of, month_number
-from connectors.times import DAY
 
 _TRIED_COLUMNS = 40
 

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
+from connectors.core.times import DAY, now
 from connectors.tables.cells import Cells, Report, TableError, quoted, sample
 from connectors.tables.names import LOOSE_TIME, key, names_time
 from connectors.tables.time.stamps import Stamps, Times, days, is_clock, parse_stamps, time_of_day
 from connectors.tables.time.zones import is_zone_name
-from connectors.times import DAY, now
 
 EARLIEST, LATEST = days(1700, 1, 1) * DAY, days(2300, 1, 1) * DAY
 _EXCEL_EPOCH = 25_569

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from connectors.core.times import SECOND, iso
 from connectors.tables.cells import Cells, Report
-from connectors.times import SECOND, iso
 
 
 def check_order(cells: Cells, time: NDArray[np.int64], group: NDArray[np.intp], report: Report) -> bool:

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from connectors.times import DAY, HOUR, MINUTE, SECOND
+from connectors.core.times import DAY, HOUR, MINUTE, SECOND
 
 # For each directive of strptime: the part of a time, how it is written, and its digits where it has a fixed width.
 _DIRECTIVES = {

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from connectors.core.times import DAY, HOUR, MINUTE, SECOND, now
 from connectors.tables.cells import TableError, distinct, quoted
-from connectors.times import DAY, HOUR, MINUTE, SECOND, now
 
 Times = NDArray[np.float64]
 """Milliseconds, NaN where there are none."""

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from connectors.core.times import DAY, HOUR, MINUTE
 from connectors.tables.cells import Cells, Report, TableError, distinct, quoted
 from connectors.tables.time.stamps import Stamps, Times
-from connectors.times import DAY, HOUR, MINUTE
 
 _HOURS = {
     "Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "MEZ": 1, "CEST": 2, "MESZ": 2,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.series import Series
+from connectors.core.series import Series
 from monitor.analysis.clean.filling import Filled
 from monitor.models.data.encoding import Encoding, extended
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.series import Kind
+from connectors.core.series import Kind
 from monitor.analysis.clean.reasons import Reason
 from monitor.analysis.clean.smoother import local_mean
 from monitor.jit import kernel

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.errors import InputError
-from connectors.readings import Readings
-from connectors.times import DAY, format_duration, iso
+from connectors.core.errors import InputError
+from connectors.core.readings import Readings
+from connectors.core.times import DAY, format_duration, iso
 from monitor.analysis.clean.reasons import Reason
 from monitor.analysis.clean.records import Record
 from monitor.analysis.clean.smoother import local_mean

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.readings import Readings
-from connectors.series import Series
-from connectors.times import MINUTE
+from connectors.core.readings import Readings
+from connectors.core.series import Series
+from connectors.core.times import MINUTE
 from monitor.alerts.alert import Mark
 from monitor.analysis.clean.glitches import glitches
 from monitor.analysis.clean.reasons import Reason

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.errors import InputError
-from connectors.readings import Readings
-from connectors.series import Series
+from connectors.core.errors import InputError
+from connectors.core.readings import Readings
+from connectors.core.series import Series
 from monitor.alerts.alert import Alert, Mark
+from monitor.analysis.backtest.run import replayable
 from monitor.analysis.clean.coded import Band, Coded
 from monitor.analysis.clean.corrections import Fault, correction
 from monitor.analysis.clean.faults import FaultSearch
@@ -19,7 +20,6 @@ from monitor.analysis.clean.panels import Panel, panels_of, without_shared_spike
 from monitor.analysis.clean.reasons import FLAGS, SUSPECT, Reason
 from monitor.analysis.clean.records import Record, missed_times, records_of
 from monitor.analysis.clean.stretches import TESTS, Stretch, typical
-from monitor.batch.backtest import replayable
 from monitor.engine.replay import replay
 from monitor.engine.settings import EngineSettings
 from monitor.grid.cadence import by_series

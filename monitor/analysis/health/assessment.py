@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from connectors.readings import Readings
-from connectors.times import DAY
+from connectors.core.readings import Readings
+from connectors.core.times import DAY
 from monitor.alerts.alert import Alert, Mark
 from monitor.analysis.clean.reasons import FAIL, SUSPECT, Reason
 from monitor.analysis.clean.run import Cleaned, CleanSeries, Compared, clean_readings

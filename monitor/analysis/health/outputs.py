@@ -9,18 +9,18 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from connectors.core.times import iso
 from connectors.tables.write import write_csv
-from connectors.times import iso
 from monitor.alerts.alert import Mark
 from monitor.analysis.clean.reasons import WORDS, Reason
 from monitor.analysis.clean.run import CleanSeries
+from monitor.analysis.common.aligning import aligned
+from monitor.analysis.common.folders import writing_to
 from monitor.analysis.health.assessment import Health, SeriesHealth
-from monitor.batch.aligning import aligned
-from monitor.batch.folders import writing_to
 from monitor.engine.views import Trace
-from monitor.web.formats import NOTHING, moment, number
-from monitor.web.pages import render
-from monitor.web.plots.embedded import Plotted, embedded
+from monitor.outputs.formats import NOTHING, moment, number
+from monitor.outputs.web.pages import render
+from monitor.outputs.web.plots.embedded import Plotted, embedded
 
 COLUMNS = ("series", "availability", "flagged", "in_alert", "offset", "offset_low", "offset_high", "since", "advice")
 FILES = ("report.html", "health.csv", "months.csv")

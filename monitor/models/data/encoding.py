@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.series import Series
-from monitor.models.channels import COSINE, IDENTITY, SINE, STATE, Channel, Coding, as_levels
-from monitor.models.choice import channels_of
-from monitor.models.compass import Compass, compass_of
-from monitor.models.families import GAUSSIAN
-from monitor.models.vetting import MIN_ROWS
+from connectors.core.series import Series
+from monitor.models.data.channels import COSINE, IDENTITY, SINE, STATE, Channel, Coding, as_levels
+from monitor.models.data.compass import Compass, compass_of
+from monitor.models.data.family_choice import channels_of
+from monitor.models.data.screening import MIN_ROWS
+from monitor.models.glm.families import GAUSSIAN
 
 _STATES = 3
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from connectors.series import Series
+from connectors.core.series import Series
 
 _SEPARATORS = re.compile(r"[^\w.]+|_|(?<!\d)\.|\.(?!\d)")
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.times import DAY
+from connectors.core.times import DAY
 from monitor.jit import kernel
 
 DAILY, CALENDAR = 6, 11

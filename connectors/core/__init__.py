@@ -1,0 +1,1 @@
+"""What all sources share: readings, series, times, units, settings and secrets."""

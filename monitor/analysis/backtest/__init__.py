@@ -1,0 +1,1 @@
+"""The daemon's engine over history, and the files that it leaves."""

@@ -1,0 +1,171 @@
+"""The description length that all methods share. Lengths are in nats until they are shown.
+
+A description states the clusters, then each record under them. A cluster overrides the background, the model of the
+whole table, only where that pays. Noise has the background's categories, and numbers spread evenly over their range.
+"""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.analysis.clustering.columns.scales import Floats
+from monitor.analysis.clustering.columns.table import NOISE, Labels, Table
+from monitor.analysis.clustering.mdl.concepts import background_shares, fit_shares
+from monitor.analysis.clustering.mdl.gaussians import Gaussians, fit_gaussians, moments, standard
+
+# With this margin noise codes evenly spread numbers worse than a Gaussian does, so it takes only what fits no cluster.
+_NOISE_MARGIN = 1.3
+# Nats for each value in the table; one that hardly varies counts for less. Without it, ever slighter details would
+# become clusters as tables grow.
+_CLUSTER_MUST_SAVE = 0.002
+
+
+@dataclass(frozen=True)
+class Sums:
+    """All that fitting needs to know of each cluster's members. The sums of a union are the sum of its parts'."""
+
+    size: Floats
+    seen: Floats
+    first: Floats
+    second: Floats
+    counts: Floats
+
+    @staticmethod
+    def of(table: Table, member: Floats, guess: Gaussians | None = None) -> "Sums":
+        """`member[c, i]` is how far record `i` belongs to cluster `c`."""
+        counts = (member.astype(np.float32) @ table.nodes).astype(float)
+        return Sums(member.sum(axis=1), member @ table.seen, *moments(table, member, guess), counts)
+
+    def unions(self, a: NDArray[np.intp], b: NDArray[np.intp]) -> "Sums":
+        return Sums(*(getattr(self, field.name)[a] + getattr(self, field.name)[b] for field in fields(self)))
+
+    def mean_and_covariance(self) -> tuple[Floats, Floats]:
+        size = np.maximum(self.size, 1e-100)[:, None]
+        mean = self.first / size
+        return mean, self.second / size[:, :, None] - mean[:, :, None] * mean[:, None, :]
+
+
+@dataclass(frozen=True)
+class Clusters:
+    size: Floats
+    gaussians: Gaussians
+    shares: Floats
+    price: Floats
+    """Of stating each cluster."""
+    length: Floats
+    """Of each cluster with its members and their membership, apart from what is the same for any clustering."""
+    category_length: Floats
+    """The part of `length` that the categories take."""
+
+    def category_costs(self, table: Table) -> Floats:
+        return (-np.log(self.shares).astype(np.float32) @ table.nodes.T).astype(float)
+
+
+class Coding:
+    """The background of a table, against which clusters of its records are fitted and priced."""
+
+    def __init__(self, table: Table, groups: Labels | None = None) -> None:
+        """With `groups`, the background's spread is that within them, and such clusters need only state their means."""
+        self.records = len(table)
+        self.forest = table.schema.forest
+        d = table.x.shape[1]
+        self.naming = float(np.log(max(d + len(self.forest.starts), 2))) / 2
+        member = np.ones((1, len(table))) if groups is None else memberships(groups)
+        guess = None
+        for _ in range(4 if table.gaps else 1):
+            sums = Sums.of(table, member, guess)
+            means, covariances = sums.mean_and_covariance()
+            mean = sums.first.sum(axis=0, keepdims=True) / len(table)
+            pooled = np.tensordot(sums.size, covariances, 1)[None] / max(len(table) - len(member) + 1, 1)
+            seen = sums.seen.sum(axis=0, keepdims=True)
+            self.gaussians, price, _ = fit_gaussians(mean, pooled, seen, standard(d), centred=True)
+            guess = self.gaussians.moved_to(means)
+        self.shares = background_shares(self.forest, sums.counts.sum(axis=0))
+        entropy = np.bincount(self.forest.attribute, -sums.counts.sum(axis=0) * np.log(self.shares))
+        values = table.seen.sum() + np.minimum(entropy, len(table)).sum()
+        self.least_price = _CLUSTER_MUST_SAVE * values
+        self.price = float(price[0] + (len(self.shares) - len(self.forest.starts)) * np.log(len(table)) / 2)
+        self.log_range = np.log(
+            (_NOISE_MARGIN + 30 / len(table)) * (np.ptp(table.x, axis=0) + table.width.max(axis=0)) + 1e-12
+        )
+
+    def fit(self, sums: Sums) -> Clusters:
+        mean, covariance = sums.mean_and_covariance()
+        gaussians, number_price, numbers = fit_gaussians(mean, covariance, sums.seen, self.gaussians)
+        shares, category_price = fit_shares(self.forest, self.shares, sums.counts, self.naming)
+        # The last term states the cluster's share of the records.
+        price = number_price + category_price + self.least_price + np.log1p(sums.size / (2 * np.pi)) / 2
+        categories = -(sums.counts * np.log(shares)).sum(axis=1)
+        length = price + numbers + categories + sums.size * self.membership(sums.size)
+        return Clusters(sums.size, gaussians, shares, price, length, category_price + categories)
+
+    def fit_labels(self, table: Table, labels: Labels) -> tuple[Clusters, Sums]:
+        member, guess = memberships(labels), None
+        for _ in range(3 if table.gaps else 1):
+            sums = Sums.of(table, member, guess)
+            clusters = self.fit(sums)
+            guess = clusters.gaussians
+        return clusters, sums
+
+    def union_lengths(self, sums: Sums, a: NDArray[np.intp], b: NDArray[np.intp]) -> Floats:
+        """The `length` and the `category_length` of each pair's union."""
+        lengths = np.empty((2, len(a)))
+        step = 1 + 200_000 // (sums.second[0].size + sums.counts.shape[1] + 1)
+        for start in range(0, len(a), step):
+            unions = self.fit(sums.unions(a[start : start + step], b[start : start + step]))
+            lengths[:, start : start + step] = unions.length, unions.category_length
+        return lengths
+
+    def membership(self, size: Floats | float) -> Floats:
+        """The nats that say of one record that it is in a cluster of this size."""
+        return np.log((self.records + 0.5) / np.maximum(size, 0.5))
+
+    def costs(self, table: Table, clusters: Clusters) -> Floats:
+        """Of each record in each cluster, its membership included."""
+        return (
+            clusters.gaussians.costs(table) + clusters.category_costs(table) + self.membership(clusters.size)[:, None]
+        )
+
+    def noise_costs(self, table: Table, size: float) -> Floats:
+        return (
+            table.seen @ self.log_range - table.nodes @ np.log(self.shares).astype(np.float32) + self.membership(size)
+        )
+
+    def all_costs(self, table: Table, clusters: Clusters, among: int | None = None) -> Floats:
+        """`costs`, and a last row for noise: what the clusters left of the `among` records they were fitted on."""
+        noise = (among or len(table)) - clusters.size.sum()
+        return np.vstack([self.costs(table, clusters), self.noise_costs(table, noise)])
+
+    def bits(self, table: Table, price: float, costs: Floats) -> float:
+        """The length of the whole description, given the clusters' price and each record's cost."""
+        return float((self.price + price + costs.sum() + table.precision_cost.sum()) / np.log(2))
+
+    def labelled_bits(self, table: Table, labels: Labels) -> float:
+        """The same for the clusters of `labels`, with each record's cluster stated."""
+        clusters, _ = self.fit_labels(table, labels)
+        return self.bits(table, clusters.price.sum(), self.all_costs(table, clusters).min(axis=0))
+
+
+def memberships(labels: Labels) -> Floats:
+    return (labels == np.arange(labels.max() + 1)[:, None]).astype(float)
+
+
+def cheapest(costs: Floats) -> Labels:
+    """The label under which each record costs least; the last row of `costs` is noise."""
+    labels = costs.argmin(axis=0)
+    return np.where(labels == len(costs) - 1, NOISE, labels)
+
+
+def blend(costs: Floats) -> tuple[Floats, Floats]:
+    """Each record's cost when its cluster is left unsaid, and how probable each cluster then is."""
+    least = costs.min(axis=0)
+    odds = np.exp(np.maximum(least - costs, -50))
+    total = odds.sum(axis=0)
+    return least - np.log(total), odds / total
+
+
+def renumber(labels: Labels) -> Labels:
+    """Close the gaps that emptied clusters leave."""
+    used = np.bincount(labels[labels != NOISE], minlength=1) > 0
+    return np.r_[np.cumsum(used) - 1, NOISE][labels]

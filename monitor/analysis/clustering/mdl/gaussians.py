@@ -1,0 +1,172 @@
+"""The code for numbers: a chain of regressions, of which a cluster restates only those that are specific to it.
+
+Everything works on many clusters at once; the first axis is the cluster.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.analysis.clustering.columns.scales import Floats
+from monitor.analysis.clustering.columns.table import Table
+
+_LOG_TAU = float(np.log(2 * np.pi))
+# How often each form occurs in a cluster that is shifted throughout, and in one that restates much.
+_HABITS = ((0.2, 0.72, 0.02, 0.02, 0.02, 0.02), (0.1, 0.1, 0.1, 0.35, 0.25, 0.1))
+
+
+@dataclass(frozen=True)
+class Gaussians:
+    """`weights @ x - offset` has independent entries with the given `variance`. `weights` is unit lower triangular."""
+
+    weights: Floats
+    offset: Floats
+    variance: Floats
+
+    def take(self, which: NDArray[np.bool_] | NDArray[np.intp]) -> "Gaussians":
+        return Gaussians(self.weights[which], self.offset[which], self.variance[which])
+
+    def moved_to(self, means: Floats) -> "Gaussians":
+        """Copies of one chain, with these means."""
+        copies = self.take(np.zeros(len(means), np.intp))
+        return Gaussians(copies.weights, means @ self.weights[0].T, copies.variance)
+
+    def residuals(self, table: Table) -> Floats:
+        """What the first chain leaves unexplained of each number; 0 for a blank."""
+        return (table.x @ self.weights[0].T - self.offset[0]) * table.seen
+
+    def costs(self, table: Table) -> Floats:
+        """Minus the log-density of each record's numbers under each cluster, blanks integrated out."""
+        root, shift = self._whitening
+        cost = (root**2).sum(axis=1) @ table.blur.T + (np.log(self.variance) + _LOG_TAU).sum(axis=1, keepdims=True)
+        for c in range(len(root)):
+            residual = table.x @ root[c].T - shift[c]
+            cost[c] += np.vecdot(residual, residual)
+        for rows, columns in table.gaps:
+            pull, precision = self._blanks(table, rows, columns)
+            explained = np.vecdot(pull, _times(np.linalg.inv(precision), pull))
+            cost[:, rows] += np.linalg.slogdet(precision)[1] - explained - columns.shape[1] * _LOG_TAU
+        return cost / 2
+
+    def expected(self, table: Table, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> tuple[Floats, Floats]:
+        """The mean and the covariance of the blank numbers of `rows`, given their others."""
+        pull, precision = self._blanks(table, rows, columns)
+        covariance = np.linalg.inv(precision).astype(float, copy=False)
+        return -_times(covariance, pull), covariance
+
+    @cached_property
+    def _whitening(self) -> tuple[Floats, Floats]:
+        deviation = np.sqrt(self.variance)
+        return self.weights / deviation[:, :, None], self.offset / deviation
+
+    @cached_property
+    def _precision(self) -> Floats:
+        root = self._whitening[0]
+        return root.mT @ root * (1 + 1e-12 * np.eye(root.shape[1]))
+
+    def _blanks(self, table: Table, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> tuple[Floats, Floats]:
+        """The slope and the curvature of the cost along the blank numbers of `rows`."""
+        root, shift = self._whitening
+        slope = table.x[rows] @ self._precision - shift[:, None] @ root
+        curvature = self._precision[:, columns[:, :, None], columns[:, None, :]]
+        return np.take_along_axis(slope, columns[None], axis=2), curvature
+
+
+def _times(matrices: NDArray[np.floating], vectors: Floats) -> Floats:
+    """Symmetric matrices, one for each record or one for all, applied to the records' vectors."""
+    return vectors @ matrices[:, 0] if matrices.shape[1] == 1 else (matrices @ vectors[..., None])[..., 0]
+
+
+def moments(table: Table, member: Floats, guess: Gaussians | None) -> tuple[Floats, Floats]:
+    """The weighted sums of the numbers and of their products. Blanks count as `guess` expects them, if there is one."""
+    k, d = len(member), table.x.shape[1]
+    if guess is None and table.gaps:
+        guess = _independent(table, member)
+    complete = member * table.seen.all(axis=1) if table.gaps else member
+    first, second = complete @ table.x, np.array([(table.x.T * share) @ table.x for share in complete])
+    second[:, range(d), range(d)] += member @ table.blur
+    for rows, columns in table.gaps:
+        assert guess is not None
+        mean, covariance = guess.expected(table, rows, columns)
+        filled = np.repeat(table.x[rows][None], k, axis=0)
+        np.put_along_axis(filled, columns[None], mean, axis=2)
+        weighted = filled * member[:, rows, None]
+        first += weighted.sum(axis=1)
+        second += weighted.mT @ filled
+        cell = (np.arange(k)[:, None, None, None] * d + columns[:, :, None]) * d + columns[:, None, :]
+        share = member[:, rows].sum(axis=1, keepdims=True) if len(columns) == 1 else member[:, rows]
+        spread = covariance * share[:, :, None, None]
+        second += np.bincount(cell.ravel(), spread.ravel(), k * d * d).reshape(k, d, d)
+    return first, second
+
+
+def _independent(table: Table, member: Floats) -> Gaussians:
+    count = member @ table.seen + 1e-6
+    mean = member @ table.x / count
+    variance = (member @ (table.x**2 + table.blur) + 1e-6) / count - mean**2
+    d = mean.shape[1]
+    return Gaussians(np.broadcast_to(np.eye(d), (len(mean), d, d)), mean, np.maximum(variance, 1e-12))
+
+
+def fit_gaussians(
+    mean: Floats, covariance: Floats, seen: Floats, background: Gaussians, centred: bool = False
+) -> tuple[Gaussians, Floats, Floats]:
+    """The cheapest chain for each cluster, the nats that state it, and the nats that its members then take.
+
+    Each attribute takes one of six forms. It follows the background, or has a mean of its own, or also a variance and
+    one of four sets of slopes on the earlier attributes: the background's, none, the one that helps most, or all.
+    Means that are `centred` are known already.
+    """
+    k, d = mean.shape
+    if d == 0:
+        return Gaussians(covariance, mean, mean), np.zeros(k), np.zeros(k)
+    at, cluster = np.arange(d), np.arange(k)[:, None]
+    covariance = covariance + np.eye(d) * (1e-10 * (np.einsum("kii->ki", covariance) + mean**2) + 1e-14)[:, None]
+    own = np.einsum("kii->ki", covariance)
+    parent = np.tril(covariance**2 / own[:, None, :], -1).argmax(axis=2)
+    slope = covariance[cluster, at, parent] / own[cluster, parent] * (at > 0)
+    lower = np.linalg.cholesky(covariance)
+    left = np.empty((6, k, d))
+    left[:3], left[3] = np.vecdot(background.weights @ covariance, background.weights), own
+    left[4], left[5] = own - slope**2 * own[cluster, parent], np.einsum("kii->ki", lower) ** 2
+    left = np.maximum(left, 1e-14)
+    shift = mean @ background.weights[0].T - background.offset
+
+    terms = np.ones((6, 1, d))
+    terms[4], terms[5] = 2, at + 1
+    variance = left * np.maximum(seen, 1) / np.maximum(seen - terms, 0.5)
+    left[0] += shift**2
+    variance[:2] = background.variance
+    data = seen * (np.log(variance) + _LOG_TAU + left / variance) / 2
+    # A mean or a slope is stated to within its standard error, so those of a tight cluster take more digits.
+    # So does a mean that is far out.
+    digits = np.log(np.maximum(seen, 1)) / 2
+    price = (terms - centred) * np.log1p(seen / np.minimum(variance, 1)) / 2 + (terms - 1) / 4
+    price[:3] += 2 * np.log1p(shift**2 / 4)
+    price[3:] += 2 * np.log1p(mean**2 / 4)
+    price[2:] += np.where(seen < terms[2:] + 0.99, np.inf, digits)
+    price[4] += np.log(np.maximum(at, 1))
+    price[0] = 0
+
+    rare = 1 / (5 * (1 + d))
+    naming = -np.log([[1 - 5 * rare, *[rare] * 5], *_HABITS])[:, :, None, None]
+    total = data + price + naming
+    habit = total.min(axis=1).sum(axis=2).argmin(axis=0)
+    form = total.argmin(axis=1)[habit, cluster[:, 0]]
+    best = form, cluster, at
+    stated = (price[best] + naming[habit[:, None], form, 0, 0]).sum(axis=1) + np.log(len(naming))
+
+    weights = np.where(form[:, :, None] < 3, background.weights, np.eye(d))
+    weights[cluster, at, parent] -= slope * (form == 4)
+    full = (form == 5).any(axis=1)
+    regressions = np.linalg.inv(lower[full]) * np.sqrt(left[5, full, :, None])
+    weights[full] = np.where(form[full, :, None] == 5, regressions, weights[full])
+    offset = np.where(form == 0, background.offset, np.vecdot(weights, mean[:, None, :]))
+    return Gaussians(weights, offset, variance[best]), stated, data[best].sum(axis=1)
+
+
+def standard(d: int) -> Gaussians:
+    """What is known of scaled numbers before anything is stated."""
+    return Gaussians(np.eye(d)[None], np.zeros((1, d)), np.ones((1, d)))

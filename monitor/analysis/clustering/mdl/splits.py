@@ -1,0 +1,111 @@
+"""Finding the best way to split one cluster. All starts advance together, as one batch of candidate clusters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.analysis.clustering.columns.scales import Floats
+from monitor.analysis.clustering.columns.table import Labels, Table
+from monitor.analysis.clustering.mdl.coding import Coding, Sums, blend, memberships, renumber
+
+_STEPS = 6
+
+
+@dataclass(frozen=True)
+class Split:
+    labels: Labels
+    saving: float
+    """In nats: the lesser of what the blended and the labelled description save."""
+
+
+def best_split(coding: Coding, table: Table, two_way: bool = False) -> Split:
+    """In two; failing that in several, since halving a row or a lattice of groups gains nothing."""
+    whole = np.zeros(len(table), np.intp)
+    points = start_points(table)
+    if len(table) < 2 or not points.any():
+        return Split(whole, -np.inf)
+    random = np.random.default_rng(0)
+    unsplit = _lengths(coding, table, [whole])[0]
+    starts = [*_cuts(table, points), *(seeded(points, 2, random) for _ in range(2))]
+    split = _best(coding, table, starts, unsplit)
+    if split.saving > 0 or two_way or len(table) < 12:
+        return split
+    starts = [seeded(points, parts, random) for parts in (3, 5, 12) if len(table) >= 4 * parts]
+    return _best(coding, table, starts, unsplit)
+
+
+def start_points(table: Table) -> Floats:
+    """Centred coordinates in which starts are drawn. Blanks lie at the centre."""
+    count = np.maximum(table.seen.sum(axis=0), 1)
+    numbers = (table.x - table.x.sum(axis=0) / count) * table.seen
+    numbers /= np.sqrt((numbers**2 + table.blur).sum(axis=0) / count + 1e-12)
+    known = (table.codes >= 0)[:, table.schema.forest.attribute]
+    share = table.nodes.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    return np.round(np.hstack([numbers, 1.5 * (table.nodes - share) * known]), 6)
+
+
+def _cuts(table: Table, points: Floats) -> list[Labels]:
+    """Cuts across the two main axes of the records, and across the numeric attributes that part most cleanly."""
+    axes = points.T @ np.random.default_rng(0).normal(size=(len(points), 2))
+    for _ in range(6):
+        axes = np.linalg.qr(points.T @ (points @ axes))[0]
+    along = np.hstack([points @ axes, points[:, : table.x.shape[1]]])
+    ordered = np.sort(along, axis=0)
+    n = len(along)
+    below = np.arange(1, n)[:, None]
+    sums, squares = np.cumsum(ordered, axis=0), np.cumsum(ordered**2, axis=0)
+    scatter = squares[-1] - sums[:-1] ** 2 / below - (sums[-1] - sums[:-1]) ** 2 / (n - below)
+    unexplained = np.where(np.diff(ordered, axis=0) > 1e-9, np.maximum(scatter / (squares[-1] + 1e-12), 1e-9), 1e9)
+    cost = n * np.log(unexplained) / 2 - below * np.log(below / n) - (n - below) * np.log(1 - below / n)
+    # Without a clear gap that cost is least at the very ends, where the plain two-means cut is the better start.
+    at = np.where(cost.min(axis=0) < -np.log(n), cost.argmin(axis=0), unexplained.argmin(axis=0))
+    main = axes.shape[1]
+    chosen = [*range(main), *(main + np.argsort(cost[at, range(len(at))][main:], kind="stable")[:2])]
+    return [(along[:, j] > ordered[at[j], j] + 1e-9).astype(np.intp) for j in chosen]
+
+
+def seeded(points: Floats, parts: int, random: np.random.Generator) -> Labels:
+    """A few steps of k-means from well-spread seeds."""
+    norms = (points**2).sum(axis=1)
+    seeds, nearest = list[int](), np.full(len(points), 1e9)
+    for _ in range(parts):
+        running = np.cumsum(nearest)
+        tried = np.minimum(np.searchsorted(running, random.random(3) * running[-1]), len(points) - 1)
+        options = np.clip(norms + norms[tried, None] - 2 * points[tried] @ points.T, 0, nearest)
+        best = options.sum(axis=1).argmin() if seeds else 0
+        seeds.append(tried[best])
+        nearest = options[best]
+    centres = points[seeds]
+    for _ in range(4):
+        labels = renumber(np.round((centres**2).sum(axis=1) - 2 * points @ centres.T, 6).argmin(axis=1))
+        member = memberships(labels)
+        centres = member @ points / member.sum(axis=1, keepdims=True)
+    return labels
+
+
+def _best(coding: Coding, table: Table, starts: list[Labels], unsplit: Floats) -> Split:
+    starts = [start for start in starts if start.any()]
+    if not starts:
+        return Split(np.zeros(len(table), np.intp), -np.inf)
+    ends = np.cumsum([start.max() + 1 for start in starts])[:-1]
+    member, guess = np.vstack([memberships(start) for start in starts]), None
+    for _ in range(_STEPS):
+        clusters = coding.fit(Sums.of(table, member, guess))
+        costs = np.split(coding.costs(table, clusters), ends)
+        member, guess = np.vstack([blend(cost)[1] for cost in costs]), clusters.gaussians
+    settled = [renumber(cost.argmin(axis=0)) for cost in costs]
+    found = [new if new.any() else old for new, old in zip(settled, starts, strict=True)]
+    savings = (unsplit - _lengths(coding, table, found)).min(axis=1)
+    best = int(savings.argmax())
+    return Split(found[best], float(savings[best]))
+
+
+def _lengths(coding: Coding, table: Table, partitions: list[Labels]) -> Floats:
+    """The blended and the labelled length of each partition."""
+    member, guess = np.vstack([memberships(labels) for labels in partitions]), None
+    for _ in range(3 if table.gaps else 1):
+        clusters = coding.fit(Sums.of(table, member, guess))
+        guess = clusters.gaussians
+    ends = np.cumsum([labels.max() + 1 for labels in partitions])[:-1]
+    pairs = zip(np.split(coding.costs(table, clusters), ends), np.split(clusters.price, ends), strict=True)
+    return np.array([np.array([blend(cost)[0].sum(), cost.min(axis=0).sum()]) + price.sum() for cost, price in pairs])

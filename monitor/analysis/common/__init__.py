@@ -1,0 +1,1 @@
+"""What the jobs on history share: their inputs, their output folders and their tables."""

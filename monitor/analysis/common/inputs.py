@@ -1,0 +1,112 @@
+"""Where a batch command's readings come from: files, or the daemon's store and its Prometheus sources."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+from connectors.core.errors import InputError
+from connectors.core.readings import Readings
+from connectors.core.times import now, parse_duration
+from connectors.tables.settings import TableSettings
+from monitor.engine.settings import EngineSettings
+
+if TYPE_CHECKING:
+    from monitor.config import Config
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    readings: Readings
+    config: "Config | None"
+    settings: EngineSettings
+    notes: list[str]
+
+
+def load(
+    files: Sequence[Path] | None,
+    config: "Path | Config | None" = None,
+    start: str | None = None,
+    end: str | None = None,
+    table: TableSettings | None = None,
+    *,
+    untimed: bool = False,
+    with_bad: bool = False,
+) -> Inputs:
+    """The readings of `files`, or else those stored under `config`, from `start` up to `end`. Never empty.
+
+    With `untimed`, a table without times is taken as a row per step. Readings that their source marked as bad are
+    left out, unless `with_bad`.
+    """
+    table = table or TableSettings()
+    if isinstance(config, Path):
+        from monitor.config import load_config
+
+        config = load_config(config)
+    loaded = config
+    settings = loaded.engine if loaded else EngineSettings()
+    if table.timezone:
+        settings = settings.model_copy(update={"timezone": table.timezone})
+    first, last = parse_period(start, end, settings.timezone)
+    if files:
+        from connectors.tables.read import read_readings
+
+        readings, notes = read_readings(files, as_configured(table, loaded), untimed=untimed)
+        if first is not None:
+            readings = readings.take(readings.time >= first)
+        if last is not None:
+            readings = readings.take(readings.time < last)
+    elif loaded:
+        from monitor.ingest.history import read_period
+
+        readings, notes = read_period(loaded.state_dir, loaded.prometheus, loaded.ingest, first, last), []
+    else:
+        raise InputError("name the files to read, or give --config to read what the daemon has stored")
+    if readings.bad is not None and readings.bad.any() and not with_bad:
+        notes.append(f"skipped: {readings.bad.sum():,} readings that their source marked as bad")
+        if readings.bad.all():
+            raise InputError("the source marked every reading as bad")
+        readings = readings.good()
+    if not len(readings):
+        raise InputError("there are no readings in that period" if start or end else "nothing is stored yet")
+    return Inputs(readings, loaded, settings, notes)
+
+
+def as_configured(table: TableSettings, config: "Config | None") -> Callable[[Path], TableSettings]:
+    """Each file's settings. Options win over the `[[file]]` table that follows it, and that over the config's zone."""
+    from connectors.tables.paths import table_files
+
+    if config is None:
+        return lambda file: table
+
+    def over(given: dict[str, object]) -> TableSettings:
+        zone = config.model_dump(include={"timezone"}, exclude_unset=True)
+        return TableSettings(**zone | given | table.model_dump(exclude_defaults=True))
+
+    followed: dict[Path, TableSettings] = {}
+    for source in reversed(config.file):
+        settings = over(source.model_dump(include=set(TableSettings.model_fields), exclude_defaults=True))
+        followed |= dict.fromkeys(map(Path.resolve, table_files(source.path)), settings)
+    return lambda file: followed.get(file.resolve()) or over({})
+
+
+def parse_period(start: str | None, end: str | None, timezone: str) -> tuple[int | None, int | None]:
+    first = parse_moment(start, timezone, "--from") if start else None
+    last = parse_moment(end, timezone, "--to") if end else None
+    if first is not None and last is not None and first >= last:
+        raise InputError(f"--from {start} is not before --to {end}")
+    return first, last
+
+
+def parse_moment(text: str, timezone: str, option: str) -> int:
+    """An ISO 8601 time (in `timezone` unless it names a zone), `now`, or a duration that counts back from now."""
+    with suppress(ValueError):
+        return now() if text == "now" else now() - parse_duration(text.removeprefix("-"))
+    try:
+        moment = datetime.fromisoformat(text)
+        return round(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone)).timestamp() * 1000)
+    except (ValueError, OverflowError):
+        raise InputError(f"{option}: {text!r} is not a time such as 2026-03-10, 2026-03-10T12:00Z or 7d") from None

@@ -1,1 +1,0 @@
-"""The one-shot jobs behind the commands and the Python API."""

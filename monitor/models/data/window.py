@@ -1,0 +1,114 @@
+"""A window of raw values, made ready for any of the methods."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from connectors.core.series import Series
+from monitor.models.data import gaps
+from monitor.models.data.channels import IDENTITY, LOG, Coding
+from monitor.models.data.screening import vet
+from monitor.models.data.seasons import SeasonBasis, Seasons
+from monitor.models.glm.gram import Mapper
+from monitor.models.graph import Node
+
+_CHUNK = 64  # series prepared together: they fit the processor's cache
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """Matrices have a row per series or channel and a column per step."""
+
+    nodes: tuple[Node, ...]
+    values: NDArray[np.float64]
+    """Per series: without glitches; a counter's increments."""
+    coding: Coding
+    family: NDArray[np.int64]
+    response: NDArray[np.float64]
+    seasons: Seasons
+    scale: NDArray[np.float64]
+    persistence: NDArray[np.float64]
+    cycle: NDArray[np.float64]
+    """What the seasons expect of each channel, less its level and divided by its scale."""
+    inputs: NDArray[np.float64]
+    """The standardised rest, carried a little way into gaps and NaN beyond."""
+    bridged: NDArray[np.float64]
+    """The same with every gap bridged. That uses later readings, so it serves only to shortlist predictors."""
+    seen: NDArray[np.bool_]
+
+
+def prepare(
+    values: NDArray[np.floating],
+    clock: NDArray[np.int64] | None,
+    series: Sequence[Series],
+    families: Mapping[str, str],
+    before: Mapping[str, Node],
+    mapper: Mapper = map,
+) -> Window:
+    """`families` are the user's choices; `before` holds what the last window found."""
+    basis = SeasonBasis(np.arange(len(values)) if clock is None else clock, trend=True, cycles=clock is not None)
+
+    def chunk(start: int) -> Window:
+        own = slice(start, start + _CHUNK)
+        return _prepare(np.array(values[:, own].T, np.float64, order="C"), basis, series[own], families, before)
+
+    parts = list(mapper(chunk, range(0, max(len(series), 1), _CHUNK)))
+    return parts[0] if len(parts) == 1 else _join(parts, mapper)
+
+
+def _prepare(
+    values: NDArray[np.float64],
+    basis: SeasonBasis,
+    series: Sequence[Series],
+    families: Mapping[str, str],
+    before: Mapping[str, Node],
+) -> Window:
+    vetted = vet(values, series, families, before)
+    nodes = [node for node, _, _ in vetted]
+    coding = Coding.of([channels for _, channels, _ in vetted], [last for _, _, last in vetted])
+    family = np.array([channel.family for _, channels, _ in vetted for channel in channels], np.int64)
+    response, z = coding.encode(values)
+    owner = coding.series
+    levels = np.array([node.kind != "counter" for node in nodes], bool)[owner]
+    spikes = gaps.drop_spikes(z, levels & ((coding.transform == IDENTITY) | (coding.transform == LOG)))
+    for c in np.flatnonzero(spikes):
+        i, count, blank = owner[c], int(spikes[c]), np.isnan(z[c])
+        values[i, blank] = response[c, blank] = np.nan
+        nodes[i] = replace(nodes[i], readings=nodes[i].readings - count, glitches=nodes[i].glitches + count)
+
+    seasons = basis.fit(z)
+    cycle = basis.cycles(seasons)
+    z -= seasons.coefficients[0][:, None]
+    z -= cycle
+    seen = ~np.isnan(z)
+    known = np.where(seen, z, 0.0)
+    swing = np.vecdot(cycle, cycle) / max(cycle.shape[1], 1)
+    scale = np.sqrt(np.vecdot(known, known) / np.maximum(seen.sum(axis=1), 1) + 1e-6 * swing)
+    scale[scale < 1e-100] = 1.0
+    z /= scale[:, None]
+    cycle /= scale[:, None]
+    bridged, persistence = gaps.bridge(z)
+    inputs = gaps.carry(z, persistence)
+    return Window(
+        tuple(nodes), values, coding, family, response, seasons, scale, persistence, cycle, inputs, bridged, seen
+    )
+
+
+def _join(parts: Sequence[Window], mapper: Mapper) -> Window:
+    codings = [part.coding for part in parts]
+    coding = Coding(
+        np.cumsum(np.concatenate([[0], *(np.diff(one.first) for one in codings)])),
+        np.concatenate([one.transform for one in codings]),
+        np.concatenate([one.level for one in codings]),
+        np.concatenate([one.last_state for one in codings]),
+    )
+    names = [name for name in Window.__slots__ if isinstance(getattr(parts[0], name), np.ndarray)]
+    arrays = mapper(lambda name: np.concatenate([getattr(part, name) for part in parts]), names)
+    return Window(
+        nodes=tuple(node for part in parts for node in part.nodes),
+        coding=coding,
+        seasons=Seasons.join([part.seasons for part in parts]),
+        **dict(zip(names, arrays, strict=True)),
+    )

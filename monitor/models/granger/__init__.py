@@ -1,0 +1,1 @@
+"""Which series predict which: the methods that learn a network, and its forecasts."""

@@ -1,0 +1,108 @@
+"""ITGH: each target keeps the terms that shorten the description of the whole network."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.jit import kernel
+from monitor.models.glm.gram import Gram
+from monitor.models.glm.irls import FIXED
+from monitor.models.glm.search import FORCED, search
+from monitor.models.granger.code_lengths import Candidates, learn_prices, textbook_price
+from monitor.models.granger.problem import KEPT_TERM_FACTOR, NOVELTY, Before, Problem
+from monitor.models.granger.terms import Terms, fit_terms
+
+MAX_TERMS = 24
+
+_FACTOR_LAGS = 3
+_DEPOSIT = 0.6  # the share of its price that a term must gain while the factors' present is still part of the noise
+
+
+def fit_itgh(problem: Problem) -> Terms:
+    """Shortlist on the Gram matrix, fit the shortlists under each family, price their terms, keep those that pay."""
+    steps = np.arange(1, problem.lags + 1)
+    lenient = max(np.log(max(len(problem.targets), 1)) - 0.3, 2.0) + np.log(np.maximum(steps / 3, 1))
+    table, terms = _table(problem, lenient), Terms.blank(problem, MAX_TERMS)
+
+    def shortlist(batch: NDArray[np.int64]) -> None:
+        _shortlist(problem.gram, table, problem.series, problem.rows, problem.last_lag, problem.before, terms, batch)
+        fit_terms(problem, terms, batch)
+
+    problem.batches(shortlist, 0.0, 0.8)
+
+    target, k = np.nonzero(problem.foreign(terms.term, np.arange(len(terms.term))[:, None]) & (terms.gain > 0))
+    if len(target):
+        term, gain = terms.term[target, k], terms.gain[target, k]
+        size = np.abs(terms.beta[target, FIXED + k]) / np.sqrt(terms.dispersion[target])
+        number, family = np.searchsorted(problem.targets, target), problem.window.family[target]
+        found = Candidates(number, family, term // problem.width, size, gain)
+        price = learn_prices(found, len(problem.targets), problem.lags, problem.rows.max())
+        known = (problem.before.term[target] == term[:, None]).any(axis=1)
+        price *= np.where(known, KEPT_TERM_FACTOR, np.where(problem.refitted(target), NOVELTY, 1.0))
+        terms.cost[target, k] = price
+        problem.batches(lambda batch: fit_terms(problem, terms, batch), 0.8, 1.0, np.unique(target[gain < price]))
+    return terms
+
+
+def fit_beyond_factors(problem: Problem) -> Terms:
+    """For a problem `with_factors`: the terms that pay given the factors' past, and still pay given their present.
+
+    Estimated factors remove a confounder only in part. A learned code would take the rest for a wealth of weak edges,
+    so terms pay the textbook price here.
+    """
+    channels = len(problem.series)
+    table = _table(problem, _DEPOSIT * textbook_price(len(problem.targets), problem.lags, problem.rows.max()))
+    table[1 : _FACTOR_LAGS + 1, channels:] = FORCED
+    table[_FACTOR_LAGS + 1 :, channels:] = 2.0
+    terms = Terms.blank(problem, MAX_TERMS + (_FACTOR_LAGS + 1) * (problem.width - channels))
+
+    def fit(batch: NDArray[np.int64]) -> None:
+        _shortlist(problem.gram, table, problem.series, problem.rows, problem.last_lag, problem.before, terms, batch)
+        terms.cost[batch] /= np.where(problem.foreign(terms.term[batch], batch[:, None]), _DEPOSIT, 1.0)
+        fit_terms(problem, terms, batch)
+
+    problem.batches(fit, 0.0, 1.0)
+    return terms
+
+
+def _table(problem: Problem, by_lag: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The cost of each channel, at each lag from 0, as another series' predictor."""
+    table = np.full((problem.lags + 1, problem.width), np.inf)
+    table[1:, problem.targets] = by_lag[:, None]
+    return table
+
+
+@kernel
+def _shortlist(
+    gram: Gram,
+    table: NDArray[np.float64],
+    series: NDArray[np.int64],
+    rows: NDArray[np.float64],
+    last_lag: NDArray[np.int64],
+    before: Before,
+    terms: Terms,
+    targets: NDArray[np.int64],
+) -> None:
+    """Give each target the columns of the Gram matrix that pay, and the last window's coefficients to start from."""
+    width, factors = table.shape[1], table.shape[1] - len(series)
+    for c in targets:
+        cost = table.ravel().copy()
+        # Its own past needs no naming, and what that explains no other series should get credit for.
+        for own in range(len(series)):
+            if series[own] == series[c]:
+                for lag in range(1, len(table)):
+                    cost[lag * width + own] = 2 + 1.5 * np.log(lag)
+        cost[last_lag[c] * width + c] = FORCED
+        for term in before.term[c]:
+            if term >= 0:
+                cost[term] *= KEPT_TERM_FACTOR
+        limit = min(terms.term.shape[1] - factors, int(rows[c] / 8) + 1)
+        found, _, _ = search(gram, c, cost, rows[c], limit)
+        terms.beta[c, 0], terms.beta[c, 1] = before.beta[c, 0], before.beta[c, 1]
+        for k in range(len(found)):
+            terms.term[c, k], terms.cost[c, k] = found[k], cost[found[k]]
+            for old in range(before.term.shape[1]):
+                if before.term[c, old] == found[k]:
+                    terms.beta[c, FIXED + k] = before.beta[c, FIXED + old]
+        # The factors' present joins only now: it holds every series' present, and would mislead a search.
+        for factor in range(factors):
+            terms.term[c, len(found) + factor] = len(series) + factor

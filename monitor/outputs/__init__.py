@@ -1,0 +1,1 @@
+"""How results leave the daemon: metrics, notifications and pages."""
