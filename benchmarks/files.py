@@ -14,8 +14,8 @@ import pandas as pd
 import polars as pl
 
 from connectors.core.times import MINUTE, SECOND, now
+from connectors.files.buffer import DeliveryBuffer
 from connectors.files.follower import Follower
-from connectors.files.outbox import Outbox
 from connectors.files.settings import FileSettings
 from connectors.tables.read import read_readings
 from connectors.tables.write import iso_column
@@ -70,7 +70,7 @@ def following(folder: Path, case: str, files: dict[str, str], appended: dict[str
             ingest.drain()
             return stored
 
-    follower = Follower(FileSettings(path=folder), (), {}, Outbox("files", Drained(), Event()))
+    follower = Follower(FileSettings(path=folder), (), {}, DeliveryBuffer("files", Drained(), Event()))
 
     def work() -> None:
         follower.poll()

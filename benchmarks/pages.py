@@ -14,7 +14,7 @@ from connectors.core.http import HttpClient
 from monitor.outputs.web.backtest_report import backtest_report
 from monitor.outputs.web.serving.server import WebServer
 from monitor.outputs.web.settings import WebSettings
-from monitor.store.bands import BANDS
+from monitor.store.plots.bands import BANDS
 from tests.support.views import END, MadeUpDaemon, backtest_of, scored_of, snapshot_of, station_names, trace_of
 
 PAGES = (

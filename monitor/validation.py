@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.settings import Settings
 
 S = TypeVar("S", bound=Settings)

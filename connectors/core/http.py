@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlencode, urlsplit
 
 from pydantic import AfterValidator
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.secrets import read_secret, redact, tls_context
 from connectors.core.settings import ConfigPath, Duration, Settings
 from connectors.core.times import SECOND, format_duration

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 
 if TYPE_CHECKING:
     import ssl

@@ -28,7 +28,7 @@ class Delivery:
 
 
 @dataclass(frozen=True, slots=True)
-class Health:
+class SourceHealth:
     up: bool
     detail: str = ""
     """Why it is down, free of secrets."""
@@ -51,8 +51,8 @@ class Source(Protocol):
     def run(self, sink: Sink, stop: Event) -> None:
         """Deliver until `stop` is set, then commit what is in hand. Runs in its own thread and outlives any fault."""
 
-    def health(self) -> Health:
+    def health(self) -> SourceHealth:
         """Safe to call from any thread."""
 
-    def probe(self) -> Health:
+    def probe(self) -> SourceHealth:
         """Try the source once, without consuming anything or disturbing a running daemon."""

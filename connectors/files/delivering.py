@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from connectors.core.readings import Readings
 from connectors.core.series import Series
-from connectors.files.naming import Naming
-from connectors.files.outbox import Outbox
+from connectors.files.buffer import DeliveryBuffer
+from connectors.files.deduplication import Deduplicator
 from connectors.files.pieces import Piece
-from connectors.files.repeats import Repeats
+from connectors.files.prefixes import Prefixes
 from connectors.tables.columns.one_unit import OneUnit
 from connectors.tables.stations import with_prefix
 
@@ -21,26 +21,26 @@ _MOST_WARNINGS = 200
 
 
 class Deliverer:
-    def __init__(self, naming: Naming, stored: Mapping[str, str], outbox: Outbox) -> None:
-        self._naming, self._outbox, self._repeats = naming, outbox, Repeats()
+    def __init__(self, prefixes: Prefixes, stored: Mapping[str, str], buffer: DeliveryBuffer) -> None:
+        self._prefixes, self._buffer, self._deduplicator = prefixes, buffer, Deduplicator()
         self._units = OneUnit({key.removeprefix(KEY): unit for key, unit in stored.items() if key.startswith(KEY)})
         self._described: set[str] = set()
         self._warned: set[tuple[str, str]] = set()
 
-    def readings(self, path: str, piece: Piece, *, again: bool, rivalled: bool) -> Readings:
-        """The piece's refusals, and the names and units that it settles, go to the outbox."""
-        report, prefix = piece.report, self._naming.prefix(piece, rivalled=rivalled)
+    def readings(self, path: str, piece: Piece, *, again: bool, clashing: bool) -> Readings:
+        """The piece's refusals, and the names and units that it settles, go to the buffer."""
+        report, prefix = piece.report, self._prefixes.prefix(piece, clashing=clashing)
         readings = self._units.join(with_prefix(part, prefix) for part in piece.parts)
         if former := piece.cursor.former:
             readings = replace(readings, series=tuple(_with_former_name(one, former) for one in readings.series))
         self._log(path, piece)
         for reason, count in report.rejected.items():
-            self._outbox.refuse(reason, count, f"{report.samples[reason][1]} in {path}")
-        self._outbox.cursors |= self._naming.changes | {
+            self._buffer.refuse(reason, count, f"{report.samples[reason][1]} in {path}")
+        self._buffer.cursors |= self._prefixes.changes | {
             KEY + name: unit for name, unit in self._units.take_new().items()
         }
-        self._naming.changes.clear()
-        return self._repeats.new(piece.cursor.station, readings, again=again)
+        self._prefixes.changes.clear()
+        return self._deduplicator.new(piece.cursor.station, readings, again=again)
 
     def _log(self, path: str, piece: Piece) -> None:
         """Each thing once for each station."""

@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from connectors.files.buffer import DeliveryBuffer
 from connectors.files.cursor import Cursor
 from connectors.files.delivering import Deliverer
-from connectors.files.naming import Naming
 from connectors.files.opened import Opened, Stamp, opened
-from connectors.files.outbox import Outbox
 from connectors.files.pieces import Piece, after_ties, last_line, next_piece
+from connectors.files.prefixes import Prefixes
 from connectors.files.rereading import as_now_read
 from connectors.files.rotation import Search, stamp_of
 from connectors.files.settings import FileSettings
@@ -34,7 +34,7 @@ _ARRIVING_SECONDS = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
+class FileProblem:
     message: str
     stamp: Stamp | None
     retry_at: float
@@ -46,13 +46,13 @@ class Follower:
         settings: FileSettings,
         others: Sequence[FileSettings],
         stored: Mapping[str, str],
-        outbox: Outbox,
+        buffer: DeliveryBuffer,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._settings, self._outbox, self._clock = settings, outbox, clock
+        self._settings, self._buffer, self._clock = settings, buffer, clock
         self._cursors = {key[len(KEY) :]: Cursor.load(text) for key, text in stored.items() if key.startswith(KEY)}
         self._stations = Stations(settings, self._cursors)
-        self._deliverer = Deliverer(Naming(settings, others, stored, self._cursors), stored, outbox)
+        self._deliverer = Deliverer(Prefixes(settings, others, stored, self._cursors), stored, buffer)
         self._fingerprint = settings.fingerprint
         self._unchecked = dict.fromkeys(path for path, cursor in self._cursors.items() if not cursor.checked)
         """The files whose turn to be searched for an edit is to come, in order."""
@@ -60,7 +60,7 @@ class Follower:
         self._seen: dict[str, tuple[Stamp | None, float]] = {}
         """Each file as it was at the last pass, and since when."""
         self.matched = 0
-        self.problems: dict[str, Problem] = {}
+        self.problems: dict[str, FileProblem] = {}
         self.events: Counter[str] = Counter()
 
     def poll(self) -> None:
@@ -89,7 +89,7 @@ class Follower:
         for path in [path for path in self._cursors if path not in wanted or not stamps[path]]:
             if now - self._seen[path][1] > FORGET_SECONDS:
                 self._forget(path, stamps[path])
-        self._outbox.flush()
+        self._buffer.flush()
 
     def _stamp(self, path: str) -> Stamp | None:
         try:
@@ -163,9 +163,9 @@ class Follower:
                     cursor = cursor.successor()
                 if cursor.settings != self._fingerprint:
                     self._set(path, cursor := as_now_read(file, cursor, self._settings))
-                cursor, spoilt = self._stations.checked(path, file.size, cursor)
+                cursor, overwritten = self._stations.checked(path, file.size, cursor)
                 self._drain(path, file, cursor)
-                for other in spoilt:  # this file's readings took the place of some of theirs
+                for other in overwritten:  # this file's readings took the place of some of theirs
                     self._set(other, self._cursors[other].successor())
             self.problems.pop(path, None)
         except TableError as error:
@@ -189,14 +189,14 @@ class Follower:
             self._deliver(path, last_line(file, cursor, self._settings), again=True)
 
     def _deliver(self, path: str, piece: Piece, *, again: bool) -> Cursor:
-        readings = self._deliverer.readings(path, piece, again=again, rivalled=path in self._stations.rivalled)
+        readings = self._deliverer.readings(path, piece, again=again, clashing=path in self._stations.clashing)
         self._keep(path, piece.cursor)
-        self._outbox.add(readings, KEY + path, piece.cursor.dump())
+        self._buffer.add(readings, KEY + path, piece.cursor.dump())
         return piece.cursor
 
     def _set(self, path: str, cursor: Cursor, *, mended: bool = True) -> None:
         self._keep(path, cursor)
-        self._outbox.cursors[KEY + path] = cursor.dump()
+        self._buffer.cursors[KEY + path] = cursor.dump()
         if mended:
             self.problems.pop(path, None)
 
@@ -208,14 +208,14 @@ class Follower:
 
     def _forget(self, path: str, stamp: Stamp | None) -> None:
         if self._cursors.pop(path).unended and stamp:
-            self._outbox.refuse("partial", 1, f"a last line that was never finished in {path}")
-        self._outbox.cursors[KEY + path] = None
+            self._buffer.refuse("partial", 1, f"a last line that was never finished in {path}")
+        self._buffer.cursors[KEY + path] = None
 
     def _fail(self, path: str, stamp: Stamp | None, error: TableError, pause: float = _ARRIVING_SECONDS) -> None:
         """With a `stamp`, the file is tried again only once it has changed."""
         old, message = self.problems.get(path), error.for_config(path)
         if old is None or stamp:
-            self._outbox.refuse(error.reason, 1, error.cause)
+            self._buffer.refuse(error.reason, 1, error.cause)
         if old is None and len(self.problems) < 20:
             log.warning("%s", message)
-        self.problems[path] = Problem(message, stamp, self._clock() + pause)
+        self.problems[path] = FileProblem(message, stamp, self._clock() + pause)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from connectors.tables.content import GZIP, Content, content_of, ends_lines_with_cr, unpack
+from connectors.tables.formats.content import GZIP, Content, content_of, ends_lines_with_cr, unpack
 from connectors.tables.text.json_records import is_json_document
 
 MAX_WHOLE_BYTES = 256 * 2**20

@@ -12,11 +12,11 @@ from connectors.core.times import HOUR, MINUTE, SECOND, format_duration, now
 from connectors.files.cursor import Cursor
 from connectors.files.opened import TAIL, Opened
 from connectors.tables.cells import Report, TableError
-from connectors.tables.content import decode
-from connectors.tables.formats import is_json, read_parts
-from connectors.tables.limits import LONG_LINE, MAX_LINE_BYTES
+from connectors.tables.formats.content import decode
 from connectors.tables.melt import melt
+from connectors.tables.parts import is_json, read_parts
 from connectors.tables.settings import TableSettings
+from connectors.tables.size_limits import LONG_LINE, MAX_LINE_BYTES
 from connectors.tables.text.delimited import read_rows
 from connectors.tables.text.json_records import is_whole_object, read_records
 from connectors.tables.text.layout import Layout, find_layout

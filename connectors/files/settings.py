@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 from connectors.core.settings import ConfigPath, Duration
 from connectors.core.times import SECOND
 from connectors.tables.settings import LAYOUT_SETTINGS, TableSettings
-from connectors.tables.time.patterns import time_format
+from connectors.tables.time_format import time_format
 
 
 class FileSettings(TableSettings):

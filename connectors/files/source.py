@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from threading import Event
 
-from connectors.core.source import Health, Sink
+from connectors.core.source import Sink, SourceHealth
 from connectors.core.times import SECOND
+from connectors.files.buffer import DeliveryBuffer, Stopped
 from connectors.files.cursor import Cursor
 from connectors.files.follower import Follower
 from connectors.files.opened import opened
-from connectors.files.outbox import Outbox, Stopped
 from connectors.files.pieces import next_piece
 from connectors.files.settings import FileSettings
 from connectors.tables.cells import TableError
@@ -26,26 +26,26 @@ class FileSource:
             one.model_copy(update={"path": one.path.absolute()}) for one in (settings, *others)
         )
         self.name = settings.label
-        self._health = Health(False, "not read yet")
+        self._health = SourceHealth(False, "not read yet")
 
     def run(self, sink: Sink, stop: Event) -> None:
         stored = sink.cursors(self.name)
-        follower = Follower(self._settings, self._others, stored, Outbox(self.name, sink, stop))
+        follower = Follower(self._settings, self._others, stored, DeliveryBuffer(self.name, sink, stop))
         had_files = bool(stored)
         # The first pass can be long.
-        self._health = Health(*self._judge(len(table_files(self._settings.path)), [], had_files))
+        self._health = SourceHealth(*self._judge(len(table_files(self._settings.path)), [], had_files))
         with suppress(Stopped):
             while not stop.is_set():
                 follower.poll()
                 had_files |= follower.matched > 0
                 problems = [problem.message for problem in follower.problems.values()]
-                self._health = Health(*self._judge(follower.matched, problems, had_files), dict(follower.events))
+                self._health = SourceHealth(*self._judge(follower.matched, problems, had_files), dict(follower.events))
                 stop.wait(max(self._settings.poll / SECOND, follower.matched / 5000))
 
-    def health(self) -> Health:
+    def health(self) -> SourceHealth:
         return self._health
 
-    def probe(self) -> Health:
+    def probe(self) -> SourceHealth:
         files, problems, doubts = table_files(self._settings.path)[-_PROBED_FILES:], [], []
         for path in files:
             try:
@@ -57,7 +57,7 @@ class FileSource:
             except TableError as error:
                 problems.append(error.for_config(path))
         up, detail = self._judge(len(files), problems, had_files=False)
-        return Health(up and not problems, detail or next(iter(doubts), ""))
+        return SourceHealth(up and not problems, detail or next(iter(doubts), ""))
 
     def _judge(self, files: int, problems: list[str], had_files: bool) -> tuple[bool, str]:
         """Whether it is up, as it is while some file can be read, and what is wrong. A drop folder may be empty."""

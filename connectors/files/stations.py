@@ -61,7 +61,7 @@ class Stations:
         self._spans: dict[str, tuple[Stamp | None, Span | None]] = {}
         self._compared: dict[str, int] = {}
         """Each file's size when it was last compared with its family."""
-        self.rivalled: set[str] = set()
+        self.clashing: set[str] = set()
         for cursor in sorted(cursors.values(), key=lambda cursor: cursor.stamp.modified if cursor.stamp else 0):
             self.note(cursor)
 
@@ -71,7 +71,7 @@ class Stations:
             self._listed, self._neighbours = there, None
             self._spans = {path: one for path, one in self._spans.items() if path in there}
             self._compared = {path: one for path, one in self._compared.items() if path in there}
-            self.rivalled &= there
+            self.clashing &= there
 
     def note(self, cursor: Cursor) -> None:
         if cursor.started:
@@ -101,15 +101,15 @@ class Stations:
         self._compared[path] = size
         if (span := self._span(path)) is None:
             return cursor, []
-        rivals = [other for other in self._near(path) if self._differ(path, other)]
-        mixed = [one for one in rivals if one in self._cursors and self._cursors[one].station == cursor.station]
+        differing = [other for other in self._near(path) if self._differ(path, other)]
+        mixed = [one for one in differing if one in self._cursors and self._cursors[one].station == cursor.station]
         if established := cursor.previous is not None:  # the station stays with the file that was there first
             apart = any(self._names(one)[1] == family or (self._start(one), one) < (span[0], path) for one in mixed)
         else:
-            apart = bool(rivals) or (family not in self.latest and is_numbered_like_a_year(Path(own).name, span[0]))
+            apart = bool(differing) or (family not in self.latest and is_numbered_like_a_year(Path(own).name, span[0]))
         if not apart:
             return cursor, []
-        self.rivalled |= {path} if rivals else set()
+        self.clashing |= {path} if differing else set()
         return replace(cursor.sibling(), station=own, numbered=True), mixed if established else []
 
     def _names(self, path: str) -> tuple[str, str]:

@@ -15,7 +15,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.secrets import read_secret, tls_context
 from connectors.core.times import SECOND
 from connectors.mqtt.settings import PORTS, SECURE, WEBSOCKETS, MqttSettings
@@ -25,7 +25,7 @@ WINDOW = 20_000
 TIMEOUT = 10.0
 
 
-class Refused(ConnectionError):
+class BrokerError(ConnectionError):
     """The broker said no, or goodbye."""
 
     def __init__(self, what: str, code: ReasonCode) -> None:
@@ -115,13 +115,13 @@ def _open(client: Client, settings: MqttSettings, session: dict[str, Any]) -> No
 
 
 def _await_acceptance(client: Client, stop: Event) -> None:
-    refusals: list[Refused] = []
+    refusals: list[BrokerError] = []
     errors: list[str] = []
 
     def answered(_: object, __: object, flags: paho.ConnectFlags, code: ReasonCode, ___: object) -> None:
         client.session_present = flags.session_present
         if code.is_failure:
-            refusals.append(Refused("refused the connection", code))
+            refusals.append(BrokerError("refused the connection", code))
 
     client.on_connect = answered
     client.on_log = lambda _, __, level, text: errors.append(text) if level == paho.MQTT_LOG_ERR else None
@@ -147,6 +147,6 @@ def _await_acceptance(client: Client, stop: Event) -> None:
 
 def _may_be_older(error: OSError) -> bool:
     """A broker without MQTT 5 says so, or just hangs up."""
-    if isinstance(error, Refused):
+    if isinstance(error, BrokerError):
         return error.reason == "unsupported protocol version"
     return isinstance(error, ConnectionError | TimeoutError)

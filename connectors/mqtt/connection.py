@@ -16,7 +16,7 @@ from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.properties import VariableByteIntegers
 from paho.mqtt.reasoncodes import ReasonCode
 
-from connectors.mqtt.client import TIMEOUT, Client, Refused, connect
+from connectors.mqtt.client import TIMEOUT, BrokerError, Client, connect
 from connectors.mqtt.settings import MqttSettings
 
 Message = tuple[str, bytes, bool, bool, int]
@@ -106,7 +106,7 @@ class Connection:
         self._closed = threading.Event()
         self._ended: OSError | None = None
         self._heard = time.monotonic()
-        self._patience = max(1.5 * client.keepalive, client.keepalive + 2)
+        self._longest_silence = max(1.5 * client.keepalive, client.keepalive + 2)
         self._link = socket.socket(fileno=socket.dup(cast(socket.socket, client.socket()).fileno()))
         """The TCP socket below any TLS and WebSocket."""
         self._link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -162,7 +162,7 @@ class Connection:
             # Mosquitto holds small writes back until the last is confirmed, which Linux would delay by 40 ms.
             if hasattr(socket, "TCP_QUICKACK"):
                 self._link.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-        elif time.monotonic() - self._heard > self._patience:
+        elif time.monotonic() - self._heard > self._longest_silence:
             raise TimeoutError("the broker does not answer")
         messages, self._messages = self._messages, []
         return messages
@@ -218,7 +218,7 @@ class Connection:
 
     def _on_disconnect(self, _: object, __: object, flags: paho.DisconnectFlags, code: ReasonCode, ___: object) -> None:
         if flags.is_disconnect_packet_from_server:
-            self._ended = Refused("ended the connection", code)
+            self._ended = BrokerError("ended the connection", code)
         self._ended = self._ended or ConnectionResetError("the broker closed the connection")
 
     def _keep_alive(self) -> None:

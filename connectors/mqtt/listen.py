@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Generator
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.times import now
 from connectors.mqtt.client import TIMEOUT, explain
 from connectors.mqtt.connection import Connection, Message

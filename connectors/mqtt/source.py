@@ -8,12 +8,12 @@ from collections import Counter, deque
 from contextlib import closing, suppress
 from threading import Event
 
-from connectors.core.errors import InputError
-from connectors.core.source import Health, Sink
-from connectors.mqtt.client import Refused, credentials, explain
+from connectors.core.exceptions import InputError
+from connectors.core.source import Sink, SourceHealth
+from connectors.mqtt.client import BrokerError, credentials, explain
 from connectors.mqtt.connection import Connection
+from connectors.mqtt.inbox import Inbox
 from connectors.mqtt.listen import listen
-from connectors.mqtt.outbox import Outbox
 from connectors.mqtt.settings import MqttSettings
 from connectors.mqtt.subscription import Subscription
 
@@ -42,26 +42,26 @@ class MqttSource:
         self._state = False, "not connected yet"
         self._connected_before = False
         self._hung_up = False
-        self._ousted: deque[float] = deque(maxlen=3)
+        self._hang_ups: deque[float] = deque(maxlen=3)
 
-    def health(self) -> Health:
-        return Health(*self._state, dict(self._events))
+    def health(self) -> SourceHealth:
+        return SourceHealth(*self._state, dict(self._events))
 
-    def probe(self) -> Health:
+    def probe(self) -> SourceHealth:
         try:
             with closing(listen(self._settings)) as visit:
                 next(visit)
         except InputError as error:
-            return Health(False, str(error))
-        return Health(True)
+            return SourceHealth(False, str(error))
+        return SourceHealth(True)
 
     def run(self, sink: Sink, stop: Event) -> None:
-        outbox = Outbox(self._settings, sink, self._subscription, self._events)
+        inbox = Inbox(self._settings, sink, self._subscription, self._events)
         retry = _FIRST_RETRY
         while not stop.is_set():
             began = time.monotonic()
             try:
-                self._attend(outbox, stop)
+                self._run_connection(inbox, stop)
             except (OSError, InputError) as error:
                 self._failed(error, stop)
             except Exception:
@@ -69,44 +69,44 @@ class MqttSource:
                 self._state = False, "unexpected error; see the log"
             retry = _FIRST_RETRY if time.monotonic() - began > _SETTLED else min(2 * retry, _LAST_RETRY)
             resume = time.monotonic() + retry
-            outbox.use(None)
-            outbox.flush(everything=True)
-            while (time.monotonic() < resume or outbox.full) and not stop.wait(_FIRST_RETRY):
-                outbox.flush()
-        outbox.flush(everything=True)
+            inbox.use(None)
+            inbox.flush(everything=True)
+            while (time.monotonic() < resume or inbox.full) and not stop.wait(_FIRST_RETRY):
+                inbox.flush()
+        inbox.flush(everything=True)
         self._state = False, "stopped"
 
-    def _attend(self, outbox: Outbox, stop: Event) -> None:
+    def _run_connection(self, inbox: Inbox, stop: Event) -> None:
         """One connection, from start to end."""
         hung_up, self._hung_up = self._hung_up, False
         connection = Connection(self._settings, self.client_id, True, stop)
         with closing(connection):
-            earlier = json.loads(outbox.cursors.get("topics", "[]"))
+            earlier = json.loads(inbox.cursors.get("topics", "[]"))
             self._connected(connection, bool(earlier), hung_up)
-            outbox.use(connection)
+            inbox.use(connection)
             self._subscription.request(connection, earlier if connection.session_present else ())
             try:
                 while not stop.is_set():
-                    self._step(connection, outbox, stop)
+                    self._step(connection, inbox, stop)
             except (ConnectionResetError, BrokenPipeError):
                 self._hung_up = True
                 raise
             with suppress(OSError):
-                outbox.flush(everything=True)
+                inbox.flush(everything=True)
             connection.leave()
 
-    def _step(self, connection: Connection, outbox: Outbox, stop: Event) -> None:
-        if outbox.full:
-            stop.wait(outbox.wait())
-            outbox.flush()
+    def _step(self, connection: Connection, inbox: Inbox, stop: Event) -> None:
+        if inbox.full:
+            stop.wait(inbox.wait())
+            inbox.flush()
             return
-        if messages := connection.receive(outbox.wait()):
-            outbox.add(messages)
+        if messages := connection.receive(inbox.wait()):
+            inbox.add(messages)
         if self._subscription.answered(connection):
-            outbox.remember("topics", json.dumps(self._subscription.filters))
+            inbox.remember("topics", json.dumps(self._subscription.filters))
             self._subscribed(connection)
-        outbox.flush()
-        if rest := outbox.pacer.rest(time.monotonic(), len(messages)):
+        inbox.flush()
+        if rest := inbox.pacer.rest(time.monotonic(), len(messages)):
             time.sleep(rest)
 
     def _connected(self, connection: Connection, had_session: bool, hung_up: bool) -> None:
@@ -118,8 +118,8 @@ class MqttSource:
         # MQTT 3.1.1 gives no reason for hanging up. A broker that does so again and again, yet is never away, has
         # another client with this id.
         if hung_up:
-            self._ousted.append(time.monotonic())
-            if len(self._ousted) == self._ousted.maxlen and self._ousted[-1] - self._ousted[0] < 5 * _SETTLED:
+            self._hang_ups.append(time.monotonic())
+            if len(self._hang_ups) == self._hang_ups.maxlen and self._hang_ups[-1] - self._hang_ups[0] < 5 * _SETTLED:
                 self._taken_over()
 
     def _taken_over(self) -> None:
@@ -137,7 +137,7 @@ class MqttSource:
         self._state = len(subscription.refused) < len(subscription.filters), subscription.complaint
 
     def _failed(self, error: Exception, stop: Event) -> None:
-        if isinstance(error, Refused) and error.reason == "session taken over":
+        if isinstance(error, BrokerError) and error.reason == "session taken over":
             self._taken_over()
         state = False, explain(error)
         if state != self._state and not stop.is_set():

@@ -6,8 +6,8 @@ from functools import lru_cache
 from connectors.core.times import SECOND
 from connectors.mqtt.connection import Connection
 from connectors.mqtt.settings import MqttSettings
-from connectors.payloads.hints import discovery_filters
-from connectors.payloads.topics import matcher, without_covered
+from connectors.payloads.conventions.hints import discovery_filters
+from connectors.payloads.filters import matcher, without_covered
 
 _FILTERS_A_PACKET = 8  # the most that AWS IoT takes
 

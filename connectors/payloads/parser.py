@@ -5,19 +5,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from connectors.core.source import Delivery
-from connectors.payloads import formats, hints
-from connectors.payloads.availability import Availability
-from connectors.payloads.batch import Batch
-from connectors.payloads.dialects import (
+from connectors.payloads.conventions import hints
+from connectors.payloads.conventions.dialects import (
     LOG_LEVELS,
     SHORT_TIME_KEY,
     SPARKPLUG,
     TELLING_KEYS,
     layout,
 )
-from connectors.payloads.fields import Fields
-from connectors.payloads.formats import Record
-from connectors.payloads.objects.items import (
+from connectors.payloads.conventions.online_status import Availability
+from connectors.payloads.decoding import syntaxes
+from connectors.payloads.decoding.items import (
     about,
     has_short_time,
     is_log,
@@ -27,13 +25,16 @@ from connectors.payloads.objects.items import (
     time_keys,
     unlabelled,
 )
-from connectors.payloads.objects.leaves import Leaf, Walk, bears_on_others
+from connectors.payloads.decoding.leaves import Leaf, Walk, bears_on_others
+from connectors.payloads.decoding.syntaxes import DeviceRecord
 from connectors.payloads.parser_memory import ParserMemory
 from connectors.payloads.settings import PayloadSettings
 from connectors.payloads.sparkplug.host import Host
-from connectors.payloads.streams import Stream, Streams, Topic
 from connectors.payloads.timing.backlog import Backlog
 from connectors.payloads.timing.timer import Timer
+from connectors.payloads.tracking.batch import Batch
+from connectors.payloads.tracking.fields import Fields
+from connectors.payloads.tracking.streams import Stream, Streams, Topic
 from connectors.payloads.values import COMPASS, MISSING_WORDS, SWITCH_WORDS, Refusal, flatten, lookup, quantity
 
 _BARE_WORDS = {*MISSING_WORDS, *SWITCH_WORDS, "open", "opened", "close", "closed"}
@@ -67,7 +68,7 @@ class Parser:
         self._arrival, self._retained = arrival, retained
         try:
             topic = self._streams.topic(name)
-            if topic.role == "housekeeping" and not topic.speaker:
+            if topic.role == "housekeeping" and not topic.status_topic:
                 self.skipped["housekeeping"] += 1
             elif len(payload) > self._settings.max_payload:
                 raise Refusal("too_large", f"max_payload is {self._settings.max_payload} bytes")
@@ -107,9 +108,9 @@ class Parser:
         self._batch.reject(refusal.reason, sample)
 
     def _message(self, topic: Topic, payload: bytes) -> None:
-        content, availability = formats.decode(payload), self._availability
+        content, availability = syntaxes.decode(payload), self._availability
         arrival = None if self._retained else self._arrival
-        if topic.speaker and availability.hear(topic.name, topic.speaker, content, arrival):
+        if topic.status_topic and availability.hear(topic.name, topic.status_topic, content, arrival):
             self.skipped["availability"] += 1
         elif topic.role != "readings":
             self._describe(topic, content)
@@ -121,12 +122,12 @@ class Parser:
             self._object(topic, content)
         elif isinstance(content, str):
             self._text(topic, content)
-        elif formats.is_senml(content):
-            self._records(topic, formats.senml(content), "")
+        elif syntaxes.is_senml(content):
+            self._records(topic, syntaxes.senml(content), "")
         elif all(isinstance(item, dict) for item in content):
             self._objects(topic, content)
         else:
-            self._records(topic, [Record(dict(flatten(content)))], "")
+            self._records(topic, [DeviceRecord(dict(flatten(content)))], "")
 
     def _describe(self, topic: Topic, content: object) -> None:
         self.skipped["housekeeping" if topic.role == "housekeeping" else "discovery"] += 1
@@ -149,9 +150,9 @@ class Parser:
     def _text(self, topic: Topic, text: str) -> None:
         word, dialect = text.strip('"'), layout(topic.dialects, _NO_KEYS).dialect
         if "=" in text and " " in text:
-            self._records(topic, formats.influx(text), text)
+            self._records(topic, syntaxes.influx(text), text)
         elif (found := quantity(word)) or word.lower() in _BARE_WORDS or self._expects_words(topic, word):
-            record = Record({"": found[0] if found and not found[1] else word})
+            record = DeviceRecord({"": found[0] if found and not found[1] else word})
             self._store(topic, self._streams.of_sender(topic, dialect, "", self._arrival), record)
         elif dialect.skips(topic.name, "") or topic.name.endswith(_LOG_TOPICS):
             self.skipped["housekeeping"] += 1
@@ -164,7 +165,7 @@ class Parser:
         points = text.lower() in COMPASS and topic.dialects[-1].meaning(topic.name)[1] == "angle"
         return points or self._hints.find(topic.name, "") is not None
 
-    def _records(self, topic: Topic, records: Iterable[Record | None], text: str) -> None:
+    def _records(self, topic: Topic, records: Iterable[DeviceRecord | None], text: str) -> None:
         records = list(records)
         for record in records:
             if record is None:
@@ -196,7 +197,7 @@ class Parser:
         if SHORT_TIME_KEY in tree and body is tree and has_short_time(tree):
             times, body = times if topic.rule.time else (SHORT_TIME_KEY, *times), _without_short_time(tree)
         logs = {key: one for key, one in body.items() if is_log(one)} if list in map(type, body.values()) else {}
-        record = Record(body | dict.fromkeys(logs) if logs else body, stamp_of(tree, times) if times else None)
+        record = DeviceRecord(body | dict.fromkeys(logs) if logs else body, stamp_of(tree, times) if times else None)
         record.listed = listed
         self._store(topic, stream, record, bool(logs))
         for key, entries in logs.items():
@@ -215,9 +216,9 @@ class Parser:
             times = [SHORT_TIME_KEY, *times]
             del fields[SHORT_TIME_KEY]
         stream = self._streams.below(topic, parent, key, labels, former_path)
-        self._store(topic, stream, Record(fields, stamp_of(entry, times), listed=True))
+        self._store(topic, stream, DeviceRecord(fields, stamp_of(entry, times), listed=True))
 
-    def _store(self, topic: Topic, stream: Stream, record: Record, beside_logs: bool = False) -> None:
+    def _store(self, topic: Topic, stream: Stream, record: DeviceRecord, beside_logs: bool = False) -> None:
         """Add one record to the batch. A refusal of its time costs the rest of its message nothing."""
         batch, arrival = self._batch, self._arrival
         try:
@@ -242,7 +243,7 @@ class Parser:
             batch.drop_echoes(topic.name, arrival)
         batch.seal(time)
 
-    def _add(self, topic: Topic, stream: Stream, record: Record) -> None:
+    def _add(self, topic: Topic, stream: Stream, record: DeviceRecord) -> None:
         numbers, slots = _NO_NUMBERS if record.units or record.bad else stream.numbers, stream.slots
         add_value, add_index = self._batch.value.append, self._batch.index.append
         rest, plain = {}, True

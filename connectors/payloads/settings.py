@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from connectors.core.settings import Settings, Zone
-from connectors.payloads.topics import valid_filter
+from connectors.payloads.filters import valid_filter
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 

@@ -5,7 +5,7 @@ from string import Formatter
 
 from connectors.core.quantities import quantity_of, split_entity
 from connectors.core.series import Series
-from connectors.payloads.dialects import OWN_ENTITIES
+from connectors.payloads.conventions.dialects import OWN_ENTITIES
 
 _UNITS = {
     "celsius": "°C", "fahrenheit": "°F", "kelvin": "K", "percent": "%", "seconds": "s", "meters": "m", "grams": "g",

@@ -17,7 +17,7 @@ _LATE_WITHIN = 2 * MINUTE, HOUR
 """Samples are awaited for so many steps, within these bounds."""
 
 
-class Held(Exception):
+class StoreBusyError(Exception):
     """The store cannot take a page now. The server keeps it, so it is simply asked for again."""
 
 
@@ -35,7 +35,7 @@ class LiveQuery:
         self.events: Counter[str] = Counter()
         self._settings, self._commit = settings, commit
         self._position = cursor
-        self._owed: int | None = None
+        self._partial_from: int | None = None
         """The start of the first partial answer."""
         self._late: int | None = None
         """How far the present search for late samples has got."""
@@ -51,7 +51,7 @@ class LiveQuery:
             self.events["gap"] += start is not None and start < earliest
             start, self._newest, self._late = earliest, {}, None
         self._position = start
-        more = self._repay(earliest, start) | self._look_again(earliest, start, present)
+        more = self._refetch_partial(earliest, start) | self._look_again(earliest, start, present)
         if self._late is not None:
             return more
         page = self.query.page(start, max(start, present))
@@ -62,17 +62,17 @@ class LiveQuery:
         self._position = page.end
         return more or page.end < present
 
-    def _repay(self, earliest: int, position: int) -> bool:
+    def _refetch_partial(self, earliest: int, position: int) -> bool:
         """Ask again from the first partial answer on."""
-        if self._owed is None:
+        if self._partial_from is None:
             return False
-        page = self.query.page(max(self._owed, earliest), position)
+        page = self.query.page(max(self._partial_from, earliest), position)
         if page.partial:
-            self._note_partial(page, self._owed)
+            self._note_partial(page, self._partial_from)
             return False
         self._store(page, page.end)
-        self._owed, self.partial = (page.end, self.partial) if page.end < position else (None, "")
-        return self._owed is not None
+        self._partial_from, self.partial = (page.end, self.partial) if page.end < position else (None, "")
+        return self._partial_from is not None
 
     def _look_again(self, earliest: int, position: int, present: int) -> bool:
         """Samples that reach the server by remote write may land after their step was asked for."""
@@ -95,18 +95,18 @@ class LiveQuery:
 
     def _note_partial(self, page: Page, start: int) -> None:
         self.events["partial_answer"] += 1
-        self._owed, self.partial = start if self._owed is None else self._owed, page.partial
+        self._partial_from, self.partial = start if self._partial_from is None else self._partial_from, page.partial
 
     def _deliver(self, page: Page, position: int) -> None:
         """The samples in a partial answer are sound, but not what an expression makes of them."""
         sound = not page.partial or self.query.is_selector
-        self._store(page if sound else replace(page, readings=Readings.empty()), self._owed or position)
+        self._store(page if sound else replace(page, readings=Readings.empty()), self._partial_from or position)
 
     def _store(self, page: Page, cursor: int) -> None:
         readings = page.readings
         self.heard |= bool(len(readings) or page.clashes)
         if self.heard and not self._commit(page, cursor):
-            raise Held
+            raise StoreBusyError
         newest = np.full(len(readings.series), -1)
         np.maximum.at(newest, readings.index, readings.time)
         for one, time in zip(readings.series, newest.tolist(), strict=True):

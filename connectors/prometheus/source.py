@@ -6,8 +6,8 @@ from threading import Event
 
 from connectors.core import times
 from connectors.core.http import HttpClient, HttpError
-from connectors.core.source import Delivery, Health, Sink
-from connectors.prometheus.live_query import Held, LiveQuery
+from connectors.core.source import Delivery, Sink, SourceHealth
+from connectors.prometheus.live_query import LiveQuery, StoreBusyError
 from connectors.prometheus.query import Page, Query, present_on, queries
 from connectors.prometheus.settings import PrometheusSettings
 
@@ -26,7 +26,7 @@ class PrometheusSource:
         self.name = settings.label
         self._queries = queries(self._client, settings)
         self._events: Counter[str] = Counter()
-        self._health = Health(False, "not asked yet")
+        self._health = SourceHealth(False, "not asked yet")
 
     def run(self, sink: Sink, stop: Event) -> None:
         live = [self._live(query, sink) for query in self._queries]
@@ -42,20 +42,20 @@ class PrometheusSource:
             if detail != self._health.detail:
                 log.log(logging.WARNING if detail else logging.INFO, "%s", detail or f"{self.name}: reading")
             events = sum((one.events for one in live), self._events)
-            self._health = Health(not detail, detail, dict(events))
+            self._health = SourceHealth(not detail, detail, dict(events))
             stop.wait(min(pause, self._settings.step) / times.SECOND)
 
-    def health(self) -> Health:
+    def health(self) -> SourceHealth:
         return self._health
 
-    def probe(self) -> Health:
+    def probe(self) -> SourceHealth:
         """Makes the calls that `run` makes. The detail follows the source's name, so it does not repeat that."""
         try:
             present = present_on(self._client, self._settings)
             problems = [problem for query in self._queries if (problem := self._try(query, present))]
         except HttpError as error:
             problems = [str(error)]
-        return Health(not problems, "; ".join(problem.removeprefix(f"{self.name}: ") for problem in problems))
+        return SourceHealth(not problems, "; ".join(problem.removeprefix(f"{self.name}: ") for problem in problems))
 
     def _try(self, query: Query, present: int) -> str:
         try:
@@ -88,7 +88,7 @@ class PrometheusSource:
                     pause = 0
                 elif not one.heard and not one.partial:
                     problems.append(self._nothing(one.query))
-            except Held:
+            except StoreBusyError:
                 pause = min(pause, times.SECOND)
             except HttpError as error:
                 self._events["failed_query"] += 1

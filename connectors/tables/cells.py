@@ -9,7 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
+
+BLANK = r'^[\s,;|"]*$|^```\w*\s*$'
+"""A line or a cell with nothing but separators, or the fence around text that was copied from a page."""
 
 
 class TableError(InputError):

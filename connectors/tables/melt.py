@@ -12,16 +12,16 @@ from connectors.core.readings import Readings
 from connectors.core.series import Series
 from connectors.core.times import MINUTE
 from connectors.tables.cells import Cells, Report, TableError, distinct, quoted, some
-from connectors.tables.columns.flags import find_bad_rows, find_flags
-from connectors.tables.columns.identity import Identity, bookkeeping, find_identity
+from connectors.tables.column_names import tidy, unique_names, unit_in
+from connectors.tables.columns.id_columns import Identity, bookkeeping, find_identity
+from connectors.tables.columns.interpretation import Values, doubt_codes, interpret
 from connectors.tables.columns.numbers import NumberReader, is_missing
-from connectors.tables.columns.values import Values, doubt_codes, interpret
-from connectors.tables.limits import MAX_SERIES
-from connectors.tables.names import tidy, unique_names, unit_in
+from connectors.tables.columns.quality_flags import find_bad_rows, find_flags
 from connectors.tables.settings import TableSettings
-from connectors.tables.time.clock import Clock, find_clock
+from connectors.tables.size_limits import MAX_SERIES
 from connectors.tables.time.order import check_order, spread
 from connectors.tables.time.stamps import Stamps
+from connectors.tables.time.time_columns import Clock, find_clock
 from connectors.tables.time.zones import to_utc
 
 

@@ -11,21 +11,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.readings import Readings
 from connectors.core.times import DAY, iso, now
 from connectors.tables.cells import Report, TableError, some
-from connectors.tables.columns.attributes import attributes
 from connectors.tables.columns.one_unit import OneUnit
-from connectors.tables.content import content_of, unpack
-from connectors.tables.formats import read_cells, read_parts, refuse_settings, with_prefixes
-from connectors.tables.limits import MAX_FILE_BYTES
+from connectors.tables.columns.record_columns import attributes
+from connectors.tables.formats.content import content_of, unpack
+from connectors.tables.formats.typed import typed_cells
 from connectors.tables.melt import melt
+from connectors.tables.parts import read_cells, read_parts, refuse_settings, with_prefixes
 from connectors.tables.paths import table_files
 from connectors.tables.settings import LAYOUT_SETTINGS, TableSettings
+from connectors.tables.size_limits import MAX_FILE_BYTES
 from connectors.tables.stations import station_prefixes
 from connectors.tables.time.stamps import days
-from connectors.tables.typed import typed_cells
 
 _DEFAULTS = TableSettings()
 _MOST_NOTES = 20

@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from connectors.core.settings import Settings, Zone
-from connectors.tables.limits import MAX_GIVEN_LINE
-from connectors.tables.time.patterns import check_time_format
+from connectors.tables.size_limits import MAX_GIVEN_LINE
+from connectors.tables.time_format import check_time_format
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Decimal = Literal["point", "comma"]

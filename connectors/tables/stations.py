@@ -96,11 +96,11 @@ def disagree(one: Readings, other: Readings, shared: Span) -> bool:
 
 def station_prefixes(paths: Sequence[PurePath], parts: Sequence[Readings]) -> list[str]:
     """A prefix for each file. Files that share series' names get one, unless they are one station's, end to end."""
-    holders = defaultdict(list)
+    files_with = defaultdict(list)
     for at, part in enumerate(parts):
         for one in part.series:
-            holders[one.name].append(at)
-    shared = {tuple(files) for files in holders.values() if len(files) > 1}
+            files_with[one.name].append(at)
+    shared = {tuple(files) for files in files_with.values() if len(files) > 1}
     spans, stems = list(map(span_of, parts)), list(map(stem_of, paths))
     families = [(path.parent, unnumbered(stem)) for path, stem in zip(paths, stems, strict=True)]
 

@@ -7,12 +7,11 @@ from typing import get_args
 
 import numpy as np
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.tables.cells import some
-from monitor.analysis.clustering.job.stretches import without_season
-from monitor.analysis.clustering.preprocess.features import increments, standardised
-from monitor.analysis.proximity.names import DISTANCES, Measure
-from monitor.analysis.proximity.series import Comparison, attribute_type, why_meaningless
+from monitor.analysis.common.features import increments, standardised, without_season
+from monitor.analysis.proximity.comparison import SeriesComparison, attribute_type, why_meaningless
+from monitor.analysis.proximity.measures import DISTANCES, Measure
 from monitor.grid.table import Table
 
 
@@ -100,7 +99,7 @@ def _position(table: Table, name: str) -> int:
     raise InputError(f"there is no series {name!r}; name one such as {', '.join(map(repr, near))}")
 
 
-def _comparison(table: Table, deseason: bool, raw: bool, half_life: int | None) -> Comparison:
+def _comparison(table: Table, deseason: bool, raw: bool, half_life: int | None) -> SeriesComparison:
     values, types = np.array(table.values, order="F"), []
     for j, series in enumerate(table.series):
         if series.kind == "counter":
@@ -110,4 +109,4 @@ def _comparison(table: Table, deseason: bool, raw: bool, half_life: int | None) 
             values[:, j], type = without_season(values[:, j], table), "interval"
         types.append(type)
     weights = 0.5 ** np.minimum((table.time[-1] - table.time) / half_life, 500) if half_life else None
-    return Comparison(table.series, types, values, values if raw else standardised(values.T).T, weights)
+    return SeriesComparison(table.series, types, values, values if raw else standardised(values.T).T, weights)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.http import HttpClient, HttpError, HttpSettings
 from connectors.core.times import iso
 from monitor.config import Config
@@ -44,8 +44,8 @@ def ask_store(config: Config, words: str) -> dict[str, Any]:
     """Things as they stood when the daemon last saved them. Raises InputError if there is no store to read."""
     from monitor.engine.engine import Engine
     from monitor.engine.views import Snapshot
-    from monitor.outputs.web.api.reading import series_json
-    from monitor.outputs.web.search import find_series
+    from monitor.outputs.web.api.queries import series_json
+    from monitor.outputs.web.lookup import find_series
     from monitor.store.reader import StoreReader
 
     store = StoreReader(config.state_dir)

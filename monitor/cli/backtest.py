@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.tables.settings import TableSettings
-from monitor.cli.options import Files, From, Scheduler, StoredConfig, To, progress, show_notes, table_options
-from monitor.cli.visit import Visits
-from monitor.outputs.formats import number, plural
+from monitor.cli.options import Files, From, Scheduler, StoredConfig, To, Visits, progress, show_notes, table_options
+from monitor.outputs.display import number, plural
 
 if TYPE_CHECKING:
     from monitor.engine.views import Backtest
@@ -44,11 +43,11 @@ def backtest(
             "--warm needs --config, and works with its settings up to now: no --step, --budget, --visits or --to"
         )
 
+    from monitor.allocator import keep_freed
     from monitor.analysis.backtest.outputs import prepare_folder, write_outputs
     from monitor.analysis.backtest.run import adjusted, replayable, run_backtest
     from monitor.analysis.common.inputs import load
     from monitor.analysis.common.visits import read_visits, unmatched_note
-    from monitor.daemon.memory import keep_freed
 
     keep_freed()
     inputs = load(files, config, start, end, table)
@@ -62,7 +61,7 @@ def backtest(
         notes += unmatched_note(marks, [one.name for one in readings.series])
         if daemon := inputs.config:
             from monitor.analysis.backtest.warm import daemons_store, leave_models, take_in
-            from monitor.store.marks import read_marks
+            from monitor.store.marks.mark_files import read_marks
 
             marks, scheduler = [*marks, *read_marks(daemon.state_dir)], scheduler or daemon.scheduler
             if warm:

@@ -6,10 +6,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.tables.settings import TableSettings
-from monitor.cli.options import Files, From, StoredConfig, To, progress, show_notes, table_options
-from monitor.cli.visit import Visits
+from monitor.cli.options import Files, From, StoredConfig, To, Visits, progress, show_notes, table_options
 
 
 @table_options
@@ -38,12 +37,12 @@ def clean(
     if form == "parquet" and out is None and sys.stdout.isatty():
         raise InputError("Parquet is not for a terminal: give --out FILE")
 
+    from monitor.allocator import keep_freed
     from monitor.analysis.clean.output import is_parquet, long_table, wide_table, write_table
     from monitor.analysis.clean.run import clean_readings
     from monitor.analysis.common.folders import check_file, writing_to
     from monitor.analysis.common.inputs import load
     from monitor.analysis.common.visits import marks_for
-    from monitor.daemon.memory import keep_freed
 
     keep_freed()
     if out:

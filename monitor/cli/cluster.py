@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.tables.settings import TableSettings
 from monitor.cli.options import Files, From, Scheduler, StoredConfig, To, pairs, progress, show_notes, table_options
 from monitor.config.clustering import Binning, ClusterSettings, Method, RecordKind, Scope, refuse_unused, with_options
-from monitor.outputs.formats import printable
+from monitor.outputs.display import printable
 
 if TYPE_CHECKING:
-    from monitor.analysis.clustering.records import Records
+    from monitor.analysis.clustering.records.record_set import Records
 
 _TYPES = "nominal, ordinal[:LOW,...,HIGH], interval, ratio, asymmetric or cyclical:PERIOD"
 _FEATURES = "Of stations, periods and series: aggregates (default), seasonal, fourier, wavelet. Repeatable."
@@ -65,7 +65,7 @@ def cluster(
         raise InputError("name the table to cluster, or give --config to cluster what the daemon has stored")
     if files and not out:
         raise InputError("give --out DIR for the results")
-    from monitor.analysis.clustering.job.job import cluster_into
+    from monitor.analysis.clustering.job import cluster_into
 
     with progress("Clustering") as update:
         if files:
@@ -74,7 +74,7 @@ def cluster(
             found, notes = _from_files(files, config, start, end, table, settings)
             show_notes(notes)
         else:
-            from monitor.analysis.clustering.job.sources import stored_records
+            from monitor.analysis.clustering.records.loading import stored_records
             from monitor.config import load_config
 
             assert config
@@ -84,7 +84,7 @@ def cluster(
             found, out = stored_records(daemon, settings, start, end), out or daemon.state_dir / "clusters"
         assert out
         result = cluster_into(out, found, settings, truth, scheduler, update, files or ())
-    from monitor.analysis.clustering.job.text import summary_lines
+    from monitor.analysis.clustering.report.terminal import summary_lines
 
     show_notes([f"set aside {name}: {why}" for name, why in result.set_aside.items() if why != "ignored"])
     show_notes(result.notes)
@@ -100,16 +100,16 @@ def _from_files(
     table: TableSettings,
     settings: ClusterSettings,
 ) -> tuple["Records", list[str]]:
-    from monitor.analysis.clustering.job.files import title_of
+    from monitor.analysis.clustering.result_files import title_of
 
     if settings.records:
-        from monitor.analysis.clustering.job.sources import given_records
+        from monitor.analysis.clustering.records.loading import given_records
         from monitor.analysis.common.inputs import load
 
         inputs = load(files, config, start, end, table)
         return given_records(inputs, settings, title_of(files)), inputs.notes
     from connectors.tables.read import read_frame
-    from monitor.analysis.clustering.records import Records
+    from monitor.analysis.clustering.records.record_set import Records
     from monitor.analysis.common.inputs import as_configured
     from monitor.config import load_config
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from connectors.core.errors import InputError
-from monitor.outputs.formats import printable
+from connectors.core.exceptions import InputError
+from monitor.outputs.display import printable
 
 if TYPE_CHECKING:
-    from connectors.core.source import Health
+    from connectors.core.source import SourceHealth
 
 ConfigFile = Annotated[Path, typer.Option("--config", metavar="FILE", help="The daemon's settings.")]
 Marked = Annotated[str | None, typer.Argument(metavar="SERIES", help="A name, or a quoted pattern with * and ?.")]
@@ -30,7 +30,7 @@ def at_most_one(given: dict[str, object]) -> None:
         raise InputError(f"{' and '.join(chosen)} cannot be combined")
 
 
-def show_outcomes(outcomes: Sequence[tuple[str, "Health"]], success: str) -> None:
+def show_outcomes(outcomes: Sequence[tuple[str, "SourceHealth"]], success: str) -> None:
     """A line for each server tried. Exits 1 if any failed."""
     for name, health in outcomes:
         detail = f": {health.detail}" if health.detail else ""

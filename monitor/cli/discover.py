@@ -8,11 +8,11 @@ from urllib.parse import unquote
 
 import typer
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.times import SECOND, format_duration
 from connectors.tables.settings import TableSettings
 from monitor.cli.options import duration, progress, refuse_file_options, show_notes, table_options
-from monitor.outputs.formats import printable
+from monitor.outputs.display import printable
 from monitor.validation import checked
 
 if TYPE_CHECKING:

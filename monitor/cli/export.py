@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.tables.settings import TableSettings
 from monitor.cli.options import Files, From, StoredConfig, To, show_notes, table_options
 

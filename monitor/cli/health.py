@@ -6,8 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from connectors.tables.settings import TableSettings
-from monitor.cli.options import Files, From, StoredConfig, To, progress, show_notes, table_options
-from monitor.cli.visit import Visits
+from monitor.cli.options import Files, From, StoredConfig, To, Visits, progress, show_notes, table_options
 
 
 @table_options
@@ -26,12 +25,12 @@ def health(
 
     Example: grangerd health loggers/*.csv --visits visits.csv --out health
     """
+    from monitor.allocator import keep_freed
     from monitor.analysis.common.folders import check_folder
     from monitor.analysis.common.inputs import load
     from monitor.analysis.common.visits import marks_for
     from monitor.analysis.health.assessment import assess
     from monitor.analysis.health.outputs import FILES, as_csv, as_json, as_table, write_report
-    from monitor.daemon.memory import keep_freed
 
     keep_freed()
     inputs = load(files, config, start, end, table, with_bad=True)

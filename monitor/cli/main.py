@@ -8,15 +8,15 @@ from importlib import import_module
 
 import typer
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from monitor.cli.processor import check_processor
-from monitor.outputs.formats import printable
+from monitor.outputs.display import printable
 from monitor.store.omissions import anything_omitted
 
-# Each is a function of that name in a module of that name, which imports heavy libraries only when it runs.
+# Each module has the command as a function of its own name, which imports heavy libraries only when it runs.
 COMMANDS = (
-    "demo", "discover", "check", "run", "status", "backtest", "clean", "health", "graph", "cluster", "similar",
-    "export", "ignore", "accept", "visit", "test_alert",
+    "service.demo", "discover", "service.check", "service.run", "service.status", "backtest", "clean", "health",
+    "graph", "cluster", "similar", "export", "marks.ignore", "marks.accept", "marks.visit", "service.test_alert",
 )  # fmt: skip
 
 
@@ -30,9 +30,10 @@ def _app(arguments: list[str]) -> typer.Typer:
         Example: grangerd demo
         """
 
-    asked = [name for name in COMMANDS if arguments[:1] == [name.replace("_", "-")]]
-    for name in asked or COMMANDS:
-        app.command()(getattr(import_module(f"monitor.cli.{name}"), name))
+    modules = {module.rpartition(".")[2]: f"monitor.cli.{module}" for module in COMMANDS}
+    asked = [name for name in modules if arguments[:1] == [name.replace("_", "-")]]
+    for name in asked or modules:
+        app.command()(getattr(import_module(modules[name]), name))
     return app
 
 

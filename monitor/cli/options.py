@@ -10,10 +10,10 @@ from typing import Annotated, Any
 
 import typer
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.times import parse_duration
 from connectors.tables.settings import DateOrder, Decimal, TableSettings
-from monitor.outputs.formats import printable
+from monitor.outputs.display import printable
 from monitor.validation import checked
 
 _WHEN = "2026-03-10, 2026-03-10T12:00Z, or 7d for a week ago"
@@ -28,6 +28,10 @@ StoredConfig = Annotated[
 ]
 From = Annotated[str | None, typer.Option("--from", metavar="TIME", help=f"Start here: {_WHEN}.")]
 To = Annotated[str | None, typer.Option("--to", metavar="TIME", help="End just before this time.")]
+Visits = Annotated[
+    Path | None,
+    typer.Option("--visits", metavar="FILE", help="Technicians' visits: a table of time,series,kind,offset,note."),
+]
 Scheduler = Annotated[
     str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler, not on threads.")
 ]

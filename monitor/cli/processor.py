@@ -6,7 +6,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 
 _NEEDED = {"avx2", "bmi2", "fma"}
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast, get_args
 import typer
 from typer import Option
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.tables.settings import TableSettings
-from monitor.analysis.proximity.names import Measure
+from monitor.analysis.proximity.measures import Measure
 from monitor.cli.options import From, StoredConfig, To, duration, progress, show_notes, table_options
-from monitor.outputs.formats import number, printable
+from monitor.outputs.display import number, printable
 
 if TYPE_CHECKING:
     from monitor.analysis.similar import Ranking

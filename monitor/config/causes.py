@@ -7,8 +7,8 @@ from difflib import get_close_matches
 from pydantic_core import ErrorDetails
 
 from connectors.core.times import format_duration
+from monitor.config.key_lines import KeyPath
 from monitor.config.keys import all_keys
-from monitor.config.lines import KeyPath
 from monitor.config.schema import Config
 from monitor.validation import complaint
 

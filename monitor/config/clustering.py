@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.settings import ConfigPath, Duration, Settings
 from monitor.validation import checked, overlaid
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
+from monitor.config.key_lines import KeyPath
 from monitor.config.keys import all_values
-from monitor.config.lines import KeyPath
 from monitor.config.schema import Config
-from monitor.outputs.notify.destination import Context, Destination, NotifierSettings
+from monitor.outputs.notify.destination import Destination, NotifierContext, NotifierSettings
 
 
 class NotifierError(InputError):
@@ -17,11 +17,11 @@ class NotifierError(InputError):
         self.key = key
 
 
-def notifier_tables(config: Config) -> Iterator[tuple[KeyPath, NotifierSettings, Context]]:
+def notifier_tables(config: Config) -> Iterator[tuple[KeyPath, NotifierSettings, NotifierContext]]:
     for key, table in all_values(config):
         if isinstance(table, NotifierSettings):
             number = key[-1] + 1 if isinstance(key[-1], int) else 1
-            yield key, table, Context(pages=config.web.public_url, timezone=config.timezone, number=number)
+            yield key, table, NotifierContext(pages=config.web.public_url, timezone=config.timezone, number=number)
 
 
 def destinations(config: Config, *, with_credentials: bool = True) -> list[Destination]:

@@ -5,7 +5,7 @@ from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel
 
-from monitor.config.lines import KeyPath
+from monitor.config.key_lines import KeyPath
 
 
 def all_keys(model: type[BaseModel]) -> Iterator[tuple[str, ...]]:

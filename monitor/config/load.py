@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from monitor.config.causes import cause
-from monitor.config.lines import KeyPath, line_of, present
+from monitor.config.key_lines import KeyPath, line_of, present
 from monitor.config.obstacles import notifier_obstacles, obstacles
 from monitor.config.schema import Config, default_state_dir
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.http import HttpSettings
 from connectors.core.secrets import tls_context
 from connectors.mqtt.settings import MqttSettings
 from monitor.config.causes import dotted
 from monitor.config.destinations import NotifierError, destinations
+from monitor.config.key_lines import KeyPath
 from monitor.config.keys import all_values
-from monitor.config.lines import KeyPath
 from monitor.config.schema import Config
 from monitor.outputs.web.serving.access import Access
 from monitor.outputs.web.serving.tls import server_context

@@ -10,9 +10,10 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, NoReturn
 
+from monitor import allocator
 from monitor.config import Config
-from monitor.daemon import memory, systemd
-from monitor.daemon.logs import start_logging
+from monitor.daemon.host import systemd
+from monitor.daemon.host.logs import start_logging
 
 if TYPE_CHECKING:
     from monitor.daemon.service import Daemon
@@ -26,7 +27,7 @@ def serve(
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda number, _: signals.put(number))
     start_logging()
-    memory.keep_freed()
+    allocator.keep_freed()
     from monitor.daemon.service import Daemon  # slow, so only once an early signal can do no harm
 
     daemon = Daemon(config)
@@ -37,7 +38,7 @@ def serve(
         if started:
             started(daemon)
         while True:
-            daemon.mind_clock()
+            daemon.check_clock()
             if watchdog and not daemon.stuck(watchdog / 2):
                 systemd.tell("WATCHDOG=1")
             with suppress(Empty):

@@ -10,7 +10,7 @@ from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 from typing import Any
 
 from connectors.core import times
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.times import MINUTE
 from monitor.config import Config
 
@@ -70,7 +70,7 @@ class Reclusterer:
 
 if __name__ == "__main__":
     os.nice(19)
-    from monitor.analysis.clustering.job.job import recluster
+    from monitor.analysis.clustering.job import recluster
 
     try:
         recluster(pickle.load(sys.stdin.buffer))

@@ -5,21 +5,22 @@ from collections.abc import Callable
 from importlib.metadata import version
 
 from connectors.core import times
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.times import SECOND, format_duration
+from monitor import allocator
 from monitor.config import Config
 from monitor.config.destinations import destinations
-from monitor.daemon import memory, systemd
-from monitor.daemon.alert_log import AlertLog
-from monitor.daemon.clock import HostClock
-from monitor.daemon.engine_loop import EngineLoop
-from monitor.daemon.notifier import Notifier
+from monitor.daemon.alerting.alert_log import AlertLog
+from monitor.daemon.alerting.notifier import Notifier
+from monitor.daemon.feeds import Feeds
+from monitor.daemon.host import systemd
+from monitor.daemon.host.clock import HostClock
 from monitor.daemon.recluster import Reclusterer
 from monitor.daemon.schedule import Schedule
-from monitor.daemon.sources import Feeds
+from monitor.daemon.scoring.engine_loop import EngineLoop
 from monitor.daemon.view import View
 from monitor.ingest.sink import Ingest
-from monitor.outputs.formats import printable
+from monitor.outputs.display import printable
 from monitor.outputs.web.serving.server import WebServer
 from monitor.outputs.web.settings import WebSettings
 from monitor.store.writer import Store
@@ -44,9 +45,9 @@ class Daemon:
             self._first_destinations = destinations(config)
             self._notifier = Notifier(config.state_dir)
             self._alert_log = AlertLog(self._store, self._notifier)
-            self._watcher = EngineLoop(config, self._store, self._ingest, self._feeds, self._alert_log)
+            self._engine_loop = EngineLoop(config, self._store, self._ingest, self._feeds, self._alert_log)
             self._clusters = Reclusterer(config.state_dir)
-            self.view = View(self._store, self._ingest, self._feeds, self._watcher, self._alert_log, self._clusters)
+            self.view = View(self._store, self._ingest, self._feeds, self._engine_loop, self._alert_log, self._clusters)
             self.view.timezone = config.timezone
             self.web = WebServer(config.web, self.view)
         except InputError:
@@ -68,14 +69,14 @@ class Daemon:
         self._notifier.switch_to(self._first_destinations)
         self._feeds.switch_to(self._first_feeds, STOP_SECONDS)
         self.view.publishers.switch_to(self.config.mqtt, STOP_SECONDS)
-        self._schedule.every("engine", SECOND, self._watcher.tick, first=0)
-        self._schedule.every("save", 10 * SECOND, self._watcher.saver.save_if_due)
+        self._schedule.every("engine", SECOND, self._engine_loop.tick, first=0)
+        self._schedule.every("save", 10 * SECOND, self._engine_loop.saver.save_if_due)
         self._schedule.every("store", 10 * SECOND, self._tidy)
         self._schedule.every("health", 10 * SECOND, self._report_health)
         self._schedule_clustering()
         self._schedule.start()
 
-    def mind_clock(self) -> None:
+    def check_clock(self) -> None:
         if jump := self._clock.jump():
             direction = "forward" if jump > 0 else "back"
             log.warning("this machine's clock jumped %s by %s", direction, format_duration(abs(jump)))
@@ -83,7 +84,7 @@ class Daemon:
 
     def stuck(self, commit_seconds: float) -> bool:
         """Whether only a restart can help. A source that is down, a full disk and a slow refit do not count."""
-        return self._feeds.stuck_seconds() > commit_seconds or self._watcher.stalled_seconds() > STALL_SECONDS
+        return self._feeds.stuck_seconds() > commit_seconds or self._engine_loop.stalled_seconds() > STALL_SECONDS
 
     def reload(self, read: Callable[[], Config]) -> None:
         """All that can fail comes first, so that bad settings change nothing. Unchanged parts are not disturbed."""
@@ -104,7 +105,7 @@ class Daemon:
         self._store.configure(new.store)
         if new.ingest != old.ingest:
             self._ingest.configure(new.ingest)
-        self._watcher.configure(new)
+        self._engine_loop.configure(new)
         self._feeds.switch_to(feeds, STOP_SECONDS)
         self._notifier.switch_to(new_destinations)
         self.view.publishers.switch_to(new.mqtt, STOP_SECONDS)
@@ -117,11 +118,11 @@ class Daemon:
         self._clusters.stop()
         self.view.publishers.switch_to([], STOP_SECONDS)
         self._feeds.switch_to([], STOP_SECONDS)
-        self._watcher.stop(STOP_SECONDS)
+        self._engine_loop.stop(STOP_SECONDS)
         self._alert_log.store_wording()
         self._notifier.stop(STOP_SECONDS)
         self.web.stop()
-        self._watcher.bands.close()
+        self._engine_loop.bands.close()
         self._store.close()
         if self._running:
             log.info("stopped")
@@ -147,7 +148,7 @@ class Daemon:
     def _tidy(self) -> None:
         self._store.maintain(times.now())
         self.view.archive.maintain(self.config.store.max_size)
-        memory.give_back()
+        allocator.give_back()
 
     def _report_health(self) -> None:
         problems = self.view.problems()
@@ -156,6 +157,6 @@ class Daemon:
         elif self._problems and not problems:
             log.info("healthy again")
         self._problems = problems
-        unexplained = self.view.unannounced_problems()
+        unexplained = self.view.problems_without_alert()
         self._notifier.report_problems(unexplained or problems, explained=not unexplained)
         systemd.tell(f"STATUS={printable('; '.join(problems)) or f'{len(self._alert_log.firing)} alerts firing'}")

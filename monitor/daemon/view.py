@@ -8,17 +8,17 @@ from typing import Any
 from connectors.core import times
 from connectors.core.times import SECOND, format_duration
 from monitor.alerts.alert import Alert
-from monitor.daemon.alert_log import AlertLog
-from monitor.daemon.engine_loop import EngineLoop
-from monitor.daemon.publishers import Publishers
+from monitor.daemon.alerting.alert_log import AlertLog
+from monitor.daemon.alerting.publishers import Publishers
+from monitor.daemon.feeds import Feeds
 from monitor.daemon.recluster import Reclusterer
-from monitor.daemon.sources import Feeds
+from monitor.daemon.scoring.engine_loop import EngineLoop
 from monitor.engine.views import Snapshot, Trace
 from monitor.ingest.sink import Ingest
 from monitor.outputs.notify.alertmanager import Alertmanager
-from monitor.outputs.notify.publish.results import Results
+from monitor.outputs.notify.publish.topic_payloads import Results
 from monitor.outputs.view import DaemonStatus, SourceStatus
-from monitor.outputs.web.archive import Archive
+from monitor.store.archive import Archive
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
 
@@ -43,18 +43,18 @@ class View:
         store: Store,
         ingest: Ingest,
         feeds: Feeds,
-        watcher: EngineLoop,
+        engine_loop: EngineLoop,
         alert_log: AlertLog,
         clusters: Reclusterer,
     ) -> None:
         self._store, self._ingest, self._feeds = store, ingest, feeds
-        self._watcher, self._alert_log, self._clusters = watcher, alert_log, clusters
+        self._engine_loop, self._alert_log, self._clusters = engine_loop, alert_log, clusters
         self._reader = StoreReader(store.folder)
         self._started, self._began = times.now(), time.monotonic()
         self._state_dir = str(store.folder.resolve())
         self._shown: tuple[Snapshot | None, tuple[Alert, ...], Snapshot] = None, (), Snapshot()
         self.config_ok, self.timezone = True, "UTC"
-        self.archive = Archive(store.folder, watcher.bands)
+        self.archive = Archive(store.folder, engine_loop.bands)
         self.publishers = Publishers(store.instance_id, self._results)
 
     def status(self) -> DaemonStatus:
@@ -65,14 +65,14 @@ class View:
         senders = self._alert_log.notifier.senders
         return DaemonStatus(
             started=self._started,
-            ready=self._watcher.ready,
+            ready=self._engine_loop.ready,
             problems=self.problems(),
             sources=tuple(sources),
             store_bytes=self._store.size(),
             store_writable=self._store.writable,
-            last_tick=self._watcher.last_tick,
-            last_refit=self._watcher.refits.last,
-            refit_seconds=self._watcher.refits.seconds,
+            last_tick=self._engine_loop.last_tick,
+            last_refit=self._engine_loop.refits.last,
+            refit_seconds=self._engine_loop.refits.seconds,
             config_ok=self.config_ok,
             backlog=self._ingest.backlog,
             store_damage=self._store.damage,
@@ -88,15 +88,15 @@ class View:
         )
 
     def snapshot(self) -> Snapshot:
-        """With the alerts that were announced: they outlast a restart, and include none from replayed history."""
+        """With the alerts of the alert log: they outlast a restart, and include none from replayed history."""
         source, firing, shown = self._shown
-        if source is not (latest := self._watcher.holder.snapshot()) or firing is not self._alert_log.firing:
+        if source is not (latest := self._engine_loop.shared.snapshot()) or firing is not self._alert_log.firing:
             firing = self._alert_log.firing
             self._shown = latest, firing, (shown := replace(latest, alerts=firing))
         return shown
 
     def trace(self, series: str) -> Trace | None:
-        return self._watcher.holder.trace(series)
+        return self._engine_loop.shared.trace(series)
 
     def past_alerts(self, series: str | None, limit: int) -> Sequence[Alert]:
         return self._reader.alerts(covering=series, firing=False, limit=limit)
@@ -105,17 +105,17 @@ class View:
         return self._clusters.latest()
 
     def problems(self) -> tuple[str, ...]:
-        return (*self._failures(), *self._deafness())
+        return (*self._failures(), *self._input_problems())
 
-    def unannounced_problems(self) -> tuple[str, ...]:
+    def problems_without_alert(self) -> tuple[str, ...]:
         """A dead broker is one alert: the one on its silent series, where there is one."""
         if any(alert.kind == "silent" and alert.members for alert in self._alert_log.firing):
             return tuple(self._failures())
         return self.problems()
 
     def _results(self) -> Results | None:
-        watcher = self._watcher
-        current = watcher.ready and not watcher.failure and watcher.stalled_seconds() <= STUCK_SECONDS
+        engine_loop = self._engine_loop
+        current = engine_loop.ready and not engine_loop.failure and engine_loop.stalled_seconds() <= STUCK_SECONDS
         return Results(self.snapshot(), self.problems()) if current else None
 
     def _failures(self) -> Iterator[str]:
@@ -123,17 +123,17 @@ class View:
             yield problem
         if self._feeds.stuck_seconds() > STUCK_SECONDS:
             yield "a write to the store has not come back"
-        if failure := self._watcher.failure:
+        if failure := self._engine_loop.failure:
             yield f"the engine failed: {failure}"
-        elif self._watcher.stalled_seconds() > STUCK_SECONDS:
+        elif self._engine_loop.stalled_seconds() > STUCK_SECONDS:
             yield "the engine has stalled"
-        if self._watcher.refits.failures_in_a_row >= FAILED_REFITS:
-            yield f"refits keep failing: {self._watcher.refits.trouble}"
-        if self._watcher.ready:
-            yield from scoring_problems(self._watcher.holder.snapshot())
+        if self._engine_loop.refits.failures_in_a_row >= FAILED_REFITS:
+            yield f"refits keep failing: {self._engine_loop.refits.trouble}"
+        if self._engine_loop.ready:
+            yield from scoring_problems(self._engine_loop.shared.snapshot())
         yield from self._alert_log.notifier.problems()
 
-    def _deafness(self) -> Iterator[str]:
+    def _input_problems(self) -> Iterator[str]:
         feeds = self._feeds.running
         unpublished = {one.settings.label: one.trouble for one in self.publishers.running}
         for feed in feeds:
@@ -142,7 +142,7 @@ class View:
             elif trouble := unpublished.get(feed.name):
                 yield f"cannot publish to {feed.name}: {trouble}"
         heard = max((self._ingest.counts(feed.name).last_reading or 0 for feed in feeds), default=0)
-        if not self._watcher.ready or abs(times.now() - heard) < 15 * SECOND:
+        if not self._engine_loop.ready or abs(times.now() - heard) < 15 * SECOND:
             return
         if series := self.snapshot().series:
             if all(one.state == "silent" for one in series):

@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.readings import Readings
 from monitor.alerts.alert import Alert, Mark
 from monitor.engine.engine import Engine

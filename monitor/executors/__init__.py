@@ -4,7 +4,7 @@ import os
 from concurrent.futures import Executor, ThreadPoolExecutor
 from importlib.util import find_spec
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 
 
 def cores() -> int:

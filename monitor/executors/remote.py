@@ -13,7 +13,7 @@ import cloudpickle
 from distributed import Client, KilledWorker
 from threadpoolctl import threadpool_limits
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.secrets import redact
 
 T = TypeVar("T")

@@ -9,11 +9,11 @@ from connectors.core.readings import Readings, recode
 from connectors.core.series import SWITCH, Series
 from connectors.core.times import EARLIEST_SET, iso
 from monitor.ingest.naming import Naming, writable
-from monitor.ingest.roster import Roster
+from monitor.ingest.series_cap import SeriesCap
 from monitor.ingest.settings import IngestSettings
 from monitor.ingest.tally import Refusals
-from monitor.store.names import used_series
-from monitor.store.rows import span
+from monitor.store.format.rows import span
+from monitor.store.series_lookup import used_series
 from monitor.store.writer import Store
 
 MAX_STATES = 256
@@ -46,8 +46,8 @@ class Gate:
         """Not yet in the store."""
         leases = store.leases()
         gone = [name for name in leases if self.naming.stored_alias(name) != name or not self.naming.selected(name)]
-        self.roster = Roster({name: leases[name] for name in leases.keys() - gone}, settings)
-        self.roster.changes |= dict.fromkeys(gone)
+        self.cap = SeriesCap({name: leases[name] for name in leases.keys() - gone}, settings)
+        self.cap.changes |= dict.fromkeys(gone)
 
     def screen(self, readings: Readings, now: int, running_time: int, refusals: Refusals) -> Readings:
         """The readings to keep, listing only their own series. The others are added to `refusals`."""
@@ -85,8 +85,8 @@ class Gate:
             np.minimum.at(first, index, time)
             np.maximum.at(last, index, time)
             self._claim_former_names([used[i] for i in pending], used)
-            # Holders renew first, so that no newcomer takes the place of a series in the same delivery.
-            for i in sorted(pending, key=lambda i: self._name(used[i]) not in self.roster.leases):
+            # Series with a place renew it first, so that no new one takes the place of another in the same delivery.
+            for i in sorted(pending, key=lambda i: self._name(used[i]) not in self.cap.leases):
                 routes[i] = self._decide(used[i], int(first[i]), int(last[i]), now)
                 if routes[i].reason not in ("series_cap", "bad_name"):
                     self._routes[used[i].name] = routes[i]
@@ -119,7 +119,7 @@ class Gate:
             return _Route(given, reason="excluded")
         unit, device, quantity = (text if writable(text) else "" for text in (given.unit, given.device, given.quantity))
         new, old = self._of_one_type(Series(name, unit, given.kind, given.states, device, quantity))
-        if new.name not in self.roster.leases and not self.roster.admit(new.name, first, last, now):
+        if new.name not in self.cap.leases and not self.cap.admit(new.name, first, last, now):
             return _Route(given, reason="series_cap")
         position = {state: i for i, state in enumerate(old.states)}
         for state in new.states:
@@ -128,7 +128,7 @@ class Gate:
         if new.states and not position:
             return _Route(given, expires=now, reason="too_many_states")
         kept = self._series[new.name] = replace(old.updated(new), states=tuple(position))
-        route = _Route(given, kept.name, self.roster.renew(new.name, now))
+        route = _Route(given, kept.name, self.cap.renew(new.name, now))
         if kept.states[: len(new.states)] != new.states:
             route.codes = [position.get(state, -1) for state in new.states]
             route.reason = "too_many_states" if -1 in route.codes else ""

@@ -6,7 +6,7 @@ import numpy as np
 
 from connectors.core.readings import Readings
 from connectors.core.series import Series
-from monitor.store.rows import Commit, Rows
+from monitor.store.format.rows import Commit, Rows
 
 MAX_READINGS = 2_000_000
 MAX_DEVICES = 100_000

@@ -11,7 +11,7 @@ from monitor.ingest.gate import Gate
 from monitor.ingest.handover import Handover
 from monitor.ingest.naming import Naming, writable
 from monitor.ingest.settings import IngestSettings
-from monitor.ingest.tally import Counts, Refusals, Tally
+from monitor.ingest.tally import Counts, Refusals, SourceTally
 from monitor.store.writer import Store
 
 _CLOCK_IS_SET = 1_577_836_800_000
@@ -27,7 +27,7 @@ class Ingest:
     ) -> None:
         self._store, self._clock = store, clock
         self._lock = threading.Lock()
-        self._tally, self._handover = Tally(), Handover()
+        self._tally, self._handover = SourceTally(), Handover()
         self._gate: Gate | None = None
         self.configure(settings or IngestSettings())
 
@@ -68,10 +68,10 @@ class Ingest:
             running_time, refusals = store.running_time(), Refusals(delivery.rejected, delivery.samples)
             gate, self._gate = self._gate or Gate(store, self._settings), None
             readings = gate.screen(delivery.readings, now, running_time, refusals)
-            stored = store.append(readings, delivery.source, delivery.cursors, gate.roster.changes, gate.renames)
+            stored = store.append(readings, delivery.source, delivery.cursors, gate.cap.changes, gate.renames)
             if stored is None:
                 return False
-            gate.roster.changes.clear()
+            gate.cap.changes.clear()
             gate.renames.clear()
             self._gate = gate  # only now does all that it remembers match the store
             refusals.add("duplicate", stored.repeats)

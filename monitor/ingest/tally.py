@@ -40,7 +40,7 @@ class Counts(NamedTuple):
     """When the source last delivered one that was stored."""
 
 
-class Tally:
+class SourceTally:
     """One thread at a time adds; any may read."""
 
     def __init__(self) -> None:

@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from connectors.core.source import Health
+from connectors.core.source import SourceHealth
 from monitor.alerts.alert import Alert
 from monitor.engine.views import Snapshot, Trace
-from monitor.outputs.web.archive import Archive
+from monitor.store.archive import Archive
 
 
 @dataclass(frozen=True, slots=True)
 class SourceStatus:
     name: str
-    health: Health
+    health: SourceHealth
     stored: int
     rejected: Mapping[str, int]
     last_reading: int | None

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.times import duration_text, parse_duration
 from monitor.alerts.alert import Alert
 from monitor.analysis.backtest.outputs import prepare_folder, write_outputs
@@ -20,13 +20,13 @@ from monitor.analysis.common.inputs import Inputs
 from monitor.analysis.common.visits import read_visits, unmatched_note
 from monitor.engine.views import Backtest, SeriesView
 from monitor.grid.cadence import cadences, common_step
-from monitor.outputs.formats import plural
+from monitor.outputs.display import plural
 from monitor.outputs.web.backtest_report import unwatched
 from monitor.python_api.data import read_data
 from monitor.python_api.frames import Caller, datetimes, rows_of
 from monitor.python_api.keywords import ENGINE, READING, read_options
 from monitor.python_api.results import Result, fields_of
-from monitor.store.marks import read_marks
+from monitor.store.marks.mark_files import read_marks
 
 _TRACED = ("observed", "expected", "low", "high", "score")
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from monitor.analysis.clean.output import is_parquet, long_table, wide_table, write_table
 from monitor.analysis.clean.run import Cleaned, clean_readings
 from monitor.analysis.common.folders import check_file, writing_to
-from monitor.outputs.formats import plural
+from monitor.outputs.display import plural
 from monitor.python_api.data import Given, paths_in, read_data
 from monitor.python_api.keywords import ENGINE, READING, read_options
 from monitor.python_api.results import Result, fields_of

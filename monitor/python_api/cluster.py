@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from connectors.core.errors import InputError
-from connectors.tables.names import names_identity
+from connectors.core.exceptions import InputError
+from connectors.tables.column_names import names_identity
+from connectors.tables.formats.typed import typed_cells
 from connectors.tables.read import read_frame
-from connectors.tables.typed import typed_cells
 from monitor.analysis.clustering.columns.hierarchy import parse_hierarchies
-from monitor.analysis.clustering.job.files import read_hierarchies, title_of
-from monitor.analysis.clustering.job.job import cluster_records
-from monitor.analysis.clustering.records import Records
+from monitor.analysis.clustering.job import cluster_records
+from monitor.analysis.clustering.records.record_set import Records
 from monitor.analysis.clustering.result import Cluster, Clustering, Join, Outlier
+from monitor.analysis.clustering.result_files import read_hierarchies, title_of
 from monitor.analysis.common.inputs import as_configured
 from monitor.config.clustering import ClusterSettings, refuse_unused, with_options
 from monitor.executors import make_executor
@@ -113,7 +113,7 @@ def cluster(
 
     records, caller, given = _records(table, options, chosen)
     if metadata is not None:
-        from monitor.analysis.clustering.job.making import with_metadata
+        from monitor.analysis.clustering.records.making import with_metadata
 
         records = with_metadata(records, _typed(accept(metadata)[0]), "metadata")
     scheduler = scheduler or (options.config.scheduler if options.config and not executor else None)
@@ -131,13 +131,13 @@ def cluster(
 def _records(table: Any, options: Options, settings: ClusterSettings) -> tuple[Records, Caller, Given | None]:
     files = paths_in(table)
     if table is None and options.config:
-        from monitor.analysis.clustering.job.sources import stored_records
+        from monitor.analysis.clustering.records.loading import stored_records
 
         refuse_table_options(options, "says how to read a table, but none is given", allowed=("timezone",))
         records = stored_records(options.config, settings, options.start, options.end, options.engine)
         return records, Caller(zone=options.engine.timezone), None
     if settings.records or table is None:
-        from monitor.analysis.clustering.job.sources import given_records
+        from monitor.analysis.clustering.records.loading import given_records
 
         given = read_data(table, options)
         return given_records(given.inputs, settings, title_of(files)), given.caller, given

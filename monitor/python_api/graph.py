@@ -9,7 +9,7 @@ import numpy as np
 from monitor.analysis.graph.run import graph_of, graph_of_array, refuse_unused
 from monitor.models.graph import Edge, Graph, Node
 from monitor.models.settings import FamilyName
-from monitor.outputs.formats import plural
+from monitor.outputs.display import plural
 from monitor.python_api.keywords import GRID, READING, read_options
 from monitor.python_api.results import Result, fields_of
 

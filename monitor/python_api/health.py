@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 import polars as pl
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from monitor.analysis.common.folders import check_folder
 from monitor.analysis.health.assessment import Health, SeriesHealth, assess
 from monitor.analysis.health.outputs import COLUMNS, FILES, write_report
-from monitor.outputs.formats import plural
+from monitor.outputs.display import plural
 from monitor.python_api.data import paths_in, read_data
 from monitor.python_api.frames import Caller, rows_of
 from monitor.python_api.keywords import ENGINE, READING, read_options

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.times import duration_text
 from connectors.tables.settings import TableSettings
 from monitor.engine.settings import AlertSettings, EngineSettings

@@ -6,7 +6,7 @@ from datetime import datetime
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 
 if TYPE_CHECKING:
     import polars as pl

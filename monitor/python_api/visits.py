@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.tables.cells import TableError
 from monitor.alerts.alert import Mark
 from monitor.analysis.common.visits import frame_visits, marks_for, unmatched_note

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.readings import Readings
 from connectors.core.series import Series
 from monitor.alerts.alert import Alert
-from monitor.store.files import cause_of
-from monitor.store.names import Names, used_series
+from monitor.store.atomic import cause_of
+from monitor.store.format.rows import Rows, read_log
+from monitor.store.format.schema import DATABASE, ENGINE, alert_from, connect_to_read, format_of, is_corruption
+from monitor.store.format.segments import Segment, decode, overlapping, read_checked
 from monitor.store.omissions import note_omission
-from monitor.store.rows import Rows, read_log
-from monitor.store.schema import DATABASE, ENGINE, alert_from, connect_to_read, format_of, is_corruption
-from monitor.store.segments import Segment, decode, overlapping, read_checked
+from monitor.store.series_lookup import Names, used_series
 
 log = logging.getLogger(__name__)
 

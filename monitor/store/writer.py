@@ -12,20 +12,20 @@ from itertools import islice
 from pathlib import Path
 from typing import Self
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.readings import Readings
 from connectors.core.series import Series
 from connectors.core.times import HOUR, MINUTE, iso
 from monitor.alerts.alert import Alert
-from monitor.store.database import WRITE_ERRORS, Database
-from monitor.store.files import cause_of
-from monitor.store.marks import MARKS
-from monitor.store.register import Register
-from monitor.store.rows import Commit, span
-from monitor.store.saves import Saves
-from monitor.store.schema import ENGINE
+from monitor.store.atomic import cause_of
+from monitor.store.format.rows import Commit, span
+from monitor.store.format.schema import ENGINE
+from monitor.store.marks.mark_files import MARKS
 from monitor.store.settings import StoreSettings
-from monitor.store.upkeep import Upkeep
+from monitor.store.writing.database import WRITE_ERRORS, Database
+from monitor.store.writing.register import Register
+from monitor.store.writing.saves import Saves
+from monitor.store.writing.upkeep import Upkeep
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from scipy.special import gammaln
 from scipy.stats import multivariate_normal
 
 from monitor.analysis.clustering.columns.attributes import infer_attributes
+from monitor.analysis.clustering.columns.encoded import Schema
 from monitor.analysis.clustering.columns.hierarchy import parse_hierarchies
-from monitor.analysis.clustering.columns.table import Schema
-from monitor.analysis.clustering.mdl.coding import Coding, blend
+from monitor.analysis.clustering.mdl.coding import TableCoding, blend
 from monitor.analysis.clustering.mdl.concepts import _dirichlet_shares, _log_rising, fit_shares
 from monitor.analysis.clustering.mdl.neighbours import nearest
 from tests.clustering.tables import COLOURS, colours, mixed, with_blanks
@@ -27,7 +27,7 @@ def test_gaussian_costs_are_marginal_densities():
     values[:40, :3] = np.nan  # one pattern of blanks that many share, and stray ones
     values[random.random(values.shape) < 0.05] = np.nan
     table = encode(pl.DataFrame(values).fill_nan(None))
-    gaussians = Coding(table).fit_labels(table, np.arange(300) % 2)[0].gaussians
+    gaussians = TableCoding(table).fit_labels(table, np.arange(300) % 2)[0].gaussians
     costs = gaussians.costs(table)
     for c, i in product(range(2), range(0, 300, 7)):
         back = np.linalg.inv(gaussians.weights[c])
@@ -44,7 +44,7 @@ def test_probabilities_of_all_possible_records_sum_to_at_most_one():
         {"n": random.poisson(2 + 9 * group), "m": random.poisson(6, 400), "c": np.array(["a", "b"])[group]}
     )
     table = encode(frame)
-    coding = Coding(table)
+    coding = TableCoding(table)
     clusters, _ = coding.fit_labels(table, group)
     every = table.schema.encode(pl.DataFrame(list(product(range(40), range(40), "ab")), ["n", "m", "c"], orient="row"))
     cost = blend(coding.costs(every, clusters))[0] + every.precision_cost
@@ -54,23 +54,23 @@ def test_probabilities_of_all_possible_records_sum_to_at_most_one():
 
 def test_only_the_concept_that_differs_is_specific():
     table = encode(colours()[0], COLOURS)
-    forest, background = table.schema.forest, Coding(table).shares
+    forest, background = table.schema.forest, TableCoding(table).shares
     counts = table.nodes[table.nodes[:, forest.names.index("green")] > 0].sum(axis=0, keepdims=True).astype(float)
-    shares, price = fit_shares(forest, background, counts, naming=1.0)
+    shares, model_length = fit_shares(forest, background, counts, naming=1.0)
     share = dict(zip(forest.names, shares[0], strict=True))
     assert np.allclose(forest.family_sum(shares), 1)
     assert share["green"] > 0.99
     assert share["lime"] == pytest.approx(background[forest.names.index("lime")])
-    assert price[0] == pytest.approx(np.log(counts.max()) / 2 + 1)
+    assert model_length[0] == pytest.approx(np.log(counts.max()) / 2 + 1)
 
 
 def test_the_dirichlet_code_is_a_distribution_over_all_sequences():
     table = encode(pl.DataFrame({"a": list("xxxxxxyyyz") * 5}))
-    background = Coding(table).shares
+    background = TableCoding(table).shares
     counts = np.array([np.bincount(values, minlength=3) for values in product(range(3), repeat=6)], float)
-    shares, price = _dirichlet_shares(table.schema.forest, background, counts)
+    shares, model_length = _dirichlet_shares(table.schema.forest, background, counts)
     assert np.allclose(shares.sum(axis=1), 1)
-    assert 0.33 < np.exp((counts * np.log(shares)).sum(axis=1) - price).sum() <= 2 / 3
+    assert 0.33 < np.exp((counts * np.log(shares)).sum(axis=1) - model_length).sum() <= 2 / 3
     assert np.allclose(_log_rising(np.array(0.01), counts), gammaln(0.01 + counts) - gammaln(0.01), atol=1e-3)
 
 
@@ -88,6 +88,6 @@ def test_neighbours_follow_the_hierarchy_distance():
 
 def test_no_record_has_a_negative_cost():
     table = encode(with_blanks(mixed()[0], 0.2))
-    coding = Coding(table)
+    coding = TableCoding(table)
     costs = coding.all_costs(table, coding.fit_labels(table, mixed()[1])[0])
     assert (costs + table.precision_cost > 0).all()

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import monitor
-from connectors.core.errors import InputError
-from monitor.analysis.clustering.agreement import agreement
+from connectors.core.exceptions import InputError
 from monitor.analysis.clustering.columns.hierarchy import nested_columns, parse_hierarchies, path_hierarchy
-from monitor.analysis.clustering.preprocess.columns import discretise
-from monitor.analysis.clustering.preprocess.sampling import sample_rows
+from monitor.analysis.clustering.columns.reshaping import discretise
+from monitor.analysis.clustering.descriptions.agreement import agreement
+from monitor.analysis.clustering.sampling import sample_rows
 from tests.clustering.tables import mixed, nmi
 
 

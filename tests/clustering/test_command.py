@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from connectors.core.errors import InputError
-from monitor.analysis.clustering.job.job import cluster_into
-from monitor.analysis.clustering.records import Records
+from connectors.core.exceptions import InputError
+from monitor.analysis.clustering.job import cluster_into
+from monitor.analysis.clustering.records.record_set import Records
 from monitor.config.clustering import ClusterSettings
 from tests.clustering.tables import colours, mixed, nmi
 

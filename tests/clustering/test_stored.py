@@ -11,8 +11,8 @@ from connectors.core.readings import Readings
 from connectors.core.series import Series
 from connectors.core.times import DAY, HOUR, MINUTE
 from monitor.alerts.alert import Alert
-from monitor.analysis.clustering.job.job import recluster
-from monitor.analysis.clustering.preprocess import features
+from monitor.analysis.clustering.job import recluster
+from monitor.analysis.common import features
 from monitor.config import load_config
 from monitor.store.writer import Store
 

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from monitor.config import Config, load_config
 from monitor.config.keys import all_keys
 from monitor.engine.settings import EngineSettings

@@ -13,11 +13,13 @@ import pytest
 from connectors.core.times import DAY, HOUR, SECOND, iso, now
 from monitor.alerts.alert import Alert
 from monitor.config import load_config
-from monitor.daemon import compiling, notifier, view
-from monitor.daemon.alert_log import AlertLog
-from monitor.daemon.logs import LineFormatter
-from monitor.daemon.notifier import Notifier
-from monitor.daemon.refits import Refits
+from monitor.daemon import view
+from monitor.daemon.alerting import notifier
+from monitor.daemon.alerting.alert_log import AlertLog
+from monitor.daemon.alerting.notifier import Notifier
+from monitor.daemon.host.logs import LineFormatter
+from monitor.daemon.scoring import compiling
+from monitor.daemon.scoring.refits import Refits
 from monitor.daemon.service import Daemon
 from monitor.engine.engine import Engine
 from monitor.engine.refit import Refit

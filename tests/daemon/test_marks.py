@@ -2,7 +2,7 @@ import pytest
 
 from connectors.core.times import HOUR, iso, now
 from monitor.simulate import station_network
-from monitor.store.marks import read_marks
+from monitor.store.marks.mark_files import read_marks
 from monitor.store.writer import Store
 from tests.daemon.rig import FILE, Plant, Site
 from tests.support.programs import wait_for

@@ -1,6 +1,6 @@
 import pytest
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from monitor.cli.processor import check_processor
 
 

@@ -4,12 +4,12 @@ from datetime import datetime
 
 import pytest
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.tables.settings import TableSettings
 from monitor.alerts.alert import Mark
 from monitor.analysis.common.visits import read_visits, unmatched_note
 from monitor.simulate import station_network
-from monitor.store.marks import read_marks
+from monitor.store.marks.mark_files import read_marks
 from monitor.store.writer import Store
 from tests.daemon.rig import FILE, Site
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from monitor.executors import make_executor, remote
 from tests.executors.cluster import dask_cluster, describe, stall_once, stalled_worker
 from tests.support.programs import free_port, wait_for

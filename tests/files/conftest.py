@@ -4,8 +4,8 @@ from threading import Event
 import pytest
 
 from connectors.core.readings import Readings
+from connectors.files.buffer import DeliveryBuffer
 from connectors.files.follower import Follower
-from connectors.files.outbox import Outbox
 from connectors.files.settings import FileSettings
 from tests.support.tables import by_series
 
@@ -19,7 +19,9 @@ class Following:
         self.restart()
 
     def restart(self):
-        self.follower = Follower(self.settings, self.others, self.stored, Outbox("f", self, Event()), lambda: self.now)
+        self.follower = Follower(
+            self.settings, self.others, self.stored, DeliveryBuffer("f", self, Event()), lambda: self.now
+        )
 
     def commit(self, delivery):
         self.parts.append(delivery.readings)

@@ -10,7 +10,7 @@ import pytest
 
 import monitor
 from benchmarks.planted_graphs import planted
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.times import iso
 from monitor.analysis.graph.outputs import as_dot, as_table
 from monitor.models.graph import Edge, Graph, Node

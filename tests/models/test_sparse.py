@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.readings import Readings
 from connectors.core.series import Series
 from connectors.core.times import DAY, MINUTE, SECOND

@@ -8,7 +8,7 @@ import pytest
 from connectors.core.times import DAY, HOUR, MINUTE, SECOND, iso
 from connectors.payloads.parser import Parser
 from connectors.payloads.settings import PayloadSettings
-from connectors.payloads.timing.clock import MAX_LEAD
+from connectors.payloads.tracking.device_clock import MAX_LEAD
 from tests.mqtt.helpers import NOON
 
 

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from connectors.mqtt.pacing import INTERVAL, PAUSE, Pacer
-from connectors.payloads.dialects import TELLING_KEYS
+from connectors.mqtt.commit_pacing import INTERVAL, PAUSE, Pacer
+from connectors.payloads.conventions.dialects import TELLING_KEYS
+from connectors.payloads.filters import matcher, without_covered
 from connectors.payloads.parser import Parser
 from connectors.payloads.settings import PayloadSettings
-from connectors.payloads.topics import matcher, without_covered
 from tests.mqtt.helpers import NOON
 
 quick = settings(max_examples=300, derandomize=True, deadline=None, database=None, suppress_health_check=["too_slow"])

@@ -6,8 +6,8 @@ import threading
 import pytest
 from pydantic import ValidationError
 
-from connectors.core.errors import InputError
-from connectors.mqtt import outbox, pacing
+from connectors.core.exceptions import InputError
+from connectors.mqtt import commit_pacing, inbox
 from connectors.mqtt.client import connect
 from connectors.mqtt.settings import MqttSettings
 from connectors.mqtt.source import MqttSource
@@ -21,7 +21,7 @@ both_protocols = pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 
 @pytest.fixture(autouse=True)
 def brisk(monkeypatch):
-    monkeypatch.setattr(pacing, "INTERVAL", 0.1)
+    monkeypatch.setattr(commit_pacing, "INTERVAL", 0.1)
 
 
 def numbered(count, start=0):
@@ -39,7 +39,7 @@ def test_a_backlog_drains_in_order_without_the_timer(tmp_path, executable, proto
         with source_running(broker.port, sink, protocol=protocol):
             pass
         publish(broker.port, numbered(5000))
-        monkeypatch.setattr(pacing, "INTERVAL", 2.0)  # a window of 20 on this timer would take eight minutes
+        monkeypatch.setattr(commit_pacing, "INTERVAL", 2.0)  # a window of 20 on this timer would take eight minutes
         with source_running(broker.port, sink, protocol=protocol) as source:
             wait_for(lambda: len(sink.rows) >= 5000)
             assert not any(source.health().events.values())
@@ -207,7 +207,7 @@ def test_nothing_is_acknowledged_that_the_store_refused(port, protocol):
 
 @pytest.mark.parametrize("fault", ["refuses", "hangs"])
 def test_pings_go_on_while_the_store(fault, port, monkeypatch):
-    monkeypatch.setattr(outbox, "MAX_HELD", 2000)
+    monkeypatch.setattr(inbox, "MAX_HELD", 2000)
     sink, pings, mended = MemorySink(), [], threading.Event()
     commit = sink.commit
     sink.commit = lambda delivery: mended.wait(None if fault == "hangs" else 0) and commit(delivery)
@@ -248,7 +248,7 @@ def test_lost_acknowledgements_do_not_double_untimed_readings(tmp_path, executab
 
 
 def test_receipts_are_forgotten(port, monkeypatch):
-    monkeypatch.setattr(outbox, "_CONFIRM_EVERY", 0)
+    monkeypatch.setattr(inbox, "_CONFIRM_EVERY", 0)
     sink, ever = MemorySink(), set()
 
     def only_the_latest_are_kept():

@@ -7,8 +7,8 @@ from connectors.core.times import MINUTE, now
 from monitor.alerts.alert import Alert
 from monitor.config import Config
 from monitor.config.destinations import destinations
-from monitor.daemon.alert_log import AlertLog
-from monitor.daemon.notifier import Notifier
+from monitor.daemon.alerting.alert_log import AlertLog
+from monitor.daemon.alerting.notifier import Notifier
 from monitor.store.writer import Store
 
 

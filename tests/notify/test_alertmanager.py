@@ -3,8 +3,8 @@ from dataclasses import replace
 from threading import Event
 
 from connectors.core.times import HOUR, MINUTE, iso, now
-from monitor.daemon import notifier
-from monitor.outputs.links import alert_path
+from monitor.daemon.alerting import notifier
+from monitor.outputs.page_paths import alert_path
 from tests.daemon.alerting import active, alertmanager, notified
 from tests.notify.rig import alert, alerting, ended
 from tests.support.programs import free_port, grangerd, wait_for

@@ -7,10 +7,10 @@ from threading import Event
 import pytest
 
 from connectors.core.times import HOUR, MINUTE, now
-from monitor.daemon import notifier
-from monitor.outputs.links import alert_path
+from monitor.daemon.alerting import notifier
 from monitor.outputs.notify import pacing
 from monitor.outputs.notify.deliveries import FILE
+from monitor.outputs.page_paths import alert_path
 from monitor.store.reader import StoreReader
 from tests.notify.rig import alert, alerting, ended
 from tests.support.certificates import self_signed

@@ -6,13 +6,13 @@ from math import inf
 import pytest
 
 from connectors.core.times import HOUR
-from monitor.outputs.notify.destination import Context
+from monitor.outputs.notify.destination import NotifierContext
 from monitor.outputs.notify.message import compose
 from monitor.outputs.notify.notice import sensor_notice
 from monitor.outputs.notify.pacing import Pacing, SendTimer
 from tests.notify.rig import alert, ended
 
-CONTEXT = Context(pages="https://g.example.org", timezone="Europe/Berlin", number=1)
+CONTEXT = NotifierContext(pages="https://g.example.org", timezone="Europe/Berlin", number=1)
 PACING = Pacing(gather=5)
 
 

@@ -12,7 +12,7 @@ from connectors.mqtt.settings import MqttSettings
 from monitor.engine.views import SeriesView, Snapshot
 from monitor.outputs.notify.publish import publisher as publishing
 from monitor.outputs.notify.publish.publisher import Publisher
-from monitor.outputs.notify.publish.results import Results
+from monitor.outputs.notify.publish.topic_payloads import Results
 from tests.daemon.rig import Plant, Site, mqtt_table, publisher
 from tests.notify.rig import alert
 from tests.support.programs import free_port, mosquitto, wait_for

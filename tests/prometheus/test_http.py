@@ -9,10 +9,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from connectors.core import http
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.http import HttpClient, HttpError, HttpSettings, TooLargeError
 from connectors.core.secrets import read_secret, redact
-from connectors.prometheus.history import read_history
+from connectors.prometheus.backfill import read_history
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.source import PrometheusSource
 from tests.support.programs import free_port, program

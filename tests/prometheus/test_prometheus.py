@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 from prometheus_client import CollectorRegistry, Gauge, start_http_server
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.http import HttpClient
 from connectors.core.series import Series
 from connectors.core.times import DAY, HOUR, MINUTE, SECOND, iso, now
-from connectors.prometheus.history import read_history
+from connectors.prometheus.backfill import read_history
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.source import PrometheusSource
-from monitor.ingest.history import read_period
+from monitor.ingest.past_readings import read_period
 from monitor.ingest.settings import IngestSettings
 from monitor.ingest.sink import Ingest
 from monitor.store.reader import StoreReader

@@ -9,10 +9,10 @@ from urllib.request import urlopen
 
 import pytest
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.times import DAY, HOUR, MINUTE, SECOND, now
-from connectors.prometheus import history, live_query
-from connectors.prometheus.history import read_history
+from connectors.prometheus import backfill, live_query
+from connectors.prometheus.backfill import read_history
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.source import PrometheusSource
 from tests.mqtt.helpers import MemorySink, rows
@@ -127,7 +127,7 @@ def proxy(url, change):
     ("query", "mark"), [("flow", {"warnings": ["a store is away"]}), ("flow * 1", {"isPartial": True})]
 )
 def test_a_partial_answer_is_a_problem_and_is_asked_for_again_even_after_a_restart(url, query, mark, monkeypatch):
-    monkeypatch.setattr(history, "_PAUSES", (0, 0))
+    monkeypatch.setattr(backfill, "_PAUSES", (0, 0))
     sink, samples, broken = MemorySink(), recent(10, ago=5 * MINUTE), True
     for shard in "ab":
         write(url, f'flow{{shard="{shard}"}}', samples)

@@ -13,12 +13,12 @@ from pathlib import Path
 
 import pytest
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.source import Delivery
 from connectors.core.times import MINUTE
 from monitor.ingest.sink import Ingest
+from monitor.store.format.schema import connect_to_read
 from monitor.store.reader import StoreReader
-from monitor.store.schema import connect_to_read
 from monitor.store.writer import Store
 from tests.store.disks import limited, small_disk
 from tests.store.writer_process import batch
@@ -93,8 +93,8 @@ def count_without_write_access(folder):
     code = f"""
 import os, pathlib
 from monitor.store.reader import StoreReader
-from monitor.store.rows import Rows
-from monitor.store.segments import decode, encode
+from monitor.store.format.rows import Rows
+from monitor.store.format.segments import decode, encode
 from tests.support.stores import walks
 one = walks(1, 2)
 decode(encode(Rows(one.index, one.time, one.value)))

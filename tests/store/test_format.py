@@ -9,7 +9,7 @@ import pytest
 from connectors.core.readings import Readings
 from connectors.core.series import Series
 from monitor.alerts.alert import Alert, Mark
-from monitor.store.marks import read_marks
+from monitor.store.marks.mark_files import read_marks
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
 from tests.support.stores import readings, triples

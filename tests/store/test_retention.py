@@ -1,10 +1,10 @@
 import pytest
 
 from connectors.core.times import DAY, HOUR, MINUTE
-from monitor.store import upkeep
 from monitor.store.reader import StoreReader
 from monitor.store.settings import StoreSettings
 from monitor.store.writer import Store
+from monitor.store.writing import upkeep
 from tests.support.stores import NOW, Clock, alert, readings, walks
 
 YEAR = 365 * DAY

@@ -13,7 +13,7 @@ from connectors.core.source import Delivery
 from connectors.core.times import MINUTE
 from monitor.alerts.alert import Mark
 from monitor.ingest.sink import Ingest
-from monitor.store.marks import add_mark, read_marks
+from monitor.store.marks.mark_files import add_mark, read_marks
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
 from tests.support.programs import grangerd

@@ -7,19 +7,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.readings import Readings
 from connectors.core.series import Series
 from connectors.core.times import HOUR
 from monitor.alerts.alert import Mark
 from monitor.store import reader as reading
-from monitor.store import upkeep
-from monitor.store.marks import add_mark, read_marks, remove_mark
+from monitor.store.format.rows import Rows
+from monitor.store.format.segments import decode, encode
+from monitor.store.marks.mark_files import add_mark, read_marks, remove_mark
 from monitor.store.reader import StoreReader
-from monitor.store.rows import Rows
-from monitor.store.segments import decode, encode
 from monitor.store.settings import StoreSettings
 from monitor.store.writer import Store
+from monitor.store.writing import upkeep
 from tests.support.stores import NOW, Clock, alert, readings, triples, walks
 
 VALUES = st.one_of(

@@ -11,7 +11,8 @@ import sqlite3
 import sys
 from pathlib import Path
 
-from monitor.store import upkeep, writer
+from monitor.store import writer
+from monitor.store.writing import upkeep
 from tests.support.stores import NOW, alert, readings
 
 

@@ -6,13 +6,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from connectors.core.source import Health
+from connectors.core.source import SourceHealth
 from connectors.core.times import HOUR, MINUTE, now
 from monitor.alerts.alert import Alert
 from monitor.engine.views import Backtest, Link, Scored, SeriesView, Snapshot, Trace
 from monitor.outputs.view import DaemonStatus, SourceStatus
-from monitor.outputs.web.archive import Archive
-from monitor.store.bands import Bands
+from monitor.store.archive import Archive
+from monitor.store.plots.bands import Bands
 
 END = now() // MINUTE * MINUTE
 ODD_NAMES = (
@@ -74,7 +74,7 @@ def snapshot_of(names):
 
 
 def healthy_status():
-    source = SourceStatus("mqtt://broker:1883", Health(True, "", {"reconnect": 1}), 12_345, {"bad_json": 2}, END)
+    source = SourceStatus("mqtt://broker:1883", SourceHealth(True, "", {"reconnect": 1}), 12_345, {"bad_json": 2}, END)
     return DaemonStatus(END - 5 * HOUR, True, (), (source,), 3_400_000, True, END, END - MINUTE, 1.5)
 
 

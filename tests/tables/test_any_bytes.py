@@ -9,9 +9,9 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
+from connectors.files.buffer import DeliveryBuffer
 from connectors.files.follower import Follower
-from connectors.files.outbox import Outbox
 from connectors.files.settings import FileSettings
 from connectors.tables.read import read_frame, read_readings
 from connectors.tables.settings import TableSettings
@@ -85,7 +85,7 @@ def test_followed_files(path, data, cut):
             return True
 
     clock = iter(range(0, 10**9, 100))
-    follower = Follower(FileSettings(path=path), (), {}, Outbox("f", Checking(), Event()), lambda: next(clock))
+    follower = Follower(FileSettings(path=path), (), {}, DeliveryBuffer("f", Checking(), Event()), lambda: next(clock))
     for content in (data[:cut], data, None):
         if content is not None:
             path.write_bytes(content)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.tables.read import read_readings
 from tests.support.tables import by_series
 from tests.tables.test_values import column

@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.tables.read import frame_readings, read_frame, read_readings
 from tests.support.tables import by_series
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import pytest
 from pydantic import ValidationError
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.tables.read import read_frame
 from connectors.tables.settings import TableSettings
 from tests.support.programs import grangerd

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 
 
 def table(header, row, count=6):

@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 
 BERLIN = "Europe/Berlin"
 

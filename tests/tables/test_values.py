@@ -1,6 +1,6 @@
 import pytest
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 
 
 def column(*cells, name="t", separator=";"):

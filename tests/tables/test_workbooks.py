@@ -7,7 +7,7 @@ from datetime import date, datetime, time
 import pytest
 import xlsxwriter
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.tables.read import read_frame
 from tests.support.tables import workbook
 

@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 
 from connectors.core.times import HOUR, iso, now
 from monitor.alerts.alert import Mark
-from monitor.outputs.links import alert_path
-from monitor.store.marks import add_mark
+from monitor.outputs.page_paths import alert_path
+from monitor.store.marks.mark_files import add_mark
 from tests.support.views import END, alert_on, station_names
 
 NAME = station_names(1)[0]

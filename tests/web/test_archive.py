@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from connectors.core.readings import Readings
 from connectors.core.series import Series
 from connectors.core.times import MINUTE, iso
-from monitor.store.bands import BANDS, BLOCK_STEPS, Bands
-from monitor.store.packing import pack, unpack
-from monitor.store.traces import join_traces, readings_trace
+from monitor.store.plots.bands import BANDS, BLOCK_STEPS, Bands
+from monitor.store.plots.packing import pack, unpack
+from monitor.store.plots.traces import join_traces, readings_trace
 from monitor.store.writer import Store
 from tests.support.views import END, scored_of, station_names, trace_of
 

@@ -7,14 +7,14 @@ import polars as pl
 import pytest
 
 import monitor
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.http import HttpClient
 from connectors.core.times import HOUR, MINUTE, iso, now
 from monitor.alerts.alert import Mark
 from monitor.analysis.backtest.outputs import OUTPUTS, write_outputs
 from monitor.engine.settings import EngineSettings
 from monitor.simulate import START, Fault, station_network
-from monitor.store.marks import add_mark
+from monitor.store.marks.mark_files import add_mark
 from monitor.store.reader import StoreReader
 from tests.support.programs import GRANGERD, free_port, grangerd, running, wait_for
 from tests.support.views import ODD_NAMES, backtest_of

@@ -9,14 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from connectors.core.times import DAY, HOUR, MINUTE, WEEK
-from monitor.outputs import formats
+from monitor.outputs import display
 from monitor.outputs.web.axes import value_axis
 from monitor.outputs.web.pages import uplot
-from monitor.outputs.web.plots.graph import MAX_SERIES, draw_graph, short_names
+from monitor.outputs.web.plots.graph_drawing import MAX_SERIES, draw_graph, short_names
 from monitor.outputs.web.plots.spark import spark
-from monitor.outputs.web.plots.thinning import plottable
 from monitor.outputs.web.plots.timeline import MAX_LANES, lanes, periods
-from monitor.store.traces import readings_trace
+from monitor.store.plots.thinning import plottable
+from monitor.store.plots.traces import readings_trace
 from tests.support.views import alert_on, snapshot_of, station_names, trace_of
 
 quick = settings(derandomize=True, deadline=None, max_examples=200)
@@ -72,22 +72,22 @@ def test_any_period_gets_a_few_ticks_inside_it(start, length):
 
 
 def test_formats():
-    assert [formats.number(value) for value in (1234567.8, 20.0, 0.012345, -0.0, 3e-9, float("nan"))] == [
+    assert [display.number(value) for value in (1234567.8, 20.0, 0.012345, -0.0, 3e-9, float("nan"))] == [
         "1,234,568", "20", "0.01235", "0", "3e-09", "–",
     ]  # fmt: skip
-    assert (formats.reading(1013.25, "hPa"), formats.reading(1.0, "", ("idle", "heating"))) == (
+    assert (display.reading(1013.25, "hPa"), display.reading(1.0, "", ("idle", "heating"))) == (
         "1,013.2 hPa",
         "heating",
     )
-    assert [formats.span(length) for length in (250, 61_500, 30 * MINUTE + 4000, DAY + HOUR, -5)] == [
+    assert [display.span(length) for length in (250, 61_500, 30 * MINUTE + 4000, DAY + HOUR, -5)] == [
         "250ms", "1m 1s", "30m", "1d 1h", "0s",
     ]  # fmt: skip
-    assert [formats.moment(when) for when in (0, 10_000)] == ["1970-01-01 00:00", "1970-01-01 00:00:10"]
+    assert [display.moment(when) for when in (0, 10_000)] == ["1970-01-01 00:00", "1970-01-01 00:00:10"]
 
 
 def test_weeks_begin_on_monday_by_the_zones_clock():
     name, edges, _ = periods(1_773_144_000_000, 1_773_144_000_000 + 5 * WEEK, "Europe/Berlin")
-    starts = [formats.moment(when, "Europe/Berlin") for when in edges]
+    starts = [display.moment(when, "Europe/Berlin") for when in edges]
     assert (name, starts[0], starts[4]) == ("week", "2026-03-09 00:00", "2026-04-06 00:00")
 
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from connectors.core.source import Health
+from connectors.core.source import SourceHealth
 from connectors.core.times import HOUR, iso
 from monitor.alerts.alert import Mark
 from monitor.engine.views import Link, Snapshot, Trace
-from monitor.outputs.links import alert_path
-from monitor.store.marks import add_mark
+from monitor.outputs.page_paths import alert_path
+from monitor.store.marks.mark_files import add_mark
 from tests.support.views import END, ODD_NAMES, alert_on, series_view, station_names
 
 PAGES = ["/", "/alerts", "/series", "/marks", "/graph", "/clusters"]
@@ -29,7 +29,7 @@ def test_users_text_stays_text_on_every_page(serve, page):
     view = site.view
     view.current = replace(view.current, series=tuple(replace(one, unit=MARKUP) for one in view.current.series))
     view.past = (alert_on(MARKUP + "*", END - 2 * HOUR, resolved=END - HOUR, kind="silent", members=ODD_NAMES),)
-    source = replace(view.condition.sources[0], name=MARKUP, health=Health(False, MARKUP))
+    source = replace(view.condition.sources[0], name=MARKUP, health=SourceHealth(False, MARKUP))
     view.condition = replace(view.condition, problems=(MARKUP,), sources=(source,))
     view.clustering = {
         "time": "2026-03-10T12:00:00Z", "method": "clicot", "records": 9, "noise": 2,
@@ -61,7 +61,7 @@ def test_5000_series_are_searched_as_one_types(serve, page):
     assert all(len(site.get(path).body) < 200_000 for path in PAGES)
     page.goto(site.url + "/series")
     page.get_by_text("Next").click()
-    expect(page.locator(".pager")).to_contain_text("101 to 200 of 5,000")
+    expect(page.locator(".pagination")).to_contain_text("101 to 200 of 5,000")
     page.get_by_role("searchbox").press_sequentially("soil 0999")
     expect(page.locator("td.name")).to_have_text(["site-0999/soil_temperature"])
     page.get_by_role("searchbox").fill("")
@@ -159,7 +159,7 @@ def test_a_series_with_little_to_plot_still_has_its_pages(serve, observed, state
 def test_the_overview_is_never_green_while_deaf(serve, state, up, words):
     site = serve(snapshot=Snapshot((series_view("a", state=state),) if state else ()))
     site.view.condition = replace(
-        site.view.condition, sources=(replace(site.view.condition.sources[0], health=Health(up)),)
+        site.view.condition, sources=(replace(site.view.condition.sources[0], health=SourceHealth(up)),)
     )
     overview = site.get("/").text
     assert words in overview and "dot good" not in overview

@@ -11,8 +11,8 @@ from connectors.core.readings import Readings
 from connectors.core.series import Series
 from connectors.core.times import DAY, HOUR, MINUTE, iso
 from monitor.engine.views import Snapshot
-from monitor.outputs.formats import moment
-from monitor.outputs.links import alert_path
+from monitor.outputs.display import moment
+from monitor.outputs.page_paths import alert_path
 from monitor.store.writer import Store
 from tests.support.programs import free_port
 from tests.support.views import END, alert_on, scored_of, station_names, trace_of

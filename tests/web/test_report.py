@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from connectors.core.times import DAY, HOUR, MINUTE, WEEK
 from monitor.engine.views import Trace
-from monitor.outputs.formats import moment
+from monitor.outputs.display import moment
 from monitor.outputs.web.backtest_report import MAX_ALERTS, backtest_report
 from tests.support.views import END, ODD_NAMES, alert_on, backtest_of, station_names
 

@@ -9,7 +9,7 @@ from threading import Event, Thread
 import pytest
 from pydantic import ValidationError
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from monitor.outputs.web.serving.server import MAX_CONNECTIONS, WebServer
 from monitor.outputs.web.settings import WebSettings
 from tests.support.certificates import self_signed

@@ -5,7 +5,7 @@ import os
 import re
 from dataclasses import replace
 
-from connectors.core.source import Health
+from connectors.core.source import SourceHealth
 from tests.support.certificates import self_signed
 from tests.support.programs import free_port, grangerd
 from tests.support.views import ODD_NAMES, series_view, station_names
@@ -22,7 +22,7 @@ def test_alerts_series_and_sources_with_names_as_plain_text(serve, tmp_path):
     view, newcomer = site.view, series_view("new", state="learning", reason="has 3 of 120 rows")
     view.current = replace(view.current, series=(*view.current.series, newcomer))
     view.condition = replace(
-        view.condition, sources=(replace(view.condition.sources[0], health=Health(False, "refused")),)
+        view.condition, sources=(replace(view.condition.sources[0], health=SourceHealth(False, "refused")),)
     )
     done = grangerd("status", "--config", config_for(tmp_path, site.port))
     assert done.returncode == 0 and done.stdout.startswith("1 open alert\n")

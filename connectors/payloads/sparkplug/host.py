@@ -6,7 +6,7 @@ from typing import Any
 
 from connectors.core.source import GATEWAY
 from connectors.core.times import HOUR, SECOND
-from connectors.payloads.formats import MAX_VALUES, Record
+from connectors.payloads.decoding.syntaxes import MAX_VALUES, DeviceRecord
 from connectors.payloads.parser_memory import ParserMemory
 from connectors.payloads.settings import PayloadSettings
 from connectors.payloads.sparkplug import metrics, schema
@@ -26,7 +26,7 @@ class News:
 
     sender: str = ""
     """The topic without its type: the prefix of its series."""
-    records: list[Record] = field(default_factory=list)
+    records: list[DeviceRecord] = field(default_factory=list)
     online: dict[str, bool] = field(default_factory=dict)
     refusals: list[Refusal] = field(default_factory=list)
 

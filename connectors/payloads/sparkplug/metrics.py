@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.payloads.formats import Record
-from connectors.payloads.objects.quality import OPC_GOOD
+from connectors.payloads.decoding.quality import OPC_GOOD
+from connectors.payloads.decoding.syntaxes import DeviceRecord
 from connectors.payloads.values import MAX_DEPTH, MAX_FIELDS, MAX_NAME, Refusal
 
 BOOLEAN = 11
@@ -45,7 +45,7 @@ def declared(metric: Any) -> Declared:
     return Declared(metric.datatype, text(unit) if isinstance(unit, bytes) else "")
 
 
-def record(name: str, metric: Any, born: Declared, outer: Any, sent: int) -> Record | None:
+def record(name: str, metric: Any, born: Declared, outer: Any, sent: int) -> DeviceRecord | None:
     """None for a metric that is no reading. `outer` is the template instance that holds it, or the metric itself."""
     datatype, unit = declared(metric)
     datatype, unit, field = datatype or born.datatype, unit or born.unit, metric.WhichOneof("value")
@@ -58,7 +58,7 @@ def record(name: str, metric: Any, born: Declared, outer: Any, sent: int) -> Rec
         fields = {str(at): one for at, one in enumerate(_array(datatype, value))}
     else:
         fields = {"": _scalar(field, datatype, value)}
-    return Record(
+    return DeviceRecord(
         fields,
         stamp=metric.timestamp or outer.timestamp or sent or None,
         device=name,

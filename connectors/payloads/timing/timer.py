@@ -1,11 +1,11 @@
 """The time of each record: from its stamp where that can be believed, and never one that its series already has."""
 
 from connectors.core.times import MINUTE, SECOND, format_duration
-from connectors.payloads.batch import Unsealed
-from connectors.payloads.formats import Record
+from connectors.payloads.decoding.syntaxes import DeviceRecord
+from connectors.payloads.decoding.time_fields import TOLERANCE, is_date, read_stamp
 from connectors.payloads.parser_memory import ParserMemory
-from connectors.payloads.streams import Run, Stream, Topic
-from connectors.payloads.timing.clock import TOLERANCE, is_date, read_stamp
+from connectors.payloads.tracking.batch import Unsealed
+from connectors.payloads.tracking.streams import Run, Stream, Topic
 from connectors.payloads.values import Refusal
 
 _EQUAL_REPEATS = 3
@@ -23,7 +23,7 @@ class Timer:
         self._memory = memory
         self._issued = int(memory.get("issued") or 0)
 
-    def retained(self, topic: Topic, stream: Stream, record: Record, arrival: int) -> int:
+    def retained(self, topic: Topic, stream: Stream, record: DeviceRecord, arrival: int) -> int:
         read = _read(topic, record, arrival)
         if read is None or not read[1] or not is_date(read[0]):
             raise Refusal("retained", "a retained message without a full time may be of any age")
@@ -31,7 +31,7 @@ class Timer:
             raise Refusal("retained", "its time in whole seconds is that of several readings")
         return read[0]
 
-    def live(self, topic: Topic, stream: Stream, record: Record, readings: Unsealed | None, arrival: int) -> int:
+    def live(self, topic: Topic, stream: Stream, record: DeviceRecord, readings: Unsealed | None, arrival: int) -> int:
         """`readings` are those of a record with a stamp. Raises Refusal for a duplicate."""
         clock, run = stream.clock, stream.run
         if readings is None or (read := _read(topic, record, arrival)) is None:
@@ -98,6 +98,6 @@ class Timer:
             self.notes.append(f"the clock of {stream.name!r} {fault}, so its readings are timed on arrival{advice}")
 
 
-def _read(topic: Topic, record: Record, arrival: int) -> tuple[int, bool] | None:
+def _read(topic: Topic, record: DeviceRecord, arrival: int) -> tuple[int, bool] | None:
     raw = record.stamp
     return None if raw is None or topic.rule.time == "arrival" else read_stamp(raw, topic.zone, arrival)

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from connectors.payloads.values import MISSING_WORDS
 from connectors.tables.cells import Cells, Report, TableError, distinct, quoted
+from connectors.tables.column_names import tidy
 from connectors.tables.columns.codes import MissingCodes
-from connectors.tables.names import tidy
 from connectors.tables.settings import TableSettings
 
 _MISSING = MISSING_WORDS | {"mm", "?", ".", "–", "—", "nat", "n.a.", "missing", "#n/a", "#nv", "<na>", "\\n", "(null)"}

@@ -7,15 +7,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from connectors.tables.cells import Cells, Report, TableError, quoted
+from connectors.tables.cells import BLANK, Cells, Report, TableError, quoted
+from connectors.tables.column_names import TIME, key, unique_names
 from connectors.tables.columns.numbers import is_number
-from connectors.tables.limits import LONG_LINE, MAX_COLUMNS, MAX_HEADER_CHANGES, MAX_LINE_BYTES, max_cells
-from connectors.tables.names import TIME, key, unique_names
 from connectors.tables.settings import TableSettings
+from connectors.tables.size_limits import LONG_LINE, MAX_COLUMNS, MAX_HEADER_CHANGES, MAX_LINE_BYTES, max_cells
 from connectors.tables.text.fast import parse_csv, read_clean
 from connectors.tables.text.heading import is_marked_row, is_value
 from connectors.tables.text.layout import Layout, units_by_name
-from connectors.tables.text.lines import BLANK, COMMENT, after_lines, close_quote, count_of, split
+from connectors.tables.text.lines import COMMENT, after_lines, close_quote, count_of, split
 from connectors.tables.time.stamps import is_stamp
 
 _TIME_CELL = rf"(?i)(?:^|[\s,;|\"#_])(?:{'|'.join(sorted(TIME))})(?:$|[\s,;|\"_(\[])"

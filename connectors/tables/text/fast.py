@@ -8,10 +8,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from connectors.tables.cells import Cells
+from connectors.tables.column_names import names_identity
 from connectors.tables.columns.numbers import hundreds_beside_thousands, is_missing, is_number
-from connectors.tables.limits import MAX_LINE_BYTES
-from connectors.tables.names import names_identity
 from connectors.tables.settings import TableSettings
+from connectors.tables.size_limits import MAX_LINE_BYTES
 from connectors.tables.text.layout import Layout
 from connectors.tables.text.lines import COMMENT, after_lines, count_of, split
 

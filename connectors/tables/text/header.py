@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from connectors.tables.names import is_subheading, names_time
+from connectors.tables.column_names import is_subheading, names_time
 from connectors.tables.text.heading import Shape
 from connectors.tables.text.lines import Row
 

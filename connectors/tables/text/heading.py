@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from itertools import pairwise
 
+from connectors.tables.column_names import TIME, is_subheading, key, names_time
 from connectors.tables.columns.numbers import is_failure, is_missing, is_number
-from connectors.tables.names import TIME, is_subheading, key, names_time
 from connectors.tables.text.lines import Row, split
 from connectors.tables.time.stamps import is_clock, is_stamp
 

@@ -10,8 +10,8 @@ from pydantic_core import from_json
 
 from connectors.payloads.values import Refusal, flatten
 from connectors.tables.cells import Cells, Report, TableError
-from connectors.tables.limits import LONG_LINE, MAX_COLUMNS, MAX_LINE_BYTES, max_cells
-from connectors.tables.names import TIME, key, names_identity, unique_names
+from connectors.tables.column_names import TIME, key, names_identity, unique_names
+from connectors.tables.size_limits import LONG_LINE, MAX_COLUMNS, MAX_LINE_BYTES, max_cells
 
 _NUMBERS = {float, int, type(None)}
 

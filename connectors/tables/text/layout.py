@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field, replace
 
 from connectors.tables.cells import Report, TableError, quoted, some
+from connectors.tables.column_names import TIME, is_subheading, key, unique_names
 from connectors.tables.columns.numbers import is_missing
-from connectors.tables.limits import LONG_LINE, MAX_COLUMNS, MAX_HEADING_LINES, MAX_LINE_BYTES
-from connectors.tables.names import TIME, is_subheading, key, unique_names
 from connectors.tables.settings import SEPARATORS, TableSettings
+from connectors.tables.size_limits import LONG_LINE, MAX_COLUMNS, MAX_HEADING_LINES, MAX_LINE_BYTES
 from connectors.tables.text.header import Header, aligned, continues, joined, widened
 from connectors.tables.text.heading import (
     SAMPLE_COLUMNS,

@@ -5,9 +5,9 @@ import re
 
 import numpy as np
 
+from connectors.tables.cells import BLANK
+
 Row = list[str]
-BLANK = r'^[\s,;|"]*$|^```\w*\s*$'
-"""Nothing but separators, or the fence around text that was copied from a page."""
 COMMENT = r"^(?:(?:#+|//)(?: |$)|#(?:group|datatype|default)(?:,|$))"
 """Among the rows, where the annotations between the tables of an InfluxDB export count too."""
 _QUOTED_LINES = 50

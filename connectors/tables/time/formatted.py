@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from connectors.core.times import DAY
-from connectors.tables.names import names_time
+from connectors.tables.column_names import names_time
 from connectors.tables.time.numeric import floats, midnights, on_day_of_year, with_century
-from connectors.tables.time.patterns import TimeFormat
 from connectors.tables.time.stamps import Stamps, Times, clock_of, month_number
+from connectors.tables.time_format import TimeFormat
 
 _TRIED_COLUMNS = 40
 

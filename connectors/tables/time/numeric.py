@@ -5,7 +5,7 @@ import polars as pl
 
 from connectors.core.times import DAY, now
 from connectors.tables.cells import Cells, Report, TableError, quoted, sample
-from connectors.tables.names import LOOSE_TIME, key, names_time
+from connectors.tables.column_names import LOOSE_TIME, key, names_time
 from connectors.tables.time.stamps import Stamps, Times, days, is_clock, parse_stamps, time_of_day
 from connectors.tables.time.zones import is_zone_name
 

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.readings import Readings
 from connectors.core.source import Delivery
 from connectors.core.times import now
 from monitor.config import Config
 from monitor.grid.cadence import cadences, common_step
 from monitor.ingest.sink import Ingest
-from monitor.outputs.formats import counted
+from monitor.outputs.display import counted
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
 

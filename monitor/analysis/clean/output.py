@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.tables.write import as_text, iso_column
 from monitor.analysis.clean.panels import MAX_STEPS
 from monitor.analysis.clean.reasons import FLAGS, WORDS

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.readings import Readings
 from connectors.core.times import DAY, format_duration, iso
 from monitor.analysis.clean.reasons import Reason

@@ -8,9 +8,8 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.times import DAY
-from monitor.analysis.clustering.agreement import agreement, category_utility
 from monitor.analysis.clustering.columns.attributes import (
     IDENTIFIER,
     Attribute,
@@ -20,24 +19,25 @@ from monitor.analysis.clustering.columns.attributes import (
     plain,
     texts,
 )
+from monitor.analysis.clustering.columns.encoded import NOISE, Labels
 from monitor.analysis.clustering.columns.hierarchy import Hierarchy, fold
 from monitor.analysis.clustering.columns.preparation import is_prepared, prepare
 from monitor.analysis.clustering.columns.scales import Floats
-from monitor.analysis.clustering.columns.table import NOISE, Labels
-from monitor.analysis.clustering.identity import Previous, profile, stable_ids
+from monitor.analysis.clustering.descriptions.agreement import agreement, category_utility
+from monitor.analysis.clustering.descriptions.outliers import Oddity, odd_periods, odd_records
+from monitor.analysis.clustering.descriptions.stable_ids import Previous, profile, stable_ids
+from monitor.analysis.clustering.descriptions.traits import TraitFinder, sentence
 from monitor.analysis.clustering.mdl.clicot import Mapper
-from monitor.analysis.clustering.outliers import Oddity, odd_periods, odd_records
-from monitor.analysis.clustering.preprocess.sampling import sample_rows
-from monitor.analysis.clustering.readings.modes import find_modes
-from monitor.analysis.clustering.readings.periods import as_described, from_usual, is_relative, measured_numbers
-from monitor.analysis.clustering.readings.stations import group_stations, group_traits
-from monitor.analysis.clustering.records import Records
+from monitor.analysis.clustering.records.periods import as_described, from_usual, is_relative, measured_numbers
+from monitor.analysis.clustering.records.record_set import Records
 from monitor.analysis.clustering.result import Cluster, Clustering, Join, Outlier, names_of
-from monitor.analysis.clustering.search import Found, find_clusters, priced
-from monitor.analysis.clustering.traits import Portraits, sentence
+from monitor.analysis.clustering.sampling import sample_rows
+from monitor.analysis.clustering.searches.modes import find_modes
+from monitor.analysis.clustering.searches.station_groups import group_stations, group_traits
+from monitor.analysis.clustering.searches.table_search import Found, find_clusters, with_code_lengths
 from monitor.config.clustering import ClusterSettings
 
-_PORTRAYED = 5000
+_DESCRIBED = 5000
 _LISTED = 20
 _MOST_OUTLIERS = 100
 _FIRST_RUN = Previous({}, 0, None)
@@ -70,7 +70,7 @@ def analyse(
     settings = settings.model_copy(update={"columns": columns})
     found, tree = _search(records, frame, settings, hierarchies, strata, run, progress)
     shown = as_described(records, described)
-    sample = shown[sample_rows(whole.height, _PORTRAYED)]
+    sample = shown[sample_rows(whole.height, _DESCRIBED)]
     attributes, aside = found.attributes, found.aside
     if records.kind != "rows" or is_prepared(settings):
         attributes = infer_attributes(
@@ -81,7 +81,7 @@ def analyse(
     names = records.names if records.names is not None else _identifier(frame, aside)
 
     groups = [np.flatnonzero(found.labels == label) for label in range(found.labels.max() + 1)]
-    members = [shown[rows[sample_rows(len(rows), _PORTRAYED)]] for rows in groups]
+    members = [shown[rows[sample_rows(len(rows), _DESCRIBED)]] for rows in groups]
     used = sorted({one.name for one in attributes})
     profiles = [profile(some[used]) for some in members]
     spans = {
@@ -92,12 +92,12 @@ def analyse(
     labels = np.array([*ids, NOISE])[found.labels]
 
     switches = [name for name in records.switches if name in frame.columns]
-    portraits, clusters = (
-        Portraits(attributes, sample, switches, measured_numbers(records, shown) * is_relative(records)),
+    finder, clusters = (
+        TraitFinder(attributes, sample, switches, measured_numbers(records, shown) * is_relative(records)),
         [],
     )
     for id, rows, some, typical in zip(ids, groups, members, profiles, strict=True):
-        traits = portraits.traits(some)
+        traits = finder.traits(some)
         if tree:
             traits = [*group_traits(_measured(records, frame), records.movements, labels == id), *traits]
         clusters.append(
@@ -156,12 +156,12 @@ def _search(
     measured = _measured(records, frame)
     if records.movements and measured.width and not as_table:
         labels, tree = group_stations(measured, records.movements, settings.clusters)
-        return priced(frame, labels, "tree", settings, hierarchies), tree
+        return with_code_lengths(frame, labels, "tree", settings, hierarchies), tree
     if records.kind in ("periods", "readings") and measured.width and not as_table:
         straight = measured[:, [name not in records.columns for name in measured.columns]]
         switches = [name for name in records.switches if name in straight.columns]
         labels = find_modes(straight if straight.width else measured, switches, records.stations, settings.clusters)
-        return priced(frame, labels, "modes", settings, hierarchies), []
+        return with_code_lengths(frame, labels, "modes", settings, hierarchies), []
     prepared = prepare(frame, settings, hierarchies, strata)
     found = find_clusters(prepared.frame, prepared.settings, hierarchies, strata, run, progress)
     return replace(found, aside=found.aside | prepared.aside), []

@@ -1,4 +1,4 @@
-"""What a clustering comes to: a label for each record, and a portrait of each cluster."""
+"""What a clustering comes to: a label for each record, and a description of each cluster."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from monitor.analysis.clustering.columns.attributes import Attribute
+from monitor.analysis.clustering.columns.encoded import NOISE, Labels
 from monitor.analysis.clustering.columns.scales import Floats
-from monitor.analysis.clustering.columns.table import NOISE, Labels
-from monitor.analysis.clustering.identity import Profile
-from monitor.analysis.clustering.traits import Trait
+from monitor.analysis.clustering.descriptions.stable_ids import Profile
+from monitor.analysis.clustering.descriptions.traits import Trait
 
 _NAMED_NOISE = 1000
 

@@ -5,7 +5,7 @@ from sys import maxsize
 
 from rich.cells import cell_len
 
-from monitor.outputs.formats import printable
+from monitor.outputs.display import printable
 
 
 def padded(rows: Sequence[Sequence[str]], widest: int = maxsize) -> list[list[str]]:

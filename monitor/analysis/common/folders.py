@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from connectors.core.errors import InputError
-from monitor.store.files import cause_of
+from connectors.core.exceptions import InputError
+from monitor.store.atomic import cause_of
 
 
 def check_folder(folder: Path, outputs: Iterable[str], inputs: Iterable[Path]) -> None:

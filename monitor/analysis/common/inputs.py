@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.readings import Readings
 from connectors.core.times import now, parse_duration
 from connectors.tables.settings import TableSettings
@@ -60,7 +60,7 @@ def load(
         if last is not None:
             readings = readings.take(readings.time < last)
     elif loaded:
-        from monitor.ingest.history import read_period
+        from monitor.ingest.past_readings import read_period
 
         readings, notes = read_period(loaded.state_dir, loaded.prometheus, loaded.ingest, first, last), []
     else:

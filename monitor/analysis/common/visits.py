@@ -8,22 +8,22 @@ from typing import Any, get_args
 import numpy as np
 import polars as pl
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.times import now
 from connectors.tables.cells import Cells, Report, TableError, quoted, some
+from connectors.tables.column_names import key
 from connectors.tables.columns.numbers import NumberReader
-from connectors.tables.content import unpack
-from connectors.tables.formats import read_cells
-from connectors.tables.names import key
+from connectors.tables.formats.content import unpack
+from connectors.tables.formats.typed import typed_cells
+from connectors.tables.parts import read_cells
 from connectors.tables.settings import TableSettings
-from connectors.tables.time.clock import find_clock
+from connectors.tables.time.time_columns import find_clock
 from connectors.tables.time.zones import to_utc
-from connectors.tables.typed import typed_cells
 from monitor.alerts.alert import Mark, VisitKind
 from monitor.analysis.common.inputs import Inputs
 from monitor.engine.settings import matches
-from monitor.store.mark_checks import check_mark, covered_series
-from monitor.store.marks import read_marks
+from monitor.store.marks.mark_checks import check_mark, covered_series
+from monitor.store.marks.mark_files import read_marks
 
 MAX_BYTES = 20_000_000
 _COLUMNS = ("series", "kind", "offset", "note", "author")

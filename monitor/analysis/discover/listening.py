@@ -5,13 +5,13 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.source import Delivery
 from connectors.core.times import now
 from connectors.mqtt.listen import listen
 from connectors.mqtt.settings import MqttSettings
 from connectors.payloads.parser import Parser
-from connectors.payloads.streams import SHARED
+from connectors.payloads.tracking.streams import SHARED
 from monitor.analysis.discover.listing import Profile, profiles
 
 MAX_BYTES = 2**27

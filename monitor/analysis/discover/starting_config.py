@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.mqtt.settings import MqttSettings
 from connectors.tables.settings import TableSettings
 from monitor.engine.settings import matches

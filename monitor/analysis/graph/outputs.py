@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from connectors.core.times import format_duration
 from monitor.analysis.common.aligning import aligned
 from monitor.models.graph import Edge, Graph, Node
-from monitor.outputs.formats import printable
+from monitor.outputs.display import printable
 
 _SIGNS = {1: "+", -1: "-", 0: ""}
 

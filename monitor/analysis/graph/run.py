@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.series import Series
 from connectors.core.times import DAY
 from monitor.models.data.period import implied_clock

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from monitor.analysis.clean.corrections import Fault
 from monitor.analysis.clean.reasons import Reason
 from monitor.analysis.health.drift import Drift
-from monitor.outputs.formats import number, span
+from monitor.outputs.display import number, span
 
 _SMALLEST_OFFSET = 0.3  # of the series' standard deviation: a smaller one is not worth a journey
 _MANY_GLITCHES, _FEW_READINGS = 0.02, 0.9

@@ -18,7 +18,7 @@ from monitor.analysis.common.aligning import aligned
 from monitor.analysis.common.folders import writing_to
 from monitor.analysis.health.assessment import Health, SeriesHealth
 from monitor.engine.views import Trace
-from monitor.outputs.formats import NOTHING, moment, number
+from monitor.outputs.display import NOTHING, moment, number
 from monitor.outputs.web.pages import render
 from monitor.outputs.web.plots.embedded import Plotted, embedded
 

@@ -12,7 +12,7 @@ from prometheus_client.core import Metric
 from connectors.core.times import SECOND
 from monitor.alerts.alert import Alert
 from monitor.engine.views import FLAG_REASONS, Snapshot, State
-from monitor.outputs.metrics.series import series_lines
+from monitor.outputs.metrics.series_lines import series_lines
 from monitor.outputs.view import DaemonStatus, DaemonView
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"

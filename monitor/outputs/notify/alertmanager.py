@@ -11,9 +11,9 @@ from connectors.core.http import HttpClient, HttpError, HttpSettings, HttpUrl, R
 from connectors.core.settings import Duration
 from connectors.core.times import HOUR, MINUTE, SECOND, iso
 from monitor.outputs.notify.destination import (
-    Context,
     DeliveryError,
     Destination,
+    NotifierContext,
     NotifierSettings,
     PartlyDeliveredError,
 )
@@ -38,7 +38,7 @@ class AlertmanagerSettings(HttpSettings, NotifierSettings):
     hold: Duration = HOUR
     """How long Alertmanager keeps an alert firing without word from the daemon."""
 
-    def destinations(self, context: Context) -> list[Destination]:
+    def destinations(self, context: NotifierContext) -> list[Destination]:
         return [Alertmanager(url, self, context.pages) for url in dict.fromkeys(self.urls)]
 
     @field_validator("labels")

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.secrets import read_secret
 from connectors.core.settings import ConfigPath, Duration
 from connectors.core.times import MINUTE, SECOND
 from monitor.outputs.notify.destination import (
-    Context,
     DeliveryError,
     Destination,
+    NotifierContext,
     NotifierSettings,
     PartlyDeliveredError,
 )
@@ -51,7 +51,7 @@ class AppriseSettings(NotifierSettings):
     group_wait: Duration = Field(5 * SECOND, le=5 * MINUTE)
     """How long a change waits for others to share its message."""
 
-    def destinations(self, context: Context) -> list[Destination]:
+    def destinations(self, context: NotifierContext) -> list[Destination]:
         return [AppriseUrl(self, context)]
 
     @field_validator("url_file", "url_credential", mode="before")
@@ -69,7 +69,7 @@ class AppriseSettings(NotifierSettings):
 
 
 class AppriseUrl(Destination):
-    def __init__(self, settings: AppriseSettings, context: Context) -> None:
+    def __init__(self, settings: AppriseSettings, context: NotifierContext) -> None:
         self.address = (settings.url or read_secret(settings.url_file, settings.url_credential) or "").strip()
         self._context = context
         self._service = _load(self.address)

@@ -10,7 +10,7 @@ from threading import Lock
 
 from monitor.outputs.notify.destination import Destination
 from monitor.outputs.notify.notice import Key, Notice
-from monitor.store.files import cause_of, write_atomically
+from monitor.store.atomic import cause_of, write_atomically
 
 log = logging.getLogger(__name__)
 

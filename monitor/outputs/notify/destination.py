@@ -22,7 +22,7 @@ class PartlyDeliveredError(DeliveryError):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Context:
+class NotifierContext:
     """What a destination needs to know of the other settings."""
 
     pages: str
@@ -59,5 +59,5 @@ class NotifierSettings(Settings):
     """A table that says where alerts go."""
 
     @abstractmethod
-    def destinations(self, context: Context) -> list[Destination]:
+    def destinations(self, context: NotifierContext) -> list[Destination]:
         """Raises InputError if a secret, a certificate or an address is of no use. Nothing is contacted."""

@@ -9,8 +9,8 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from connectors.core.times import SECOND
-from monitor.outputs.formats import printable
-from monitor.outputs.notify.destination import Context
+from monitor.outputs.display import printable
+from monitor.outputs.notify.destination import NotifierContext
 from monitor.outputs.notify.notice import DEAF, Notice, listed
 
 LENGTHS = ((10, 100), (3, 20), (1, 3))
@@ -28,7 +28,7 @@ class Message:
     """The most urgent in it."""
 
 
-def compose(notices: Sequence[Notice], context: Context, max_length: int) -> Message:
+def compose(notices: Sequence[Notice], context: NotifierContext, max_length: int) -> Message:
     """`max_length` is that of the title and the body together."""
     ordered = sorted(notices, key=_urgency)
     # An alert that gives way to a graver one is told of, but is no news of its own.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from connectors.core.times import iso
 from monitor.alerts.alert import Alert
-from monitor.outputs.links import alert_path
+from monitor.outputs.page_paths import alert_path
 
 DEAF = "deaf"
 """The kind of the notice that the daemon cannot do its job. Its `series` is the host's name."""

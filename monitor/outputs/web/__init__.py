@@ -1,1 +1,1 @@
-"""Metrics, the JSON API and the pages."""
+"""The HTTP server, the JSON API, the pages and the reports."""

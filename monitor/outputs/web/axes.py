@@ -7,13 +7,13 @@ from math import ceil, floor, log10
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from monitor.outputs.formats import number
+from monitor.outputs.display import number
 
 SIZE = 1000
 
 
 @dataclass(frozen=True, slots=True)
-class Axis:
+class PlotAxis:
     start: float
     end: float
     """A vertical axis starts at its highest value, since places count from the top."""
@@ -33,7 +33,7 @@ class Axis:
         return [(self.percent(value), label) for value, label in self.marks]
 
 
-def value_axis(low: float, high: float, *, vertical: bool = True, ticks: int = 5, whole: bool = False) -> Axis:
+def value_axis(low: float, high: float, *, vertical: bool = True, ticks: int = 5, whole: bool = False) -> PlotAxis:
     """An axis from a little below `low` to a little above `high`, with at most about `ticks` round numbers."""
     low, high = np.clip([float(low), float(high)], -1e300, 1e300).tolist()
     margin = (high - low) * 0.06 if high - low > max(abs(high) * 1e-12, 1e-300) else max(abs(high) * 0.01, 1)
@@ -43,4 +43,4 @@ def value_axis(low: float, high: float, *, vertical: bool = True, ticks: int = 5
     step = max(step, 1) if whole else step
     digits = floor(log10(max(-low, high, step))) - floor(log10(step)) + 1
     marks = [(i * step, number(i * step, digits)) for i in range(ceil(low / step), floor(high / step) + 1)]
-    return Axis(high, low, marks) if vertical else Axis(low, high, marks)
+    return PlotAxis(high, low, marks) if vertical else PlotAxis(low, high, marks)

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from connectors.core.times import WEEK
 from monitor.alerts.alert import Mark
 from monitor.engine.views import Backtest
+from monitor.outputs.web.lookup import covered, suspects
 from monitor.outputs.web.pages import render
 from monitor.outputs.web.plots.embedded import MAX_BYTES, Plotted, embedded
-from monitor.outputs.web.plots.graph import draw_graph
+from monitor.outputs.web.plots.graph_drawing import draw_graph
 from monitor.outputs.web.plots.predictors import predictors
 from monitor.outputs.web.plots.spark import spark
 from monitor.outputs.web.plots.timeline import lanes, periods
-from monitor.outputs.web.search import covered, suspects
 
 MAX_ALERTS = 1000
 MAX_SERIES = 500

@@ -34,7 +34,7 @@ class Reply:
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
-class Refused(Exception):
+class RequestError(Exception):
     """A request that cannot be answered. The message is for whoever sent it."""
 
     def __init__(self, status: int, message: str) -> None:
@@ -50,7 +50,7 @@ def whole(query: Query, key: str, default: int, most: int = 10**15) -> int:
     """A parameter that is a whole number from 0 to `most`."""
     given = query.get(key) or str(default)
     if not (given.isascii() and given.isdigit() and len(given) < 20 and int(given) <= most):
-        raise Refused(400, f"{key} must be a whole number from 0 to {most}")
+        raise RequestError(400, f"{key} must be a whole number from 0 to {most}")
     return int(given)
 
 
@@ -68,4 +68,4 @@ def instant(given: str | None, key: str, zone: str) -> int | None:
             time = round(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)).timestamp() * SECOND)
         if -_YEAR_9000 // 4 < time < _YEAR_9000:
             return time
-    raise Refused(400, f"{key} must be a time such as 2026-03-10T12:00Z")
+    raise RequestError(400, f"{key} must be a time such as 2026-03-10T12:00Z")

@@ -10,8 +10,8 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from monitor.outputs import formats, links
-from monitor.outputs.web import search
+from monitor.outputs import display, page_paths
+from monitor.outputs.web import lookup
 from monitor.outputs.web.plots.embedded import drawn
 
 _SCRIPTS = ("common.js", "sources.js", "strips.js", "gestures.js", "plot.js", "refresh.js", "acting.js", "report.js")
@@ -59,19 +59,19 @@ def _environment(zone: str) -> Environment:
         zone=zone,
     )
     environment.filters.update(
-        ago=formats.ago,
-        counted=formats.counted,
-        moment=partial(formats.moment, zone=zone),
-        local=partial(formats.local_times, zone=zone),
-        number=formats.number,
-        plural=formats.plural,
-        reading=formats.reading,
-        score=formats.score,
-        span=formats.span,
-        series_path=links.series_path,
-        alert_path=links.alert_path,
+        ago=display.ago,
+        counted=display.counted,
+        moment=partial(display.moment, zone=zone),
+        local=partial(display.local_times, zone=zone),
+        number=display.number,
+        plural=display.plural,
+        reading=display.reading,
+        score=display.score,
+        span=display.span,
+        series_path=page_paths.series_path,
+        alert_path=page_paths.alert_path,
         drawn=drawn,
-        covered=search.covered,
-        ending_mark=search.ending_mark,
+        covered=lookup.covered,
+        ending_mark=lookup.ending_mark,
     )
     return environment

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from monitor.analysis.clustering.columns.hierarchy import Hierarchy, fold, path_hierarchy
 from monitor.analysis.clustering.columns.scales import Floats, Scale, fit_scale, opening, pile_edges
 from monitor.config.clustering import AttributeType, ColumnSettings
 
+MAX_COLUMNS = 200
 MAX_CATEGORIES = 200
 IDENTIFIER = "an identifier"
 _OTHER = "(other)"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import polars as pl
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 
 Hierarchy = Mapping[str, tuple[str, ...]]
 """Each value's concepts, broadest first."""

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
+from monitor.analysis.clustering.columns import reshaping
 from monitor.analysis.clustering.columns.attributes import Category, infer_attributes, numbers, texts
 from monitor.analysis.clustering.columns.hierarchy import Hierarchy
-from monitor.analysis.clustering.preprocess import columns
-from monitor.analysis.clustering.preprocess.sampling import sample_rows
+from monitor.analysis.clustering.sampling import sample_rows
 from monitor.config.clustering import ClusterSettings, ColumnSettings
 
 
@@ -42,21 +42,21 @@ def prepare(
     kept, types = {name: frame[name] for name in names}, dict(settings.columns)
     if settings.drop_redundant:
         sample = frame[some]
-        copies = columns.redundant(sample[measured], sample[[one.name for one in worded]])
+        copies = reshaping.redundant(sample[measured], sample[[one.name for one in worded]])
         aside |= {name: f"redundant beside {original}" for name, original in copies.items()}
         kept = {name: column for name, column in kept.items() if name not in copies}
         measured = [name for name in measured if name in kept]
     if settings.pca and len(measured) > 1:
-        components = columns.principal_components(frame[measured], settings.pca, some)
+        components = reshaping.principal_components(frame[measured], settings.pca, some)
         kept = {name: column for name, column in kept.items() if name not in measured} | components.to_dict()
         measured = components.columns
     for name in measured if settings.discretise else ():
         assert settings.discretise
-        bins = columns.discretise(numbers(kept[name]), settings.discretise, settings.bins, some, classes)
+        bins = reshaping.discretise(numbers(kept[name]), settings.discretise, settings.bins, some, classes)
         kept[name], types[name] = pl.Series(name, bins, nan_to_null=True), ColumnSettings(type="ordinal")
     for one in worded if settings.binarise else ():
         if one.name in kept and len(one.labels) > 2:
-            flags = columns.binarise(texts(kept.pop(one.name)), one.labels)
+            flags = reshaping.binarise(texts(kept.pop(one.name)), one.labels)
             kept |= flags.to_dict()
             types |= dict.fromkeys(flags.columns, ColumnSettings(type="asymmetric"))
     return Prepared(pl.DataFrame(kept), settings.model_copy(update={"columns": types}), aside)

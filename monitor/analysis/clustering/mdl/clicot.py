@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.analysis.clustering.columns.table import NOISE, Labels, Table
-from monitor.analysis.clustering.mdl.coding import Clusters, Coding, Sums, blend, cheapest, memberships, renumber
+from monitor.analysis.clustering.columns.encoded import NOISE, EncodedTable, Labels
+from monitor.analysis.clustering.mdl.coding import Clusters, Sums, TableCoding, blend, cheapest, memberships, renumber
 from monitor.analysis.clustering.mdl.splits import Split, best_split
 
 MAX_CLUSTERS = 64
@@ -31,7 +31,7 @@ class Mixture:
     length: float
 
 
-def clicot(table: Table, coding: Coding, start: Labels | None = None, run: Mapper = map) -> Mixture:
+def clicot(table: EncodedTable, coding: TableCoding, start: Labels | None = None, run: Mapper = map) -> Mixture:
     """The search, from `start` or from one cluster."""
     best = tidy(table, coding, np.zeros(len(table), np.intp) if start is None else start)
     failed: list[np.ndarray] = []
@@ -57,14 +57,14 @@ def _much_the_same(a: np.ndarray, b: np.ndarray) -> bool:
     return min(len(a), len(b)) > 0.9 * size and np.isin(a, b, assume_unique=True).sum() > 0.9 * size
 
 
-def settle(table: Table, coding: Coding, labels: Labels, steps: int = 15) -> Mixture:
+def settle(table: EncodedTable, coding: TableCoding, labels: Labels, steps: int = 15) -> Mixture:
     """Alternate re-marking and reassigning until the length stops falling."""
     clusters, _ = coding.fit_labels(table, renumber(labels))
     before = np.inf
     for step in range(steps + 1):
         costs = coding.all_costs(table, clusters)
         cost, member = blend(costs)
-        length = float(cost.sum() + clusters.price.sum())
+        length = float(cost.sum() + clusters.model_length.sum())
         labels = cheapest(costs[:-1] if (costs.argmin(axis=0) == len(costs) - 1).all() else costs)
         used = np.bincount(labels[labels != NOISE], minlength=len(clusters.size)) > 0
         if step == steps or (used.all() and before - length < 0.5 + 1e-3 * len(table)):
@@ -74,7 +74,7 @@ def settle(table: Table, coding: Coding, labels: Labels, steps: int = 15) -> Mix
     return Mixture(clusters, labels, length)
 
 
-def tidy(table: Table, coding: Coding, labels: Labels) -> Mixture:
+def tidy(table: EncodedTable, coding: TableCoding, labels: Labels) -> Mixture:
     """Settle, then merge clusters that are one lump and dissolve those that the others can stand in for."""
     best = settle(table, coding, labels)
     for _ in range(MAX_CLUSTERS):
@@ -92,7 +92,9 @@ def tidy(table: Table, coding: Coding, labels: Labels) -> Mixture:
     return best
 
 
-def merge(table: Table, coding: Coding, labels: Labels, pairs: Pairs | None = None, regardless: bool = False) -> Labels:
+def merge(
+    table: EncodedTable, coding: TableCoding, labels: Labels, pairs: Pairs | None = None, regardless: bool = False
+) -> Labels:
     """Join the pairs whose union has the shorter labelled description; if `regardless`, just the closest pair."""
     clusters, sums = coding.fit_labels(table, labels)
     a, b = pairs or np.triu_indices(len(clusters.size), 1)
@@ -105,17 +107,17 @@ def merge(table: Table, coding: Coding, labels: Labels, pairs: Pairs | None = No
     return renumber(target[labels])
 
 
-def _dissolve(table: Table, coding: Coding, clusters: Clusters) -> Labels:
+def _dissolve(table: EncodedTable, coding: TableCoding, clusters: Clusters) -> Labels:
     """Hand the members of the least needed cluster to the others."""
     costs = coding.all_costs(table, clusters)
     member = blend(costs)[1][:-1]
     # Others would adapt to the newcomers, so no record counts for more than a few nats.
-    loss = -np.log(np.maximum(1 - member, 1e-3)).sum(axis=1) - clusters.size - clusters.price
+    loss = -np.log(np.maximum(1 - member, 1e-3)).sum(axis=1) - clusters.size - clusters.model_length
     costs[loss.argmin()] = np.inf
     return cheapest(costs)
 
 
-def exactly(table: Table, coding: Coding, labels: Labels, count: int) -> Labels:
+def exactly(table: EncodedTable, coding: TableCoding, labels: Labels, count: int) -> Labels:
     """The least harmful merges or splits that leave `count` clusters, or as many as the records allow."""
     labels = renumber(labels)
     while labels.max() + 1 > count:

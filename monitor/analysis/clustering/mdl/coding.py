@@ -9,8 +9,8 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.analysis.clustering.columns.encoded import NOISE, EncodedTable, Labels
 from monitor.analysis.clustering.columns.scales import Floats
-from monitor.analysis.clustering.columns.table import NOISE, Labels, Table
 from monitor.analysis.clustering.mdl.concepts import background_shares, fit_shares
 from monitor.analysis.clustering.mdl.gaussians import Gaussians, fit_gaussians, moments, standard
 
@@ -32,7 +32,7 @@ class Sums:
     counts: Floats
 
     @staticmethod
-    def of(table: Table, member: Floats, guess: Gaussians | None = None) -> "Sums":
+    def of(table: EncodedTable, member: Floats, guess: Gaussians | None = None) -> "Sums":
         """`member[c, i]` is how far record `i` belongs to cluster `c`."""
         counts = (member.astype(np.float32) @ table.nodes).astype(float)
         return Sums(member.sum(axis=1), member @ table.seen, *moments(table, member, guess), counts)
@@ -51,21 +51,21 @@ class Clusters:
     size: Floats
     gaussians: Gaussians
     shares: Floats
-    price: Floats
-    """Of stating each cluster."""
+    model_length: Floats
+    """The nats that state each cluster, without its members."""
     length: Floats
     """Of each cluster with its members and their membership, apart from what is the same for any clustering."""
     category_length: Floats
     """The part of `length` that the categories take."""
 
-    def category_costs(self, table: Table) -> Floats:
+    def category_costs(self, table: EncodedTable) -> Floats:
         return (-np.log(self.shares).astype(np.float32) @ table.nodes.T).astype(float)
 
 
-class Coding:
-    """The background of a table, against which clusters of its records are fitted and priced."""
+class TableCoding:
+    """The background of a table, against which clusters of its records are fitted and coded."""
 
-    def __init__(self, table: Table, groups: Labels | None = None) -> None:
+    def __init__(self, table: EncodedTable, groups: Labels | None = None) -> None:
         """With `groups`, the background's spread is that within them, and such clusters need only state their means."""
         self.records = len(table)
         self.forest = table.schema.forest
@@ -79,28 +79,30 @@ class Coding:
             mean = sums.first.sum(axis=0, keepdims=True) / len(table)
             pooled = np.tensordot(sums.size, covariances, 1)[None] / max(len(table) - len(member) + 1, 1)
             seen = sums.seen.sum(axis=0, keepdims=True)
-            self.gaussians, price, _ = fit_gaussians(mean, pooled, seen, standard(d), centred=True)
+            self.gaussians, model_length, _ = fit_gaussians(mean, pooled, seen, standard(d), centred=True)
             guess = self.gaussians.moved_to(means)
         self.shares = background_shares(self.forest, sums.counts.sum(axis=0))
         entropy = np.bincount(self.forest.attribute, -sums.counts.sum(axis=0) * np.log(self.shares))
         values = table.seen.sum() + np.minimum(entropy, len(table)).sum()
-        self.least_price = _CLUSTER_MUST_SAVE * values
-        self.price = float(price[0] + (len(self.shares) - len(self.forest.starts)) * np.log(len(table)) / 2)
+        self.least_model_length = _CLUSTER_MUST_SAVE * values
+        self.model_length = float(
+            model_length[0] + (len(self.shares) - len(self.forest.starts)) * np.log(len(table)) / 2
+        )
         self.log_range = np.log(
             (_NOISE_MARGIN + 30 / len(table)) * (np.ptp(table.x, axis=0) + table.width.max(axis=0)) + 1e-12
         )
 
     def fit(self, sums: Sums) -> Clusters:
         mean, covariance = sums.mean_and_covariance()
-        gaussians, number_price, numbers = fit_gaussians(mean, covariance, sums.seen, self.gaussians)
-        shares, category_price = fit_shares(self.forest, self.shares, sums.counts, self.naming)
+        gaussians, number_model, numbers = fit_gaussians(mean, covariance, sums.seen, self.gaussians)
+        shares, category_model = fit_shares(self.forest, self.shares, sums.counts, self.naming)
         # The last term states the cluster's share of the records.
-        price = number_price + category_price + self.least_price + np.log1p(sums.size / (2 * np.pi)) / 2
+        model_length = number_model + category_model + self.least_model_length + np.log1p(sums.size / (2 * np.pi)) / 2
         categories = -(sums.counts * np.log(shares)).sum(axis=1)
-        length = price + numbers + categories + sums.size * self.membership(sums.size)
-        return Clusters(sums.size, gaussians, shares, price, length, category_price + categories)
+        length = model_length + numbers + categories + sums.size * self.membership(sums.size)
+        return Clusters(sums.size, gaussians, shares, model_length, length, category_model + categories)
 
-    def fit_labels(self, table: Table, labels: Labels) -> tuple[Clusters, Sums]:
+    def fit_labels(self, table: EncodedTable, labels: Labels) -> tuple[Clusters, Sums]:
         member, guess = memberships(labels), None
         for _ in range(3 if table.gaps else 1):
             sums = Sums.of(table, member, guess)
@@ -121,30 +123,30 @@ class Coding:
         """The nats that say of one record that it is in a cluster of this size."""
         return np.log((self.records + 0.5) / np.maximum(size, 0.5))
 
-    def costs(self, table: Table, clusters: Clusters) -> Floats:
+    def costs(self, table: EncodedTable, clusters: Clusters) -> Floats:
         """Of each record in each cluster, its membership included."""
         return (
             clusters.gaussians.costs(table) + clusters.category_costs(table) + self.membership(clusters.size)[:, None]
         )
 
-    def noise_costs(self, table: Table, size: float) -> Floats:
+    def noise_costs(self, table: EncodedTable, size: float) -> Floats:
         return (
             table.seen @ self.log_range - table.nodes @ np.log(self.shares).astype(np.float32) + self.membership(size)
         )
 
-    def all_costs(self, table: Table, clusters: Clusters, among: int | None = None) -> Floats:
+    def all_costs(self, table: EncodedTable, clusters: Clusters, among: int | None = None) -> Floats:
         """`costs`, and a last row for noise: what the clusters left of the `among` records they were fitted on."""
         noise = (among or len(table)) - clusters.size.sum()
         return np.vstack([self.costs(table, clusters), self.noise_costs(table, noise)])
 
-    def bits(self, table: Table, price: float, costs: Floats) -> float:
-        """The length of the whole description, given the clusters' price and each record's cost."""
-        return float((self.price + price + costs.sum() + table.precision_cost.sum()) / np.log(2))
+    def bits(self, table: EncodedTable, model_length: float, costs: Floats) -> float:
+        """The length of the whole description, given the clusters' model length and each record's cost."""
+        return float((self.model_length + model_length + costs.sum() + table.precision_cost.sum()) / np.log(2))
 
-    def labelled_bits(self, table: Table, labels: Labels) -> float:
+    def labelled_bits(self, table: EncodedTable, labels: Labels) -> float:
         """The same for the clusters of `labels`, with each record's cluster stated."""
         clusters, _ = self.fit_labels(table, labels)
-        return self.bits(table, clusters.price.sum(), self.all_costs(table, clusters).min(axis=0))
+        return self.bits(table, clusters.model_length.sum(), self.all_costs(table, clusters).min(axis=0))
 
 
 def memberships(labels: Labels) -> Floats:

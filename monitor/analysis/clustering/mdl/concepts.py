@@ -1,57 +1,15 @@
 """The code for categories: a cluster states a few specific concepts, or shares of its own throughout."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
-from numpy.typing import NDArray
 
-from monitor.analysis.clustering.columns.attributes import Category
+from monitor.analysis.clustering.columns.forest import Forest
 from monitor.analysis.clustering.columns.scales import Floats
 
 _TINY = 1e-12
 _WEIGHTS = np.array([10, 2, 0.3])[:, None, None]
 """How many records the background is worth in a family that has shares of its own."""
-_HABITS = np.array([(0.3, 0.4, 0.25, 0.05), (0.15, 0.1, 0.25, 0.5)])
+_PRIORS = np.array([(0.3, 0.4, 0.25, 0.05), (0.15, 0.1, 0.25, 0.5)])
 """How often a family keeps the background's shares or takes each weight: in a loose cluster, and in a pure one."""
-
-
-@dataclass(frozen=True)
-class Forest:
-    """The concept trees of all categorical attributes, their nodes numbered so that siblings are adjacent."""
-
-    attribute: NDArray[np.intp]
-    names: tuple[str, ...]
-    family: NDArray[np.intp]
-    """Which group of siblings each node is in."""
-    starts: NDArray[np.intp]
-    """The first node of each family."""
-    paths: tuple[NDArray[np.float32], ...]
-    """Per attribute, a row per label marking its nodes among the attribute's own; last, a row of zeros for a blank."""
-
-    def family_sum(self, values: Floats) -> Floats:
-        """For each node, the sum over its family."""
-        return np.add.reduceat(values, self.starts, axis=-1)[..., self.family]
-
-
-def plant(categories: Sequence[Category]) -> Forest:
-    nodes: list[tuple[int, tuple[str, ...], int, str]] = []
-    paths = []
-    for at, category in enumerate(categories):
-        routes = [
-            [(at, above[:depth], -1, concept) for depth, concept in enumerate(above)] + [(at, above, i, label)]
-            for i, (label, above) in enumerate(zip(category.labels, category.concepts, strict=True))
-        ]
-        own = {node: i for i, node in enumerate(sorted({node for route in routes for node in route}))}
-        path = np.zeros((len(routes) + 1, len(own)), np.float32)
-        for i, route in enumerate(routes):
-            path[i, [own[node] for node in route]] = 1
-        nodes += own
-        paths.append(path)
-    first = np.array([i == 0 or node[:2] != nodes[i - 1][:2] for i, node in enumerate(nodes)], bool)
-    attribute = np.array([node[0] for node in nodes], np.intp)
-    names = tuple(node[3] for node in nodes)
-    return Forest(attribute, names, np.cumsum(first) - 1, np.flatnonzero(first), tuple(paths))
 
 
 def background_shares(forest: Forest, counts: Floats) -> Floats:
@@ -64,19 +22,19 @@ def fit_shares(forest: Forest, background: Floats, counts: Floats, naming: float
     if not counts.shape[1]:
         return counts, np.zeros(len(counts))
     codes = _specific_shares(forest, background, counts, naming), _dirichlet_shares(forest, background, counts)
-    shares, price = map(np.array, zip(*codes, strict=True))
-    best = (price - (counts * np.log(shares)).sum(axis=2)).argmin(axis=0), np.arange(len(counts))
-    return shares[best], price[best]
+    shares, model_length = map(np.array, zip(*codes, strict=True))
+    best = (model_length - (counts * np.log(shares)).sum(axis=2)).argmin(axis=0), np.arange(len(counts))
+    return shares[best], model_length[best]
 
 
 def _specific_shares(forest: Forest, background: Floats, counts: Floats, naming: float) -> tuple[Floats, Floats]:
     """The code that suits a cluster which differs from the background in few concepts.
 
-    Within every family the node that saves most is marked specific, for as long as one saves its price. Specific
+    Within every family the node that saves most is marked specific, for as long as that shortens the code. Specific
     nodes take their frequency in the cluster; the others share the rest in the background's proportions.
     """
     total = forest.family_sum(counts)
-    price = np.log(np.maximum(total, 1)) / 2 + naming
+    model_length = np.log(np.maximum(total, 1)) / 2 + naming
     free = np.ones(counts.shape, bool)
     surprise = counts * np.log(counts / background + _TINY)
     position = np.arange(counts.shape[1])
@@ -86,7 +44,7 @@ def _specific_shares(forest: Forest, background: Floats, counts: Floats, naming:
         rest, mass = forest.family_sum(own * unmarked), forest.family_sum(background * unmarked)
         others, their_mass = np.maximum(rest - own, 0), mass - background
         gain = surprise[active] + others * np.log(others / np.maximum(their_mass, _TINY) + _TINY)
-        gain -= rest * np.log(rest / mass + _TINY) + price[active]
+        gain -= rest * np.log(rest / mass + _TINY) + model_length[active]
         gain[~unmarked | (their_mass < 1e-9)] = 0
         best = np.maximum.reduceat(gain, forest.starts, axis=1)[:, forest.family]
         pick = np.maximum.reduceat(np.where((gain == best) & (gain > 0), position, -1), forest.starts, axis=1)
@@ -96,7 +54,7 @@ def _specific_shares(forest: Forest, background: Floats, counts: Floats, naming:
     # One record's worth of background keeps every value codable.
     smoothed = (counts + background) / (total + 1)
     rest = forest.family_sum(smoothed * free) / forest.family_sum(background * free)
-    return np.where(free, background * rest, smoothed), (price * ~free).sum(axis=1)
+    return np.where(free, background * rest, smoothed), (model_length * ~free).sum(axis=1)
 
 
 def _dirichlet_shares(forest: Forest, background: Floats, counts: Floats) -> tuple[Floats, Floats]:
@@ -114,11 +72,11 @@ def _dirichlet_shares(forest: Forest, background: Floats, counts: Floats) -> tup
     evidence = np.concatenate([by_family(counts * np.log(background))[None], own])  # [choice, cluster, family]
     best = evidence.max(axis=0)
     odds = np.exp(evidence - best)
-    by_habit = (np.log(np.tensordot(_HABITS, odds, 1)) + best).sum(axis=2)
-    odds *= _HABITS[by_habit.argmax(axis=0)].T[:, :, None]
+    by_prior = (np.log(np.tensordot(_PRIORS, odds, 1)) + best).sum(axis=2)
+    odds *= _PRIORS[by_prior.argmax(axis=0)].T[:, :, None]
     trust = (odds[1:] / (total + _WEIGHTS)).sum(axis=0) / odds.sum(axis=0)
     shares = counts * trust[:, forest.family] + background * (1 - total * trust)[:, forest.family]
-    length = np.log(len(_HABITS) + 1) - by_habit.max(axis=0)
+    length = np.log(len(_PRIORS) + 1) - by_prior.max(axis=0)
     return shares, length + (counts * np.log(shares)).sum(axis=1)
 
 

@@ -9,12 +9,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.analysis.clustering.columns.encoded import EncodedTable
 from monitor.analysis.clustering.columns.scales import Floats
-from monitor.analysis.clustering.columns.table import Table
 
 _LOG_TAU = float(np.log(2 * np.pi))
 # How often each form occurs in a cluster that is shifted throughout, and in one that restates much.
-_HABITS = ((0.2, 0.72, 0.02, 0.02, 0.02, 0.02), (0.1, 0.1, 0.1, 0.35, 0.25, 0.1))
+_PRIORS = ((0.2, 0.72, 0.02, 0.02, 0.02, 0.02), (0.1, 0.1, 0.1, 0.35, 0.25, 0.1))
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ class Gaussians:
         copies = self.take(np.zeros(len(means), np.intp))
         return Gaussians(copies.weights, means @ self.weights[0].T, copies.variance)
 
-    def residuals(self, table: Table) -> Floats:
+    def residuals(self, table: EncodedTable) -> Floats:
         """What the first chain leaves unexplained of each number; 0 for a blank."""
         return (table.x @ self.weights[0].T - self.offset[0]) * table.seen
 
-    def costs(self, table: Table) -> Floats:
+    def costs(self, table: EncodedTable) -> Floats:
         """Minus the log-density of each record's numbers under each cluster, blanks integrated out."""
         root, shift = self._whitening
         cost = (root**2).sum(axis=1) @ table.blur.T + (np.log(self.variance) + _LOG_TAU).sum(axis=1, keepdims=True)
@@ -45,16 +45,16 @@ class Gaussians:
             residual = table.x @ root[c].T - shift[c]
             cost[c] += np.vecdot(residual, residual)
         for rows, columns in table.gaps:
-            pull, precision = self._blanks(table, rows, columns)
-            explained = np.vecdot(pull, _times(np.linalg.inv(precision), pull))
+            gradient, precision = self._blanks(table, rows, columns)
+            explained = np.vecdot(gradient, _times(np.linalg.inv(precision), gradient))
             cost[:, rows] += np.linalg.slogdet(precision)[1] - explained - columns.shape[1] * _LOG_TAU
         return cost / 2
 
-    def expected(self, table: Table, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> tuple[Floats, Floats]:
+    def expected(self, table: EncodedTable, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> tuple[Floats, Floats]:
         """The mean and the covariance of the blank numbers of `rows`, given their others."""
-        pull, precision = self._blanks(table, rows, columns)
+        gradient, precision = self._blanks(table, rows, columns)
         covariance = np.linalg.inv(precision).astype(float, copy=False)
-        return -_times(covariance, pull), covariance
+        return -_times(covariance, gradient), covariance
 
     @cached_property
     def _whitening(self) -> tuple[Floats, Floats]:
@@ -66,7 +66,7 @@ class Gaussians:
         root = self._whitening[0]
         return root.mT @ root * (1 + 1e-12 * np.eye(root.shape[1]))
 
-    def _blanks(self, table: Table, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> tuple[Floats, Floats]:
+    def _blanks(self, table: EncodedTable, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> tuple[Floats, Floats]:
         """The slope and the curvature of the cost along the blank numbers of `rows`."""
         root, shift = self._whitening
         slope = table.x[rows] @ self._precision - shift[:, None] @ root
@@ -79,7 +79,7 @@ def _times(matrices: NDArray[np.floating], vectors: Floats) -> Floats:
     return vectors @ matrices[:, 0] if matrices.shape[1] == 1 else (matrices @ vectors[..., None])[..., 0]
 
 
-def moments(table: Table, member: Floats, guess: Gaussians | None) -> tuple[Floats, Floats]:
+def moments(table: EncodedTable, member: Floats, guess: Gaussians | None) -> tuple[Floats, Floats]:
     """The weighted sums of the numbers and of their products. Blanks count as `guess` expects them, if there is one."""
     k, d = len(member), table.x.shape[1]
     if guess is None and table.gaps:
@@ -102,7 +102,7 @@ def moments(table: Table, member: Floats, guess: Gaussians | None) -> tuple[Floa
     return first, second
 
 
-def _independent(table: Table, member: Floats) -> Gaussians:
+def _independent(table: EncodedTable, member: Floats) -> Gaussians:
     count = member @ table.seen + 1e-6
     mean = member @ table.x / count
     variance = (member @ (table.x**2 + table.blur) + 1e-6) / count - mean**2
@@ -143,20 +143,20 @@ def fit_gaussians(
     # A mean or a slope is stated to within its standard error, so those of a tight cluster take more digits.
     # So does a mean that is far out.
     digits = np.log(np.maximum(seen, 1)) / 2
-    price = (terms - centred) * np.log1p(seen / np.minimum(variance, 1)) / 2 + (terms - 1) / 4
-    price[:3] += 2 * np.log1p(shift**2 / 4)
-    price[3:] += 2 * np.log1p(mean**2 / 4)
-    price[2:] += np.where(seen < terms[2:] + 0.99, np.inf, digits)
-    price[4] += np.log(np.maximum(at, 1))
-    price[0] = 0
+    model_length = (terms - centred) * np.log1p(seen / np.minimum(variance, 1)) / 2 + (terms - 1) / 4
+    model_length[:3] += 2 * np.log1p(shift**2 / 4)
+    model_length[3:] += 2 * np.log1p(mean**2 / 4)
+    model_length[2:] += np.where(seen < terms[2:] + 0.99, np.inf, digits)
+    model_length[4] += np.log(np.maximum(at, 1))
+    model_length[0] = 0
 
     rare = 1 / (5 * (1 + d))
-    naming = -np.log([[1 - 5 * rare, *[rare] * 5], *_HABITS])[:, :, None, None]
-    total = data + price + naming
-    habit = total.min(axis=1).sum(axis=2).argmin(axis=0)
-    form = total.argmin(axis=1)[habit, cluster[:, 0]]
+    naming = -np.log([[1 - 5 * rare, *[rare] * 5], *_PRIORS])[:, :, None, None]
+    total = data + model_length + naming
+    prior = total.min(axis=1).sum(axis=2).argmin(axis=0)
+    form = total.argmin(axis=1)[prior, cluster[:, 0]]
     best = form, cluster, at
-    stated = (price[best] + naming[habit[:, None], form, 0, 0]).sum(axis=1) + np.log(len(naming))
+    stated = (model_length[best] + naming[prior[:, None], form, 0, 0]).sum(axis=1) + np.log(len(naming))
 
     weights = np.where(form[:, :, None] < 3, background.weights, np.eye(d))
     weights[cluster, at, parent] -= slope * (form == 4)

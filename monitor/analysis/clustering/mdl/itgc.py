@@ -3,16 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.analysis.clustering.columns.encoded import NOISE, EncodedTable, Labels
 from monitor.analysis.clustering.columns.scales import Floats
-from monitor.analysis.clustering.columns.table import NOISE, Labels, Table
 from monitor.analysis.clustering.mdl.clicot import MAX_CLUSTERS, merge, tidy
-from monitor.analysis.clustering.mdl.coding import Coding
+from monitor.analysis.clustering.mdl.coding import TableCoding
 
 _MAX_AXES = 3
 _MAX_CELLS = 400
 
 
-def itgc(table: Table, coding: Coding) -> Labels:
+def itgc(table: EncodedTable, coding: TableCoding) -> Labels:
     """The Gaussian parts of a table of numbers."""
     cells, cell_of = _grid(_axes(table))
     a, b = np.nonzero(np.triu(np.abs(cells[:, None] - cells).max(axis=2) <= 1, 1))
@@ -28,7 +28,7 @@ def itgc(table: Table, coding: Coding) -> Labels:
     return tidy(table, coding, np.where(np.isin(labels, largest), labels, NOISE)).labels
 
 
-def _axes(table: Table) -> Floats:
+def _axes(table: EncodedTable) -> Floats:
     """The numbers, or their main components where they are too many for a grid, each spread over 0 to 1."""
     x = np.clip(table.x, -5, 5)
     if x.shape[1] > _MAX_AXES:

@@ -10,8 +10,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.analysis.clustering.columns.encoded import NOISE, EncodedTable, Labels
 from monitor.analysis.clustering.columns.scales import Floats
-from monitor.analysis.clustering.columns.table import NOISE, Labels, Table
 from monitor.analysis.clustering.mdl.clicot import MAX_CLUSTERS
 from monitor.analysis.clustering.mdl.coding import renumber
 from monitor.analysis.clustering.mdl.neighbours import nearest
@@ -23,10 +23,10 @@ Border = tuple[int, int, float]
 
 
 @dataclass(frozen=True)
-class Graph:
+class NeighbourGraph:
     """Links each distinct record with its nearest ones, itself included."""
 
-    points: Table
+    points: EncodedTable
     weight: NDArray[np.intp]
     """How many records are alike."""
     distance: Floats
@@ -39,12 +39,12 @@ class Graph:
         return np.maximum(self.distance[np.arange(len(at)), at], self.points.width.max(axis=1, initial=1e-3))
 
 
-def mdbscan(table: Table) -> Labels:
+def mdbscan(table: EncodedTable) -> Labels:
     keys = np.hstack([table.x, table.codes])
     _, first, alike, weight = np.unique(keys, axis=0, return_index=True, return_inverse=True, return_counts=True)
     points = table.take(first)
     min_points = max(4, round(len(table) ** 0.5 / 5))
-    graph = Graph(points, weight, *nearest(points, points, max(2 * min_points, 16) + 1), min_points)
+    graph = NeighbourGraph(points, weight, *nearest(points, points, max(2 * min_points, 16) + 1), min_points)
     core = graph.radius(min_points)
     noise = _noise(graph, table, core)
     labels = _join_shallow(graph, core, _basins(graph, core))
@@ -56,7 +56,7 @@ def mdbscan(table: Table) -> Labels:
     return renumber(np.where(np.isin(labels, np.argsort(-size, kind="stable")[MAX_CLUSTERS:]), NOISE, labels))
 
 
-def _noise(graph: Graph, table: Table, core: Floats) -> NDArray[np.bool_]:
+def _noise(graph: NeighbourGraph, table: EncodedTable, core: Floats) -> NDArray[np.bool_]:
     """The points out of reach at the radius that best parts two Poisson rates: the clusters' and the clutter's.
 
     The clutter's rate is read at the emptiest of some random places. If there is clutter, the records nearest to
@@ -78,7 +78,7 @@ def _noise(graph: Graph, table: Table, core: Floats) -> NDArray[np.bool_]:
     return np.maximum(core[graph.index], graph.distance * 2).min(axis=1) > radius
 
 
-def _basins(graph: Graph, core: Floats) -> Labels:
+def _basins(graph: NeighbourGraph, core: Floats) -> Labels:
     """Each point follows its nearest denser neighbour, up to a peak."""
     each = np.arange(len(core))
     rank = np.argsort(np.argsort(core, kind="stable"))
@@ -89,7 +89,7 @@ def _basins(graph: Graph, core: Floats) -> Labels:
     return renumber(peak)
 
 
-def _borders(graph: Graph, core: Floats, labels: Labels) -> list[Border]:
+def _borders(graph: NeighbourGraph, core: Floats, labels: Labels) -> list[Border]:
     """Between all groups that the graph links, by rising radius."""
     i, at = np.nonzero(
         (labels[graph.index] > labels[:, None]) & (labels[:, None] != NOISE)
@@ -103,7 +103,7 @@ def _borders(graph: Graph, core: Floats, labels: Labels) -> list[Border]:
     return list(zip(a[least].tolist(), b[least].tolist(), radius[least].tolist(), strict=True))
 
 
-def _join_shallow(graph: Graph, core: Floats, basins: Labels) -> Labels:
+def _join_shallow(graph: NeighbourGraph, core: Floats, basins: Labels) -> Labels:
     """Let the radius grow. Where two groups meet, one that is no denser than the meeting place joins the other."""
     k = graph.min_points
     growth = np.log(graph.radius(2 * k) / core).mean()
@@ -127,7 +127,7 @@ def _join_shallow(graph: Graph, core: Floats, basins: Labels) -> Labels:
     return renumber(group[basins])
 
 
-def _join_touching(graph: Graph, core: Floats, labels: Labels) -> Labels:
+def _join_touching(graph: NeighbourGraph, core: Floats, labels: Labels) -> Labels:
     """Join neighbouring groups, the most doubtful first, until the gap between any two is worth describing."""
     spacing = graph.radius(2)
 
@@ -150,7 +150,9 @@ def _join_touching(graph: Graph, core: Floats, labels: Labels) -> Labels:
         parts[a] |= parts.pop(b)
 
 
-def _gap_saving(graph: Graph, spacing: Floats, own: NDArray[np.intp], other: NDArray[np.intp], radius: float) -> float:
+def _gap_saving(
+    graph: NeighbourGraph, spacing: Floats, own: NDArray[np.intp], other: NDArray[np.intp], radius: float
+) -> float:
     """The nats saved by stating that a strip along the border holds fewer of `own` than the strip behind it.
 
     Describing the border costs a nat for each spacing of its length.

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from connectors.core.errors import InputError
-from monitor.analysis.clustering.columns.table import NOISE, Labels, Table
+from connectors.core.exceptions import InputError
+from monitor.analysis.clustering.columns.encoded import NOISE, EncodedTable, Labels
 from monitor.analysis.clustering.mdl.clicot import Mapper, clicot, exactly, merge, tidy
-from monitor.analysis.clustering.mdl.coding import Coding, renumber
+from monitor.analysis.clustering.mdl.coding import TableCoding, renumber
 from monitor.analysis.clustering.mdl.itgc import itgc
 from monitor.analysis.clustering.mdl.mdbscan import mdbscan
 from monitor.analysis.clustering.mdl.neighbours import numbers_only
@@ -23,12 +23,12 @@ _FEW_DIRECTIONS = 4
 class Candidate:
     method: Method
     description: Description
-    view: Table | None = None
+    view: EncodedTable | None = None
     """For density clusters: the records as their distances were taken. Others join their nearest of these."""
 
 
 def candidates(
-    table: Table, coding: Coding, start: Labels, method: Method, count: int | None, run: Mapper = map
+    table: EncodedTable, coding: TableCoding, start: Labels, method: Method, count: int | None, run: Mapper = map
 ) -> list[Candidate]:
     """The results of the methods asked for, the shortest first."""
     if method == "itgc" and not table.schema.numbers:
@@ -51,7 +51,7 @@ def candidates(
     return found
 
 
-def _auto(table: Table, coding: Coding, start: Labels, run: Mapper) -> list[Candidate]:
+def _auto(table: EncodedTable, coding: TableCoding, start: Labels, run: Mapper) -> list[Candidate]:
     views = [table, numbers_only(table)] if table.schema.numbers and table.schema.categories else [table]
     dense = run(partial(_dense_groups, coding, table), views)
     grid = run(_grid_parts, [table] if table.schema.numbers else [])
@@ -83,14 +83,14 @@ def _rank(candidate: Candidate) -> float:
     return round(candidate.description.bits - credit, 1)
 
 
-def _is_flat(table: Table) -> bool:
+def _is_flat(table: EncodedTable) -> bool:
     """Whether the numbers spread along few directions. In many, neighbours show only the widest of the gaps."""
     x = np.clip(table.x, -5, 5)
     spread = np.linalg.eigvalsh((x - x.mean(axis=0)).T @ x)
     return bool(spread[-_FEW_DIRECTIONS:].sum() >= 0.95 * spread.sum())
 
 
-def _fused(method: Method, table: Table, coding: Coding, parts: Labels) -> Candidate:
+def _fused(method: Method, table: EncodedTable, coding: TableCoding, parts: Labels) -> Candidate:
     return Candidate(method, describe(table, coding, fuse(table, coding, parts), parts))
 
 
@@ -101,12 +101,12 @@ def _fits_inside(parts: Labels, labels: Labels) -> bool:
     return len(set(owner)) == labels.max() + 1 and (owner[parts[placed]] == labels[placed]).mean() > 0.9
 
 
-def _grid_parts(table: Table) -> Labels:
+def _grid_parts(table: EncodedTable) -> Labels:
     numbers = numbers_only(table)
-    return renumber(itgc(numbers, Coding(numbers)))
+    return renumber(itgc(numbers, TableCoding(numbers)))
 
 
-def _dense_groups(coding: Coding, table: Table, view: Table) -> Labels:
+def _dense_groups(coding: TableCoding, table: EncodedTable, view: EncodedTable) -> Labels:
     """MDBSCAN's clusters, merged where they differ only in a category that has nothing to do with the rest."""
     labels = mdbscan(view)
     while view.schema.categories and (merged := merge(table, coding, labels)).max() < labels.max():
@@ -114,7 +114,7 @@ def _dense_groups(coding: Coding, table: Table, view: Table) -> Labels:
     return labels
 
 
-def _parts_within(table: Table, coding: Coding, groups: Labels, start: Labels, run: Mapper) -> Labels:
+def _parts_within(table: EncodedTable, coding: TableCoding, groups: Labels, start: Labels, run: Mapper) -> Labels:
     members = [np.flatnonzero(groups == g) for g in range(groups.max() + 1)]
     starts = [np.maximum(start[rows], 0) for rows in members]
     parts = np.full(len(table), NOISE)
@@ -123,5 +123,5 @@ def _parts_within(table: Table, coding: Coding, groups: Labels, start: Labels, r
     return parts
 
 
-def _parts(coding: Coding, table: Table, start: Labels) -> Labels:
+def _parts(coding: TableCoding, table: EncodedTable, start: Labels) -> Labels:
     return renumber(clicot(table, coding, start).labels)

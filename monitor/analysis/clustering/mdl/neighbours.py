@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.analysis.clustering.columns.attributes import Category
+from monitor.analysis.clustering.columns.encoded import EncodedTable, Schema
 from monitor.analysis.clustering.columns.scales import Floats
-from monitor.analysis.clustering.columns.table import Schema, Table
 
 _BLOCK = 500_000
 
@@ -29,11 +29,11 @@ def category_distances(category: Category, path: NDArray[np.float32]) -> Floats:
     return np.pad(apart, (0, 1), constant_values=apart.mean())
 
 
-def numbers_only(table: Table) -> Table:
-    return Table(Schema.of(table.schema.numbers), table.x, table.width, table.codes[:, :0])
+def numbers_only(table: EncodedTable) -> EncodedTable:
+    return EncodedTable(Schema.of(table.schema.numbers), table.x, table.width, table.codes[:, :0])
 
 
-def nearest(queries: Table, among: Table, k: int) -> tuple[Floats, NDArray[np.intp]]:
+def nearest(queries: EncodedTable, among: EncodedTable, k: int) -> tuple[Floats, NDArray[np.intp]]:
     """The distances to, and the positions of, each query's `k` nearest records. A blank number lies at the median."""
     k = min(k, len(among))
     if not among.schema.categories and among.x.shape[1] <= 6 and len(queries) * len(among) > 4_000_000:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from monitor.analysis.clustering.columns.encoded import NOISE, EncodedTable, Labels
 from monitor.analysis.clustering.columns.scales import Floats
-from monitor.analysis.clustering.columns.table import NOISE, Labels, Table
-from monitor.analysis.clustering.mdl.coding import Clusters, Coding, Sums, blend, memberships, renumber
+from monitor.analysis.clustering.mdl.coding import Clusters, Sums, TableCoding, blend, memberships, renumber
 from monitor.analysis.clustering.mdl.neighbours import nearest, numbers_only
 
 _BRIDGE = 2
@@ -32,14 +32,14 @@ class Description:
         return np.array([*(blend(costs)[0] for costs in owned), part_costs[-1]])
 
 
-def describe(table: Table, coding: Coding, labels: Labels, parts: Labels) -> Description:
-    """Price a clustering by the blend of its parts. A part belongs to the cluster of most of its records."""
+def describe(table: EncodedTable, coding: TableCoding, labels: Labels, parts: Labels) -> Description:
+    """Code a clustering as the blend of its parts. A part belongs to the cluster of most of its records."""
     labels, parts = renumber(labels), renumber(parts)
     fitted, _ = coding.fit_labels(table, parts)
     for _ in range(3):
         member = blend(coding.all_costs(table, fitted))[1][:-1]
         fitted = coding.fit(Sums.of(table, member, fitted.gaussians))
-    bits = coding.bits(table, fitted.price.sum(), blend(coding.all_costs(table, fitted))[0])
+    bits = coding.bits(table, fitted.model_length.sum(), blend(coding.all_costs(table, fitted))[0])
     return Description(labels, fitted, owners(labels, parts), bits)
 
 
@@ -47,7 +47,7 @@ def owners(labels: Labels, parts: Labels) -> Labels:
     return (memberships(parts) @ memberships(labels).T).argmax(axis=1)
 
 
-def fuse(table: Table, coding: Coding, parts: Labels, within: Labels | None = None) -> Labels:
+def fuse(table: EncodedTable, coding: TableCoding, parts: Labels, within: Labels | None = None) -> Labels:
     """Make one cluster of parts that have the same categories and meet without a dip, as the pieces of an arc do.
 
     Parts in different groups of `within` stay apart.
@@ -63,7 +63,9 @@ def fuse(table: Table, coding: Coding, parts: Labels, within: Labels | None = No
     complete = table.seen.all(axis=1) & (table.x.shape[1] > 0)
     numbers = numbers_only(table)
     members = [numbers.take(complete & (parts == part)) for part in range(len(mean))]
-    price = np.log(len(table)) / (2 if within is None else 1)  # against a dip, MDBSCAN's finding no gap counts too
+    model_length = np.log(len(table)) / (
+        2 if within is None else 1
+    )  # against a dip, MDBSCAN's finding no gap counts too
     a, b = a[alike], b[alike]
     smaller = np.minimum(sums.size[a], sums.size[b])
     group = np.arange(len(mean))
@@ -76,12 +78,12 @@ def fuse(table: Table, coding: Coding, parts: Labels, within: Labels | None = No
         if within is None and (bridge or not _touch(members[i], members[j])):
             continue
         across = np.linalg.lstsq(covariance[i] + covariance[j], mean[j] - mean[i])[0]
-        if _dip_saving(members[i], members[j], across) < price:
+        if _dip_saving(members[i], members[j], across) < model_length:
             group[group == group[j]] = group[i]
     return renumber(np.r_[group, NOISE][parts])
 
 
-def _touch(one: Table, other: Table) -> bool:
+def _touch(one: EncodedTable, other: EncodedTable) -> bool:
     """Whether the two come as close to each other as their records there are to their own neighbours."""
     distance, index = nearest(one, other, 1)
     at = int(distance.argmin())
@@ -90,7 +92,7 @@ def _touch(one: Table, other: Table) -> bool:
     return bool(distance[at, 0] <= max(reach, 1.01 * one.width[at].max()))
 
 
-def _dip_saving(one: Table, other: Table, across: Floats) -> float:
+def _dip_saving(one: EncodedTable, other: EncodedTable, across: Floats) -> float:
     """The nats that two Gaussian flanks save over a plain slope, on the records between two parts' centres."""
     sides = [part.x @ across for part in (one, other)]
     start, span = sides[0].mean(), sides[1].mean() - sides[0].mean()

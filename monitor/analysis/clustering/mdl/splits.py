@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from monitor.analysis.clustering.columns.encoded import EncodedTable, Labels
 from monitor.analysis.clustering.columns.scales import Floats
-from monitor.analysis.clustering.columns.table import Labels, Table
-from monitor.analysis.clustering.mdl.coding import Coding, Sums, blend, memberships, renumber
+from monitor.analysis.clustering.mdl.coding import Sums, TableCoding, blend, memberships, renumber
 
 _STEPS = 6
 
@@ -18,7 +18,7 @@ class Split:
     """In nats: the lesser of what the blended and the labelled description save."""
 
 
-def best_split(coding: Coding, table: Table, two_way: bool = False) -> Split:
+def best_split(coding: TableCoding, table: EncodedTable, two_way: bool = False) -> Split:
     """In two; failing that in several, since halving a row or a lattice of groups gains nothing."""
     whole = np.zeros(len(table), np.intp)
     points = start_points(table)
@@ -34,7 +34,7 @@ def best_split(coding: Coding, table: Table, two_way: bool = False) -> Split:
     return _best(coding, table, starts, unsplit)
 
 
-def start_points(table: Table) -> Floats:
+def start_points(table: EncodedTable) -> Floats:
     """Centred coordinates in which starts are drawn. Blanks lie at the centre."""
     count = np.maximum(table.seen.sum(axis=0), 1)
     numbers = (table.x - table.x.sum(axis=0) / count) * table.seen
@@ -44,7 +44,7 @@ def start_points(table: Table) -> Floats:
     return np.round(np.hstack([numbers, 1.5 * (table.nodes - share) * known]), 6)
 
 
-def _cuts(table: Table, points: Floats) -> list[Labels]:
+def _cuts(table: EncodedTable, points: Floats) -> list[Labels]:
     """Cuts across the two main axes of the records, and across the numeric attributes that part most cleanly."""
     axes = points.T @ np.random.default_rng(0).normal(size=(len(points), 2))
     for _ in range(6):
@@ -83,7 +83,7 @@ def seeded(points: Floats, parts: int, random: np.random.Generator) -> Labels:
     return labels
 
 
-def _best(coding: Coding, table: Table, starts: list[Labels], unsplit: Floats) -> Split:
+def _best(coding: TableCoding, table: EncodedTable, starts: list[Labels], unsplit: Floats) -> Split:
     starts = [start for start in starts if start.any()]
     if not starts:
         return Split(np.zeros(len(table), np.intp), -np.inf)
@@ -100,12 +100,14 @@ def _best(coding: Coding, table: Table, starts: list[Labels], unsplit: Floats) -
     return Split(found[best], float(savings[best]))
 
 
-def _lengths(coding: Coding, table: Table, partitions: list[Labels]) -> Floats:
+def _lengths(coding: TableCoding, table: EncodedTable, partitions: list[Labels]) -> Floats:
     """The blended and the labelled length of each partition."""
     member, guess = np.vstack([memberships(labels) for labels in partitions]), None
     for _ in range(3 if table.gaps else 1):
         clusters = coding.fit(Sums.of(table, member, guess))
         guess = clusters.gaussians
     ends = np.cumsum([labels.max() + 1 for labels in partitions])[:-1]
-    pairs = zip(np.split(coding.costs(table, clusters), ends), np.split(clusters.price, ends), strict=True)
-    return np.array([np.array([blend(cost)[0].sum(), cost.min(axis=0).sum()]) + price.sum() for cost, price in pairs])
+    pairs = zip(np.split(coding.costs(table, clusters), ends), np.split(clusters.model_length, ends), strict=True)
+    return np.array(
+        [np.array([blend(cost)[0].sum(), cost.min(axis=0).sum()]) + model_length.sum() for cost, model_length in pairs]
+    )

@@ -11,9 +11,9 @@ from itertools import product
 
 import numpy as np
 
-from monitor.analysis.clustering.columns.table import Labels, Table
+from monitor.analysis.clustering.columns.encoded import EncodedTable, Labels
 from monitor.analysis.clustering.mdl.clicot import Mapper, clicot, merge, settle
-from monitor.analysis.clustering.mdl.coding import Coding, renumber
+from monitor.analysis.clustering.mdl.coding import TableCoding, renumber
 from monitor.analysis.clustering.mdl.shapes import describe
 from monitor.analysis.clustering.mdl.splits import best_split, seeded, start_points
 
@@ -24,11 +24,11 @@ _FEW = 30
 _HALVED = 3
 _HALVING_ROUNDS = 4
 
-Start = tuple[Coding, Labels]
+Start = tuple[TableCoding, Labels]
 
 
-def choose_coding(table: Table, run: Mapper = map) -> Start:
-    plain = Coding(table)
+def choose_coding(table: EncodedTable, run: Mapper = map) -> Start:
+    plain = TableCoding(table)
     whole = plain, np.zeros(len(table), np.intp)
     small = len(table) <= _SMALL
     mostly_numbers = table.x.shape[1] > max(2, table.codes.shape[1])
@@ -61,11 +61,11 @@ def choose_coding(table: Table, run: Mapper = map) -> Start:
     return best
 
 
-def _blended_bits(table: Table, start: Start) -> float:
+def _blended_bits(table: EncodedTable, start: Start) -> float:
     return round(describe(table, start[0], start[1], start[1]).bits, 3)
 
 
-def _halvings(table: Table, start: Start) -> Iterator[Labels]:
+def _halvings(table: EncodedTable, start: Start) -> Iterator[Labels]:
     """The grouping with one of its largest clusters cut in two."""
     labels = np.maximum(start[1], 0)
     for cluster in np.argsort(-np.bincount(labels), kind="stable")[:_HALVED]:
@@ -75,10 +75,10 @@ def _halvings(table: Table, start: Start) -> Iterator[Labels]:
         yield renumber(halved)
 
 
-def _pool(table: Table, labels: Labels) -> Start:
+def _pool(table: EncodedTable, labels: Labels) -> Start:
     """Alternate fitting the background within the groups and regrouping."""
     for _ in range(4):
-        coding, before = Coding(table, labels), labels
+        coding, before = TableCoding(table, labels), labels
         labels = renumber(coding.costs(table, settle(table, coding, labels, steps=1).clusters).argmin(axis=0))
         labels = merge(table, coding, labels) if labels.max() >= 4 else labels
         if (labels == before).all():
@@ -86,5 +86,5 @@ def _pool(table: Table, labels: Labels) -> Start:
     return coding, labels
 
 
-def _pursue(table: Table, start: Start) -> Start:
+def _pursue(table: EncodedTable, start: Start) -> Start:
     return start[0], renumber(clicot(table, *start).labels)

@@ -1,1 +1,1 @@
-"""The report.html of a clustering. It has its own template, style and script, all inside the one file."""
+"""A clustering for people: lines for a terminal, and a report.html that holds its own style and script."""

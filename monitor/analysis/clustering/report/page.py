@@ -11,10 +11,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from connectors.core.times import DAY, iso
-from monitor.analysis.clustering.agreement import TITLES
-from monitor.analysis.clustering.records import Records
-from monitor.analysis.clustering.report.columns import column_plots
-from monitor.analysis.clustering.report.timeline import timeline
+from monitor.analysis.clustering.descriptions.agreement import TITLES
+from monitor.analysis.clustering.records.record_set import Records
+from monitor.analysis.clustering.report.cluster_timeline import timeline
+from monitor.analysis.clustering.report.column_plots import column_plots
 from monitor.analysis.clustering.report.tree import drawn_tree
 from monitor.analysis.clustering.result import Clustering
 

@@ -7,7 +7,7 @@ from hashlib import sha256
 from importlib.metadata import version
 
 from monitor.engine.views import SeriesView
-from monitor.outputs.notify.publish.results import Topics
+from monitor.outputs.notify.publish.topic_payloads import Topics
 
 MAX_SERIES = 2000
 """Each has up to four entities, and Home Assistant slows down with many thousands."""

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from hashlib import sha256
 from threading import Event, Thread
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.mqtt.client import connect, explain
 from connectors.mqtt.settings import MqttSettings
 from monitor.outputs.notify.publish.discovery import Discovery
-from monitor.outputs.notify.publish.results import Results, Topics, health_payload, series_payloads
 from monitor.outputs.notify.publish.retained import RetainedTopics
+from monitor.outputs.notify.publish.topic_payloads import Results, Topics, health_payload, series_payloads
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from typing import Self, cast
 from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
-from connectors.mqtt.client import TIMEOUT, Client, Refused
+from connectors.mqtt.client import TIMEOUT, BrokerError, Client
 
 BURST, BURST_SECONDS = 50, 0.1
 """The broker sends our messages back to a source that subscribes to `#`. A flood would crowd out its readings."""
@@ -49,7 +49,7 @@ class RetainedTopics:
             if (answer := self._answers.pop(number, None)) is None:
                 raise TimeoutError("the broker does not answer")
             if answer.is_failure:
-                raise Refused(f"refused the topic {topic}", answer)
+                raise BrokerError(f"refused the topic {topic}", answer)
             self.payloads[topic] = payload
         self._client.on_publish = None
 

@@ -8,11 +8,7 @@ from urllib.parse import urlencode
 from monitor.alerts.alert import Alert
 from monitor.engine.views import SeriesView, Snapshot
 from monitor.outputs.view import DaemonView
-from monitor.outputs.web.messages import Query, Refused, instant, whole
-from monitor.outputs.web.plots.graph import draw_graph, draw_neighbours
-from monitor.outputs.web.plots.predictors import followers, predictors
-from monitor.outputs.web.plots.spark import spark
-from monitor.outputs.web.search import (
+from monitor.outputs.web.lookup import (
     FILTERS,
     by_urgency,
     concerns,
@@ -23,6 +19,10 @@ from monitor.outputs.web.search import (
     searcher,
     suspects,
 )
+from monitor.outputs.web.messages import Query, RequestError, instant, whole
+from monitor.outputs.web.plots.graph_drawing import draw_graph, draw_neighbours
+from monitor.outputs.web.plots.predictors import followers, predictors
+from monitor.outputs.web.plots.spark import spark
 
 ROWS = 100
 PAST_ALERTS = 10_000
@@ -50,13 +50,15 @@ def overview(view: DaemonView, snapshot: Snapshot, query: Query) -> Content:
 def alerts(view: DaemonView, snapshot: Snapshot, query: Query) -> Content:
     found, past = searcher(query.get("q", "")), view.past_alerts(None, PAST_ALERTS)
     every = [*_newest_first(snapshot.alerts), *past]
-    shown, pager = _page_of([one for one in every if found(" ".join([one.kind, one.summary, *one.members]))], query)
+    shown, pagination = _page_of(
+        [one for one in every if found(" ".join([one.kind, one.summary, *one.members]))], query
+    )
     return "alerts.html", {
         "q": query.get("q", ""),
         "firing": [alert for alert in shown if alert.resolved is None],
         "past": [alert for alert in shown if alert.resolved is not None],
         "marks": view.archive.marks(),
-        "pager": pager,
+        "pagination": pagination,
         "cut_at": PAST_ALERTS if len(past) == PAST_ALERTS else 0,
     }
 
@@ -68,7 +70,7 @@ def alert(view: DaemonView, snapshot: Snapshot, query: Query) -> Content:
     found = next((one for one in snapshot.alerts if one.key == key), None)
     found = found or next((one for one in view.past_alerts(name, PAST_ALERTS) if one.key == key), None)
     if found is None:
-        raise Refused(404, "there is no such alert; it may be older than the store's retention")
+        raise RequestError(404, "there is no such alert; it may be older than the store's retention")
     marks = view.archive.marks()
     near = {mark for one in covered(found)[:ROWS] for mark in marks_on(marks, one)}
     during = [
@@ -83,7 +85,7 @@ def series(view: DaemonView, snapshot: Snapshot, query: Query) -> Content:
         return _one_series(view, snapshot, query)
     words, state, alerting = query.get("q", ""), query.get("state", ""), suspects(snapshot.alerts)
     found = find_series(snapshot, words, state)
-    shown, pager = _page_of(by_urgency(found, alerting) if query.get("sort") == "score" else found, query)
+    shown, pagination = _page_of(by_urgency(found, alerting) if query.get("sort") == "score" else found, query)
     return "series_list.html", {
         "q": words,
         "state": state,
@@ -91,28 +93,28 @@ def series(view: DaemonView, snapshot: Snapshot, query: Query) -> Content:
         "filters": FILTERS,
         "rows": _with_sparks(view, shown),
         "alerting": alerting,
-        "pager": pager,
+        "pagination": pagination,
     }
 
 
 def graph(view: DaemonView, snapshot: Snapshot, query: Query) -> Content:
     words, alerting = query.get("q", "").strip(), suspects(snapshot.alerts)
     found = [one.name for one in sorted(find_series(snapshot, words), key=lambda one: one.name not in alerting)]
-    shown, pager = _page_of(found, query, ROWS // 4)
+    shown, pagination = _page_of(found, query, ROWS // 4)
     return "graph.html", {
         "q": words,
         "drawing": draw_neighbours(snapshot, shown) if words else draw_graph(snapshot, sorted(alerting)),
         "predictors": predictors(snapshot, dict.fromkeys(shown)),
         "alerting": alerting,
-        "pager": pager,
+        "pagination": pagination,
     }
 
 
 def marks(view: DaemonView, snapshot: Snapshot, query: Query) -> Content:
     found = searcher(query.get("q", ""))
     chosen = [one for one in view.archive.marks() if found(f"{one.action} {one.match} {one.author} {one.note}")]
-    shown, pager = _page_of(sorted(chosen, key=lambda mark: -mark.start), query)
-    return "marks.html", {"q": query.get("q", ""), "shown": shown, "pager": pager}
+    shown, pagination = _page_of(sorted(chosen, key=lambda mark: -mark.start), query)
+    return "marks.html", {"q": query.get("q", ""), "shown": shown, "pagination": pagination}
 
 
 def clusters(view: DaemonView, snapshot: Snapshot, query: Query) -> Content:
@@ -123,7 +125,7 @@ def _one_series(view: DaemonView, snapshot: Snapshot, query: Query) -> Content:
     one = known_series(view, snapshot, query["name"])
     firing = [alert for alert in snapshot.alerts if concerns(alert, one.name)]
     named = [name for alert in firing for name in (alert.series, *alert.witnesses) if alert.kind != "silent"]
-    past, pager = _page_of(view.past_alerts(one.name, PAST_ALERTS), query)
+    past, pagination = _page_of(view.past_alerts(one.name, PAST_ALERTS), query)
     marks = view.archive.marks()
     return "series.html", {
         "one": one,
@@ -131,7 +133,7 @@ def _one_series(view: DaemonView, snapshot: Snapshot, query: Query) -> Content:
         "firing": firing,
         "witnesses": [name for name in dict.fromkeys(named or one.witnesses[:4]) if name != one.name],
         "past": past,
-        "pager": pager,
+        "pagination": pagination,
         "marks": marks,
         "own_marks": sorted(marks_on(marks, one.name), key=lambda mark: -mark.start)[:ROWS],
         "predictors": predictors(snapshot, [one.name])[one.name],
@@ -149,7 +151,7 @@ def _with_sparks(view: DaemonView, series: Sequence[SeriesView]) -> list[tuple[S
 
 
 def _page_of(rows: Sequence[Any], query: Query, size: int = ROWS) -> tuple[Sequence[Any], dict[str, object]]:
-    """The rows of the page asked for, and what the pager shows."""
+    """The rows of the page asked for, and what the pagination shows."""
     pages = max(1, -(-len(rows) // size))
     page = min(max(whole(query, "page", 1), 1), pages)
     shown = rows[(page - 1) * size : page * size]

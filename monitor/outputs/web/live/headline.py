@@ -3,7 +3,7 @@
 from collections import Counter
 
 from monitor.engine.views import Snapshot
-from monitor.outputs.formats import plural, span
+from monitor.outputs.display import plural, span
 from monitor.outputs.view import DaemonStatus
 
 

@@ -12,9 +12,9 @@ from markupsafe import Markup
 
 from monitor.alerts.alert import Alert, Mark
 from monitor.engine.views import FLAG_REASONS, Trace
-from monitor.outputs.web.plots.thinning import plottable
-from monitor.outputs.web.search import covered, marks_on
-from monitor.store.packing import pack
+from monitor.outputs.web.lookup import covered, marks_on
+from monitor.store.plots.packing import pack
+from monitor.store.plots.thinning import plottable
 
 MAX_BYTES = 9_000_000
 _MOST_ROWS = 120_000  # of one series, so that a phone still draws it at once

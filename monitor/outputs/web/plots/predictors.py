@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from monitor.engine.views import Link, Snapshot
-from monitor.outputs.formats import span
+from monitor.outputs.display import span
 
 _STRENGTHS = ((0.5, "strong"), (0.2, "moderate"), (0, "weak"))
 

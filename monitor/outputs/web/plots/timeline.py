@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 from connectors.core.times import DAY, HOUR, MINUTE, SECOND, WEEK
 from monitor.alerts.alert import Alert
-from monitor.outputs.web.axes import Axis
-from monitor.outputs.web.search import covered
+from monitor.outputs.web.axes import PlotAxis
+from monitor.outputs.web.lookup import covered
 
 MAX_LANES = 60
 _PERIODS = (
@@ -21,7 +21,7 @@ _PERIODS = (
 """Each with the number of them that the history must span, and the form of its labels."""
 
 
-def periods(start: int, end: int, zone: str) -> tuple[str, list[int], Axis]:
+def periods(start: int, end: int, zone: str) -> tuple[str, list[int], PlotAxis]:
     """A period's name, the starts of those from `start` to past `end` by the zone's clock, and an axis for them."""
     length, name, form = next((n, name, form) for n, name, least, form in _PERIODS if end - start >= least * n)
     moment = datetime.fromtimestamp(start // SECOND, ZoneInfo(zone)).replace(second=0)
@@ -32,7 +32,7 @@ def periods(start: int, end: int, zone: str) -> tuple[str, list[int], Axis]:
         edges[round(moment.timestamp() * SECOND)] = moment.strftime(form)
         moment += timedelta(milliseconds=length)
     inside = [(when, label) for when, label in edges.items() if start <= when < end]
-    return name, list(edges), Axis(start, max(end, start + 1), inside[:: len(inside) // 7 + 1])
+    return name, list(edges), PlotAxis(start, max(end, start + 1), inside[:: len(inside) // 7 + 1])
 
 
 def lanes(alerts: Mapping[int, Alert]) -> list[tuple[str, list[int]]]:

@@ -5,9 +5,9 @@ from base64 import b64encode
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from connectors.core.secrets import read_secret
-from monitor.outputs.web.messages import Refused, Reply, Request, text
+from monitor.outputs.web.messages import Reply, Request, RequestError, text
 from monitor.outputs.web.settings import WebSettings, is_loopback
 
 _PROXY_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip", "x-original-", "cf-connecting-ip", "tailscale-")
@@ -60,15 +60,15 @@ class Access:
         return f"Changes {cause} need a password: set password_file under [web], or use the commands."
 
     def check_change(self, request: Request) -> None:
-        """Raises Refused. Browsers send the password for any site's page, so where a request comes from counts too."""
+        """Raises RequestError. Browsers send the password for any site's page, so a request's origin counts too."""
         if cause := self.read_only(request):
-            raise Refused(403, cause)
+            raise RequestError(403, cause)
         site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
         if site not in (None, "same-origin") or (origin is not None and not self._is_own(origin, request)):
-            raise Refused(403, "a change must come from grangerd's own pages; behind a proxy, set url under [web]")
+            raise RequestError(403, "a change must come from grangerd's own pages; behind a proxy, set url under [web]")
         # No page of another site can send this type without asking first, and that question is never answered.
         if request.method != "DELETE" and request.headers.get("content-type", "").split(";")[0] != "application/json":
-            raise Refused(415, "send JSON, with Content-Type: application/json")
+            raise RequestError(415, "send JSON, with Content-Type: application/json")
 
     def _is_own(self, origin: str, request: Request) -> bool:
         if self._token and request.headers.get("sec-fetch-site") == "same-origin":  # under whatever name a proxy has

@@ -10,26 +10,26 @@ from typing import Any
 from connectors.core.times import now
 from monitor.outputs.metrics.exporter import MEDIA_TYPE, Exporter
 from monitor.outputs.view import DaemonView
-from monitor.outputs.web.api import marks, reading
+from monitor.outputs.web.api import mark_requests, queries
 from monitor.outputs.web.live import contents
 from monitor.outputs.web.live.headline import headline
-from monitor.outputs.web.messages import Refused, Reply, Request, text
+from monitor.outputs.web.messages import Reply, Request, RequestError, text
 from monitor.outputs.web.pages import assets, render
 from monitor.outputs.web.serving.access import Access
 from monitor.outputs.web.settings import WebSettings
 
 log = logging.getLogger(__name__)
 
-_PATIENCE_SECONDS = 15
+_WAIT_SECONDS = 15
 _MARKS, _TRACE = "/api/v1/marks", "/api/v1/trace"
 _API = {
-    "/api/v1/alerts": reading.alerts,
-    "/api/v1/clusters": reading.clusters,
-    "/api/v1/graph": reading.graph,
-    _MARKS: marks.listed,
-    "/api/v1/series": reading.series,
-    "/api/v1/status": reading.status,
-    _TRACE: reading.trace,
+    "/api/v1/alerts": queries.alerts,
+    "/api/v1/clusters": queries.clusters,
+    "/api/v1/graph": queries.graph,
+    _MARKS: mark_requests.listed,
+    "/api/v1/series": queries.series,
+    "/api/v1/status": queries.status,
+    _TRACE: queries.trace,
 }
 _PAGES = {
     "/": contents.overview,
@@ -67,7 +67,7 @@ class Routes:
                 return Reply(assets()[path[1:]].encode(), _ASSETS[path], 200, {"Cache-Control": "max-age=86400"})
             with _turn(self._plotting if path == _TRACE else self._reading):
                 return self._read(request) if path.startswith("/api/") else self._page(request)
-        except Refused as refused:
+        except RequestError as refused:
             return _json({"error": str(refused)}, refused.status)
         except Exception:
             log.exception("cannot answer %r", path)
@@ -82,27 +82,31 @@ class Routes:
 
     def _read(self, request: Request) -> Reply:
         if request.path not in _API:
-            raise Refused(404, f"there is no such address; try {', '.join(_API)}")
+            raise RequestError(404, f"there is no such address; try {', '.join(_API)}")
         return _json(_API[request.path](self._view, request.query))
 
     def _change(self, request: Request) -> Reply:
         place, _, mark_id = request.path.rpartition("/")
         if (request.method, request.path) == ("POST", _MARKS):
             self._access.check_change(request)
-            return _json(marks.add(self._view, request.body, self._access.user), 201)
+            return _json(mark_requests.add(self._view, request.body, self._access.user), 201)
         if place == _MARKS and request.method in ("PATCH", "DELETE"):
             self._access.check_change(request)
             ending = request.method == "PATCH"
-            return _json(marks.end(self._view, mark_id, request.body) if ending else marks.undo(self._view, mark_id))
+            return _json(
+                mark_requests.end(self._view, mark_id, request.body)
+                if ending
+                else mark_requests.undo(self._view, mark_id)
+            )
         return text("This address does not take that method.", 405, {"Allow": "GET, HEAD"})
 
     def _page(self, request: Request) -> Reply:
         status, snapshot, code = self._view.status(), self._view.snapshot(), 200
         try:
             if request.path not in _PAGES:
-                raise Refused(404, "there is no such page")
+                raise RequestError(404, "there is no such page")
             template, context = _PAGES[request.path](self._view, snapshot, request.query)
-        except Refused as refused:
+        except RequestError as refused:
             template, context, code = "refused.html", {"message": str(refused)}, refused.status
         page = render(
             f"live/{template}",
@@ -120,8 +124,8 @@ class Routes:
 
 @contextmanager
 def _turn(lock: Lock) -> Iterator[None]:
-    if not lock.acquire(timeout=_PATIENCE_SECONDS):
-        raise Refused(503, "grangerd is busy with other readers")
+    if not lock.acquire(timeout=_WAIT_SECONDS):
+        raise RequestError(503, "grangerd is busy with other readers")
     try:
         yield
     finally:

@@ -14,7 +14,7 @@ from cheroot.makefile import MakeFile
 from cheroot.server import HTTPConnection
 from cheroot.ssl import Adapter
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from monitor.outputs.view import DaemonView
 from monitor.outputs.web.serving.routes import Routes
 from monitor.outputs.web.serving.tls import server_context

@@ -2,7 +2,7 @@
 
 import ssl
 
-from connectors.core.errors import InputError
+from connectors.core.exceptions import InputError
 from monitor.outputs.web.settings import WebSettings
 
 

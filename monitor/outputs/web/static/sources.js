@@ -38,7 +38,7 @@ const reportData = {
   },
 };
 
-// monitor/store/packing.py describes the form.
+// monitor/store/plots/packing.py describes the form.
 async function unpack(base64) {
   const deflated = new Blob([Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))]);
   const data = new DataView(await new Response(deflated.stream().pipeThrough(new DecompressionStream("deflate"))).arrayBuffer());

@@ -1,1 +1,0 @@
-"""What JSON objects say about themselves: labels, times, quality and units."""

@@ -1,1 +1,0 @@
-"""The clustering job: records from their sources, and results to files and the terminal."""

@@ -1,1 +1,0 @@
-"""Preparing records: sampling, reshaping columns, and features of series."""

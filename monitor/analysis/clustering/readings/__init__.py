@@ -1,1 +1,0 @@
-"""The searches for records that are made from readings: stations, periods and modes."""

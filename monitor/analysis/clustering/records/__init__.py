@@ -1,0 +1,1 @@
+"""The records to cluster, and how readings and alerts become records."""

@@ -1,0 +1,1 @@
+"""The commands that record what an operator knows: `ignore`, `accept` and `visit`."""

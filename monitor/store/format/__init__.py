@@ -1,0 +1,1 @@
+"""How readings and alerts are laid out on the disk."""

@@ -1,0 +1,1 @@
+"""Operators' marks: their checks and their files."""

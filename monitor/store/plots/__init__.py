@@ -1,0 +1,1 @@
+"""The traces that plots are drawn from: stored, packed, joined and thinned."""

@@ -1,0 +1,1 @@
+"""The parts of the one writer: its database, its upkeep, and salvage after damage."""
