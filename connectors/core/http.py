@@ -13,7 +13,7 @@ from pydantic import AfterValidator
 
 from connectors.core.exceptions import InputError
 from connectors.core.secrets import read_secret, redact, tls_context
-from connectors.core.settings import ConfigPath, Duration, Settings
+from connectors.core.settings import ClientSettings, ConfigPath, Duration
 from connectors.core.times import SECOND, format_duration
 
 if TYPE_CHECKING:
@@ -39,19 +39,12 @@ def _http_url(url: str) -> str:
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
 
 
-class HttpSettings(Settings):
+class HttpSettings(ClientSettings):
     """How to reach a server. Tables that name one extend this."""
 
-    username: str | None = None
-    password_file: ConfigPath | None = None
-    password_credential: str | None = None
-    """The name of a systemd credential."""
     token_file: ConfigPath | None = None
     """A bearer token."""
     token_credential: str | None = None
-    ca_file: ConfigPath | None = None
-    cert_file: ConfigPath | None = None
-    key_file: ConfigPath | None = None
     timeout: Duration = 10 * SECOND
 
 

@@ -34,6 +34,10 @@ _KNOWN = {word: name for name, words in _SPELLINGS.items() for word in (name, *w
 _UNIT_ENDING = re.compile(
     r"(?<=.)_(c|f|celsius|fahrenheit|deg(_[cf])?|[hk]_?pa|mbar|[mc]?m|k?_?wh?|m?_?v|percent|pct|ppm|volts|watts|meters)$"
 )
+_DIRECTION = re.compile(
+    r"(?i)(?<![a-z])(dd|wd|w?dir|drct|heading|bearing|azimuth|yaw)(?![a-z])|wind.?dir|direction|richtung"
+)
+_TEMPERATURE = re.compile(r"(?i)(?<!at)temp|dew|°\s?[cf]|deg\s?[cf]")
 _ENTITY = re.compile(rf"(?:(.+?)_)??({'|'.join(_KNOWN)})(_\d+)?")
 
 
@@ -52,3 +56,13 @@ def split_entity(entity_id: str) -> tuple[str, str]:
     """
     found = _ENTITY.fullmatch(_UNIT_ENDING.sub("", entity_id.rpartition(".")[2].lower()))
     return (((found[1] or "") + (found[3] or "")).lstrip("_"), _KNOWN[found[2]]) if found else ("", "")
+
+
+def names_direction(text: str) -> bool:
+    """Whether a name speaks of a bearing. Its values must still show that it is one."""
+    return bool(_DIRECTION.search(text))
+
+
+def names_temperature(text: str) -> bool:
+    """Whether a name or a unit speaks of a temperature, whose zero is arbitrary."""
+    return bool(_TEMPERATURE.search(text))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.core.series import SWITCH, Series
+from connectors.core.times import DAY
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,11 @@ class Readings:
 
     def __len__(self) -> int:
         return len(self.index)
+
+    @property
+    def timed(self) -> bool:
+        """False for the rows of a table without times, which are counted in minutes from the epoch."""
+        return not len(self) or not 0 <= self.time.min() < DAY
 
     def take(self, which: NDArray[np.bool_] | NDArray[np.intp] | slice) -> "Readings":
         bad = None if self.bad is None else self.bad[which]

@@ -1,4 +1,4 @@
-"""The agreement between a live source and whatever stores its readings."""
+"""The agreement between a live source and whatever stores its readings. `SourceSettings` says how to add one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

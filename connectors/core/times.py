@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 SECOND = 1000
 MINUTE = 60 * SECOND
@@ -13,6 +14,12 @@ MONDAY = 4 * DAY
 """The first one after the epoch."""
 EARLIEST_SET = 347_155_200_000
 """1981. Clocks that were never set count from 1970 or 1980, and seconds read as milliseconds land in 1970."""
+LATEST = 221_845_392_000_000
+"""The year 9000. No time that a user gives may be later."""
+EPOCH_LIMITS = (1e11, 1e14, 1e17)
+"""An epoch below the first is in seconds; then come ms, µs and ns. The dates that they could mean do not overlap."""
+BOOTING_SECONDS = 120.0
+"""For so long after a boot, from which Linux counts its monotonic clock, the host's clock may yet be set."""
 
 _UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
 _SPELLINGS = {
@@ -35,6 +42,12 @@ def iso(when: int) -> str:
     """ISO 8601 in UTC, with milliseconds only where there are some."""
     moment = _EPOCH + timedelta(milliseconds=int(when))
     return moment.isoformat(timespec="milliseconds" if when % SECOND else "seconds").replace("+00:00", "Z")
+
+
+def parse_iso(text: str, zone: str = "UTC") -> int:
+    """Read an ISO 8601 time, which is in `zone` unless it names one. Raises ValueError."""
+    moment = datetime.fromisoformat(text)
+    return (moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)) - _EPOCH) // timedelta(milliseconds=1)
 
 
 def parse_duration(text: str) -> int:

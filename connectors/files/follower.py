@@ -80,6 +80,9 @@ class Follower:
         wanted = set(matched)
         changed = [path for path, cursor in self._cursors.items() if stamps[path] != cursor.stamp]
         self._relocate([path for path in changed if self._seen[path] is not before.get(path)], stamps, wanted)
+        for path in self._cursors.keys() - stamps.keys():  # where rotated files went
+            stamps[path] = self._stamp(path)
+            self._seen[path] = stamps[path], self._clock()
         due = [(stamp.modified, path) for path, stamp in stamps.items() if stamp and self._is_due(path, stamp, now)]
         self._stations.survey(matched[-MAX_FILES:])
         for _, path in sorted(due):  # oldest first, so that a rotated file is drained before its successor
@@ -106,7 +109,7 @@ class Follower:
             return True
         return cursor.unended and not cursor.grown and now - self._seen[path][1] >= QUIET_SECONDS
 
-    def _relocate(self, changed: list[str], stamps: dict[str, Stamp | None], wanted: set[str]) -> None:
+    def _relocate(self, changed: list[str], stamps: Mapping[str, Stamp | None], wanted: set[str]) -> None:
         """Cursors go with their files, and the file that takes a rotated one's place starts at its top."""
         lost = {path: self._cursors.pop(path) for path in changed if not (stamps[path] and self._continues(path))}
         search = Search(self._cursors, self._settings.encoding)
@@ -125,9 +128,6 @@ class Follower:
             for missed in search.missed(path, cursor, moved):
                 if missed not in wanted:
                     self._set(missed, cursor.successor())
-        for path in self._cursors.keys() - stamps.keys():
-            stamps[path] = self._stamp(path)
-            self._seen[path] = stamps[path], self._clock()
 
     def _look_for_edits(self, now: float) -> None:
         """A file's start and end are compared at each change. All between is compared here, as time allows."""

@@ -109,12 +109,8 @@ def _names_in(path: Path, settings: FileSettings) -> list[str]:
         with suppress(TableError):
             if names := next_piece(file, Cursor(), settings, HEAD).names:
                 return names
-        lines = (
-            (file.held or content_of(file.read(0, HEAD), settings.encoding))
-            .data[:HEAD]
-            .decode(errors="replace")
-            .split("\n")[:4]
-        )
+        content = file.held or content_of(file.read(0, HEAD), settings.encoding)
+        lines = content.data[:HEAD].decode(errors="replace").split("\n")[:4]
         return [
             cell
             for line in lines

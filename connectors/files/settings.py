@@ -4,13 +4,16 @@ import json
 
 from pydantic import Field, field_validator
 
-from connectors.core.settings import ConfigPath, Duration
+from connectors.core.settings import ConfigPath, Duration, SourceSettings
 from connectors.core.times import SECOND
 from connectors.tables.settings import LAYOUT_SETTINGS, TableSettings
 from connectors.tables.time_format import time_format
 
 
-class FileSettings(TableSettings):
+class FileSettings(TableSettings, SourceSettings):
+    factory = "connectors.files.source:make_source"
+    uses_siblings = True  # to keep apart two stations with the same headers
+
     path: ConfigPath
     """A file, a folder, or a pattern with `*`, `?` and `**`."""
     name: str | None = None

@@ -70,3 +70,7 @@ class FileSource:
         if files or path == root or (had_files and is_pattern(path)):
             return True, ""
         return False, f"{path}: no such file"
+
+
+def make_source(settings: FileSettings, siblings: Sequence[FileSettings], instance_id: str) -> FileSource:
+    return FileSource(settings, siblings)

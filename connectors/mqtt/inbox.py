@@ -6,16 +6,18 @@ from collections import Counter, deque
 from dataclasses import dataclass
 
 from connectors.core.source import Delivery, Sink
-from connectors.core.times import now
+from connectors.core.times import BOOTING_SECONDS, now
 from connectors.mqtt.commit_pacing import Pacer
 from connectors.mqtt.connection import Connection, Message
-from connectors.mqtt.receipts import Receipts
+from connectors.mqtt.receipts import RECEIPTS, Receipts
 from connectors.mqtt.settings import MqttSettings
 from connectors.mqtt.subscription import Subscription
 from connectors.payloads.parser import Parser
 
 log = logging.getLogger(__name__)
 
+TOPICS = "topics"
+"""The cursor that says what the session is subscribed to."""
 RETRY = 0.5
 MAX_HELD = 2**25
 """Bytes of messages kept while the store refuses. Past it, reading stops and the broker has to queue."""
@@ -23,8 +25,6 @@ MAX_HELD = 2**25
 _OVERHEAD = 200
 _CONFIRM_EVERY = 2.0
 _LOGGED_CLOCKS = 20
-_BOOTING = 120.0
-"""Seconds after a boot, from which Linux counts its monotonic clock, in which the host's clock may yet be set."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,8 @@ class Inbox:
         self._sink = sink
         self._subscription = subscription
         self._events = events
-        self._parser = Parser(settings, self.cursors)
+        remembered = {key: text for key, text in self.cursors.items() if not key.startswith((TOPICS, RECEIPTS))}
+        self._parser = Parser(settings, remembered)
         self._receipts = Receipts(self.cursors)
         self._connection: Connection | None = None
         self._sealed: deque[Sealed] = deque()
@@ -79,7 +80,7 @@ class Inbox:
     def add(self, messages: list[Message]) -> None:
         arrival, receipts, parser, subscription = now(), self._receipts, self._parser, self._subscription
         before = len(receipts.open)
-        parser.timer.host_clock_doubtful = time.monotonic() < _BOOTING
+        parser.timer.host_clock_doubtful = time.monotonic() < BOOTING_SECONDS
         for topic, payload, retained, again, receipt in messages:
             self._size += len(payload) + _OVERHEAD
             known = receipt and receipts.add(receipt) and again

@@ -1,4 +1,4 @@
-"""A passing visit to a broker, which leaves no session and publishes nothing."""
+"""Listening to a broker for a while, with no lasting session and without publishing."""
 
 import secrets
 import threading

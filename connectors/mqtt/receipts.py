@@ -9,15 +9,16 @@ import struct
 from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
 
-_KEY = "unacknowledged/"
+RECEIPTS = "unacknowledged/"
+"""Starts the key of each batch's cursor."""
 
 
 class Receipts:
     def __init__(self, cursors: Mapping[str, str]) -> None:
         self._batches: dict[int, Sequence[int]] = {
-            int(key.removeprefix(_KEY)): [receipt for (receipt,) in struct.iter_unpack("<Q", b64decode(text))]
+            int(key.removeprefix(RECEIPTS)): [receipt for (receipt,) in struct.iter_unpack("<Q", b64decode(text))]
             for key, text in cursors.items()
-            if key.startswith(_KEY)
+            if key.startswith(RECEIPTS)
         }
         self._batch_of = {receipt: number for number in sorted(self._batches) for receipt in self._batches[number]}
         self._changes: dict[str, str | None] = {}
@@ -35,7 +36,8 @@ class Receipts:
     def seal(self) -> dict[str, str | None]:
         """Close the open batch. Returns the cursors to store with it."""
         if self.open:
-            self._changes[f"{_KEY}{self.number}"] = b64encode(struct.pack(f"<{len(self.open)}Q", *self.open)).decode()
+            packed = struct.pack(f"<{len(self.open)}Q", *self.open)
+            self._changes[f"{RECEIPTS}{self.number}"] = b64encode(packed).decode()
             self._batches[self.number] = self.open
         changes, self._changes, self.open = self._changes, {}, []
         self.number += 1
@@ -44,7 +46,7 @@ class Receipts:
     def forget(self, through: int) -> None:
         """The broker will not send the batches up to this number again."""
         for number in [number for number in self._batches if number <= through]:
-            self._changes[f"{_KEY}{number}"] = None
+            self._changes[f"{RECEIPTS}{number}"] = None
             for receipt in self._batches.pop(number):
                 if self._batch_of.get(receipt) == number:
                     del self._batch_of[receipt]

@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from connectors.core.secrets import redact
-from connectors.core.settings import ConfigPath, Duration
+from connectors.core.settings import ClientSettings, Duration, SourceSettings
 from connectors.core.times import SECOND, WEEK
 from connectors.payloads.settings import PayloadSettings, TopicFilter
 
@@ -18,18 +18,13 @@ WEBSOCKETS = ("ws", "wss")
 _PATH = re.compile(r"[\w./~%-]+", re.ASCII)
 
 
-class MqttSettings(PayloadSettings):
+class MqttSettings(PayloadSettings, ClientSettings, SourceSettings):
+    factory = "connectors.mqtt.source:make_source"
+
     url: str = Field(repr=False)
     topics: tuple[TopicFilter, ...] = Field(("#",), min_length=1, max_length=1000)
     name: str | None = Field(None, min_length=1)
     """The `source` label of its metrics; its session at the broker goes by it too. Default: the URL."""
-    username: str | None = Field(None, max_length=10_000)
-    password_file: ConfigPath | None = None
-    password_credential: str | None = None
-    ca_file: ConfigPath | None = None
-    """Default: the system's authorities."""
-    cert_file: ConfigPath | None = None
-    key_file: ConfigPath | None = None
     protocol: Literal["auto", "5", "3.1.1"] = "auto"
     client_id: str | None = Field(None, min_length=1, max_length=10_000)
     """Default: derived from the state folder's identity and `name`."""

@@ -5,6 +5,7 @@ import json
 import logging
 import time
 from collections import Counter, deque
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from threading import Event
 
@@ -12,7 +13,7 @@ from connectors.core.exceptions import InputError
 from connectors.core.source import Sink, SourceHealth
 from connectors.mqtt.client import BrokerError, credentials, explain
 from connectors.mqtt.connection import Connection
-from connectors.mqtt.inbox import Inbox
+from connectors.mqtt.inbox import TOPICS, Inbox
 from connectors.mqtt.listen import listen
 from connectors.mqtt.settings import MqttSettings
 from connectors.mqtt.subscription import Subscription
@@ -49,8 +50,8 @@ class MqttSource:
 
     def probe(self) -> SourceHealth:
         try:
-            with closing(listen(self._settings)) as visit:
-                next(visit)
+            with closing(listen(self._settings)) as batches:
+                next(batches)
         except InputError as error:
             return SourceHealth(False, str(error))
         return SourceHealth(True)
@@ -81,7 +82,7 @@ class MqttSource:
         hung_up, self._hung_up = self._hung_up, False
         connection = Connection(self._settings, self.client_id, True, stop)
         with closing(connection):
-            earlier = json.loads(inbox.cursors.get("topics", "[]"))
+            earlier = json.loads(inbox.cursors.get(TOPICS, "[]"))
             self._connected(connection, bool(earlier), hung_up)
             inbox.use(connection)
             self._subscription.request(connection, earlier if connection.session_present else ())
@@ -103,7 +104,7 @@ class MqttSource:
         if messages := connection.receive(inbox.wait()):
             inbox.add(messages)
         if self._subscription.answered(connection):
-            inbox.remember("topics", json.dumps(self._subscription.filters))
+            inbox.remember(TOPICS, json.dumps(self._subscription.filters))
             self._subscribed(connection)
         inbox.flush()
         if rest := inbox.pacer.rest(time.monotonic(), len(messages)):
@@ -143,3 +144,7 @@ class MqttSource:
         if state != self._state and not stop.is_set():
             log.warning("%s: %s; trying again", self.name, state[1])
         self._state = state
+
+
+def make_source(settings: MqttSettings, siblings: Sequence[MqttSettings], instance_id: str) -> MqttSource:
+    return MqttSource(settings, instance_id)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from connectors.core.source import Delivery
+from connectors.core.words import MISSING_WORDS, SWITCH_WORDS
 from connectors.payloads.conventions import hints
 from connectors.payloads.conventions.dialects import (
     LOG_LEVELS,
@@ -35,7 +36,7 @@ from connectors.payloads.timing.timer import Timer
 from connectors.payloads.tracking.batch import Batch
 from connectors.payloads.tracking.fields import Fields
 from connectors.payloads.tracking.streams import Stream, Streams, Topic
-from connectors.payloads.values import COMPASS, MISSING_WORDS, SWITCH_WORDS, Refusal, flatten, lookup, quantity
+from connectors.payloads.values import COMPASS, Refusal, flatten, lookup, quantity
 
 _BARE_WORDS = {*MISSING_WORDS, *SWITCH_WORDS, "open", "opened", "close", "closed"}
 _NO_KEYS: frozenset[str] = frozenset()

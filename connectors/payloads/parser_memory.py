@@ -3,15 +3,12 @@
 from collections import OrderedDict
 from collections.abc import Mapping
 
-_FOREIGN = ("topics", "unacknowledged/")
-"""The transport's cursors."""
-
 
 class ParserMemory:
     """Holds at most `size` entries; the one that has gone unused for longest makes room."""
 
     def __init__(self, cursors: Mapping[str, str], size: int) -> None:
-        self._entries = OrderedDict((key, value) for key, value in cursors.items() if not key.startswith(_FOREIGN))
+        self._entries = OrderedDict(cursors)
         self._size = size
         self._changes: dict[str, str | None] = {}
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from connectors.core.units import is_known
+from connectors.core.words import compass_points
 
 MAX_DEPTH = 16
 MAX_NAME = 400
@@ -12,13 +13,7 @@ MAX_NAME = 400
 MAX_FIELDS = 2000
 """Different fields of one device on one topic."""
 
-MISSING_WORDS = frozenset(
-    {"", "-", "--", "---", "n/a", "na", "nan", "none", "null", "nil", "undefined", "unavailable", "unknown"}
-)
-SWITCH_WORDS = {"off": 0.0, "on": 1.0, "false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
-_POINTS = ("n", "nne", "ne", "ene", "e", "ese", "se", "sse", "s", "ssw", "sw", "wsw", "w", "wnw", "nw", "nnw")
-COMPASS = {point: 22.5 * i for i, point in enumerate(_POINTS)}
-"""All three are in lower case."""
+COMPASS = compass_points("nesw")
 
 # A comma before exactly three digits could group thousands, so it is not taken for a decimal comma.
 _NUMBER = re.compile(

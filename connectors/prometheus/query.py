@@ -67,9 +67,8 @@ class Query:
     def matches(self) -> int:
         """How many series it yields now."""
         count = f"count({self.expression}\n)"
-        return _ask(self._client, "query", count, lambda found: sum(int(one["value"][1]) for one in found), nocache=1)[
-            0
-        ]
+        total, _ = _ask(self._client, "query", count, lambda rows: sum(int(one["value"][1]) for one in rows), nocache=1)
+        return total
 
     def _range(self, first: int, steps: int) -> Page:
         step, expression = self._settings.step, self.expression

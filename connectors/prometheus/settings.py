@@ -7,12 +7,14 @@ from pydantic import Field, field_validator, model_validator
 
 from connectors.core.http import HttpSettings, HttpUrl
 from connectors.core.secrets import redact
-from connectors.core.settings import Duration
+from connectors.core.settings import Duration, SourceSettings
 from connectors.core.times import DAY, MINUTE, SECOND
 
 
-class PrometheusSettings(HttpSettings):
+class PrometheusSettings(HttpSettings, SourceSettings):
     """One `[[prometheus]]` table."""
+
+    factory = "connectors.prometheus.source:make_source"
 
     url: HttpUrl
     queries: tuple[tuple[str, str], ...] = Field(min_length=1)

@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from threading import Event
 
 from connectors.core import times
@@ -62,9 +63,8 @@ class PrometheusSource:
             page = query.page(present - _TRIAL_STEPS * self._settings.step, present)
             if page.partial or page.clashes:
                 return page.partial or f"{self._client.name}: {page.clash}"
-            return (
-                "" if len(page.readings) or query.matches() else self._nothing(query)
-            )  # it may be too young for a step
+            found = len(page.readings) or query.matches()  # a series may be too young to have a step
+            return "" if found else self._nothing(query)
         except HttpError as error:
             return str(error)
 
@@ -101,3 +101,9 @@ class PrometheusSource:
 
     def _nothing(self, query: Query) -> str:
         return f"{self._client.name}: the query {query.expression!r} matches no series"
+
+
+def make_source(
+    settings: PrometheusSettings, siblings: Sequence[PrometheusSettings], instance_id: str
+) -> PrometheusSource:
+    return PrometheusSource(settings)

@@ -93,6 +93,11 @@ class Report:
         """Only the first doubt `about` each thing is kept."""
         self.doubts.setdefault(about, TableError("doubt", cause, line, setting, choices))
 
+    def allow_no_refusal(self) -> None:
+        """Raise the first one as a TableError, for a table that must not lose a row."""
+        for reason, (line, cause) in self.samples.items():
+            raise TableError(reason, cause, line)
+
     def include(self, part: "Report", place: str) -> None:
         """Take over the report on one sheet."""
         self.inferred += [place, *part.inferred[1:]]
@@ -134,8 +139,12 @@ def find_column(cells: Cells, wanted: str, setting: str) -> str:
     raise TableError("no_column", cause, None, setting, "COLUMN")
 
 
+def as_written(cell: object) -> str:
+    return f"{cell:.15g}" if isinstance(cell, float) else str(cell or "")
+
+
 def quoted(cell: object) -> str:
-    text = f"{cell:.15g}" if isinstance(cell, float) else str(cell or "")
+    text = as_written(cell)
     return repr(text if len(text) <= 60 else text[:60] + "…")
 
 

@@ -17,7 +17,7 @@ from connectors.core.times import DAY, iso, now
 from connectors.tables.cells import Report, TableError, some
 from connectors.tables.columns.one_unit import OneUnit
 from connectors.tables.columns.record_columns import attributes
-from connectors.tables.formats.content import content_of, unpack
+from connectors.tables.formats.content import content_of, read_bytes
 from connectors.tables.formats.typed import typed_cells
 from connectors.tables.melt import melt
 from connectors.tables.parts import read_cells, read_parts, refuse_settings, with_prefixes
@@ -76,16 +76,19 @@ def read_readings(
         notes[_MOST_NOTES:] = [f"and {len(notes) - _MOST_NOTES:,} more notes; name fewer files to see them"]
     if any(prefixes):
         notes.append(f"the files share column names, so each is a station: {some(sorted(set(prefixes) - {''}))}")
-    return (readings if untimed and not readings.time.min() else _without_lost_clocks(readings, notes)), notes
+    if (readings.time.min() or not untimed) and (wrong := _from_wrong_clocks(readings.time)).any():
+        example = iso(readings.time[wrong][0])
+        notes.append(f"skipped: {wrong.sum():,} readings from a clock that was wrong, such as {example}")
+        readings = readings.take(~wrong)
+    return readings, notes
 
 
 def read_frame(path: Path, settings: TableSettings = _DEFAULTS) -> tuple[pl.DataFrame, list[str]]:
     """Any table, a row per data row, in order: Float64, String and Datetime (UTC) columns, with blanks null."""
     report = Report()
     with _naming(path):
-        parts = read_cells(_bytes(Path(path)), settings, report, null_words=False)
-        for reason, (line, cause) in report.samples.items():  # a row left out would shift the labels of those after it
-            raise TableError(reason, cause, line)
+        parts = read_cells(read_bytes(Path(path), MAX_FILE_BYTES), settings, report, null_words=False)
+        report.allow_no_refusal()  # a row left out would shift the labels of those after it
         joined = pl.concat([part.frame for part in parts], how="diagonal")
         cells = replace(parts[0], frame=joined, line=np.concatenate([part.line for part in parts]))
         return attributes(cells, settings, report), report.notes(path)
@@ -123,28 +126,20 @@ def _expand(path: Path) -> list[Path]:
     raise InputError(f"{path}: " + ("the folder has no tables" if os.path.isdir(path) else "no such file"))  # noqa: PTH112
 
 
-def _bytes(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return unpack(file, MAX_FILE_BYTES)
-    except OSError as error:
-        raise TableError.of(error) from None
-
-
 def _read_one(path: Path, settings: TableSettings, untimed: bool) -> tuple[list[Readings], Report]:
-    report = Report()
-    return read_parts(content_of(_bytes(path), settings.encoding), settings, report, untimed=untimed), report
+    content, report = content_of(read_bytes(path, MAX_FILE_BYTES), settings.encoding), Report()
+    return read_parts(content, settings, report, untimed=untimed), report
 
 
-def _without_lost_clocks(readings: Readings, notes: list[str]) -> Readings:
-    """Leave out times far from all the others that are in the future, or where a clock restarts: 1970 and 2000."""
-    time, future = readings.time, now() + DAY
+def _from_wrong_clocks(time: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Marks the times far from all the others that are in the future, or where a clock restarts: 1970 and 2000."""
+    none, future = np.zeros(len(time), bool), now() + DAY
     restart = days(2000, 1, 1) * DAY
     if time.min() > restart + 60 * DAY and time.max() < future:
-        return readings
+        return none
     doubtful = (np.abs(time) < 60 * DAY) | (np.abs(time - restart) < 60 * DAY) | (time > future)
     if doubtful.all():
-        return readings
+        return none
     good = time[~doubtful]
     first, last = good.min(), good.max()
     # What runs on from the good times without a long gap is a forecast or a long record.
@@ -153,7 +148,4 @@ def _without_lost_clocks(readings: Readings, notes: list[str]) -> Readings:
     low = max((stamps[at + 1] for at in gaps if stamps[at + 1] <= first), default=stamps[0])
     high = min((stamps[at] for at in gaps if stamps[at] >= last), default=stamps[-1])
     lost = (time < low) | (time > high)
-    if not lost.any() or 2 * lost.sum() > len(time):
-        return readings
-    notes.append(f"skipped: {lost.sum():,} readings from a clock that was wrong, such as {iso(time[lost][0])}")
-    return readings.take(~lost)
+    return none if 2 * lost.sum() > len(time) else lost

@@ -6,8 +6,6 @@ MAX_LINE_BYTES = 2**20
 LONG_LINE = f"a line longer than the limit of {MAX_LINE_BYTES:,} bytes"
 MAX_COLUMNS = 20_000
 MAX_SERIES = 200_000
-MAX_STATES = 64
-"""A column with more different words than this is free text, not a state."""
 MAX_HEADING_LINES = 1000
 MAX_GIVEN_LINE = 100_000
 """The last line that a user can name as the header, or as the first row."""

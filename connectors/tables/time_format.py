@@ -1,10 +1,10 @@
 """What a `time_format` may say. It imports no heavy library, since settings are checked with it."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NamedTuple
 
-from connectors.core.times import DAY, HOUR, MINUTE, SECOND
+from connectors.core.times import DAY, HOUR, MINUTE, SECOND, parse_iso
 
 # For each directive of strptime: the part of a time, how it is written, and its digits where it has a fixed width.
 _DIRECTIVES = {
@@ -38,10 +38,9 @@ def time_format(text: str) -> TimeFormat:
     origin, in_utc = None, False
     if since:
         try:
-            moment = datetime.fromisoformat(start.strip())
+            origin, in_utc = parse_iso(start.strip()), datetime.fromisoformat(start.strip()).tzinfo is not None
         except ValueError:
             raise ValueError(f"{start!r} is not a time such as 2026-03-10 12:00") from None
-        origin, in_utc = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000, moment.tzinfo is not None
         if form in _STEPS:
             return TimeFormat("", [0], _STEPS[form], origin, in_utc)
     pattern, parts = "", []

@@ -10,7 +10,8 @@ import numpy as np
 from connectors.core.exceptions import InputError
 from connectors.tables.cells import some
 from monitor.analysis.common.features import increments, standardised, without_season
-from monitor.analysis.proximity.comparison import SeriesComparison, attribute_type, why_meaningless
+from monitor.analysis.proximity.attribute_types import attribute_type
+from monitor.analysis.proximity.comparison import SeriesComparison, why_meaningless
 from monitor.analysis.proximity.measures import DISTANCES, Measure
 from monitor.grid.table import Table
 
@@ -73,10 +74,10 @@ def rank_similar(
                 unscored.setdefault((measure, reason or "one of the two does not vary"), []).append(other.name)
         if any(score is not None for score in scores.values()):
             matches.append(Match(other.name, int(comparison.overlap(i, j).sum()), scores))
-    excuses: dict[str, list[str]] = {}
+    by_reason: dict[str, list[str]] = {}
     for (what, why), names in unscored.items():
-        excuses.setdefault(f"{some(names, 3)}: {why}", []).append(what)
-    notes += [f"no {', '.join(left_out)} for {excuse}" for excuse, left_out in excuses.items()]
+        by_reason.setdefault(f"{some(names, 3)}: {why}", []).append(what)
+    notes += [f"no {', '.join(left_out)} for {why}" for why, left_out in by_reason.items()]
     matches.sort(key=lambda one: (_remoteness(chosen[0], one.scores[chosen[0]]), one.series))
     return Ranking(name, chosen, matches, notes)
 

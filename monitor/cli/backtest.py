@@ -47,27 +47,22 @@ def backtest(
     from monitor.analysis.backtest.outputs import prepare_folder, write_outputs
     from monitor.analysis.backtest.run import adjusted, replayable, run_backtest
     from monitor.analysis.common.inputs import load
-    from monitor.analysis.common.visits import read_visits, unmatched_note
+    from monitor.analysis.common.visits import marks_for
 
     keep_freed()
     inputs = load(files, config, start, end, table)
-    readings, notes, settings = inputs.readings, inputs.notes, adjusted(inputs.settings, step=step, budget=budget)
-    prepare_folder(out, files or ())
+    readings, daemon, settings = inputs.readings, inputs.config, adjusted(inputs.settings, step=step, budget=budget)
+    prepare_folder(out, [*(files or ()), *filter(None, [visits])])
+    marks, unmatched = marks_for(inputs, visits, table)
+    notes, scheduler = [*inputs.notes, *unmatched], scheduler or (daemon.scheduler if daemon else None)
     with ExitStack() as stack:
-        marks, store = (
-            read_visits(visits, table.model_copy(update={"timezone": settings.timezone})) if visits else [],
-            None,
-        )
-        notes += unmatched_note(marks, [one.name for one in readings.series])
-        if daemon := inputs.config:
+        store = None
+        if warm and daemon:
             from monitor.analysis.backtest.warm import daemons_store, leave_models, take_in
-            from monitor.store.marks.mark_files import read_marks
 
-            marks, scheduler = [*marks, *read_marks(daemon.state_dir)], scheduler or daemon.scheduler
-            if warm:
-                store, settings = stack.enter_context(daemons_store(daemon)), daemon.engine
-                readings, refusals = take_in(store, daemon, readings, from_files=bool(files))
-                notes += refusals
+            store, settings = stack.enter_context(daemons_store(daemon)), daemon.engine
+            readings, refusals = take_in(store, daemon, readings, from_files=bool(files))
+            notes += refusals
         readings, left_out = replayable(readings)
         show_notes(notes := [*notes, *left_out])
         with progress("Replaying") as update:

@@ -100,7 +100,7 @@ def _from_files(
     table: TableSettings,
     settings: ClusterSettings,
 ) -> tuple["Records", list[str]]:
-    from monitor.analysis.clustering.result_files import title_of
+    from monitor.analysis.common.inputs import title_of
 
     if settings.records:
         from monitor.analysis.clustering.records.loading import given_records

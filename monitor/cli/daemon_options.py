@@ -10,7 +10,7 @@ from connectors.core.exceptions import InputError
 from monitor.outputs.display import printable
 
 if TYPE_CHECKING:
-    from connectors.core.source import SourceHealth
+    from monitor.daemon.probes import Outcome
 
 ConfigFile = Annotated[Path, typer.Option("--config", metavar="FILE", help="The daemon's settings.")]
 Marked = Annotated[str | None, typer.Argument(metavar="SERIES", help="A name, or a quoted pattern with * and ?.")]
@@ -30,10 +30,9 @@ def at_most_one(given: dict[str, object]) -> None:
         raise InputError(f"{' and '.join(chosen)} cannot be combined")
 
 
-def show_outcomes(outcomes: Sequence[tuple[str, "SourceHealth"]], success: str) -> None:
+def show_outcomes(outcomes: Sequence["Outcome"], success: str) -> None:
     """A line for each server tried. Exits 1 if any failed."""
-    for name, health in outcomes:
-        detail = f": {health.detail}" if health.detail else ""
-        print(printable(f"{success if health.up else 'FAILED':7}{name}{detail}"))
-    if not all(health.up for _, health in outcomes):
+    for name, ok, detail in outcomes:
+        print(printable(f"{success if ok else 'FAILED':7}{name}" + (f": {detail}" if detail else "")))
+    if not all(one.ok for one in outcomes):
         raise typer.Exit(1)

@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from connectors.core.exceptions import InputError
 from connectors.tables.settings import TableSettings
 from monitor.cli.options import Files, From, StoredConfig, To, show_notes, table_options
 
@@ -25,9 +24,12 @@ def export(
 
     Example: grangerd export logger.dat --timezone Europe/Berlin
     """
+    from monitor.analysis.common.folders import check_file, writing_to
     from monitor.analysis.common.inputs import load
     from monitor.analysis.export import stored_blocks, write_readings
 
+    if out:
+        check_file(out, [*(files or ()), *filter(None, [config])])
     if config and not files:
         blocks = stored_blocks(config, start, end, table.timezone)
     else:
@@ -38,12 +40,5 @@ def export(
         write_readings(blocks, sys.stdout.buffer)
         sys.stdout.buffer.flush()
         return
-    try:
-        if out.exists() and any(
-            one.exists() and out.samefile(one) for one in [*(files or []), *filter(None, [config])]
-        ):
-            raise InputError(f"--out {out} is one of the files to read")
-        with out.open("wb") as target:
-            write_readings(blocks, target)
-    except OSError as error:
-        raise InputError(f"{out}: cannot write: {error.strerror}") from None
+    with writing_to(out), out.open("wb") as target:
+        write_readings(blocks, target)

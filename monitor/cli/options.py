@@ -71,8 +71,8 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
         except InputError as error:
             name, _, cause = str(error).partition(" ")
             raise InputError(f"--{name.replace('_', '-')} {cause}") from None
-        named = given.get("files", True) and given.get("arguments", [None, None])[1:]  # `similar` takes a series first
-        if given.get("config") and not named and not given.get("visits"):
+        files = given.get("files") or given.get("arguments", [])[:-1]  # the last argument of `similar` is a series
+        if given.get("config") and not files and not given.get("visits"):
             refuse_file_options(table)
         command(table=table, **given)
 

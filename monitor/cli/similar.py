@@ -48,6 +48,7 @@ def similar(
     if not files and not config:
         raise InputError("name the files and then the series, or give --config and the series")
     from monitor.analysis.common.inputs import load
+    from monitor.analysis.common.series_settings import configured
     from monitor.analysis.similar import rank_similar
     from monitor.grid.table import to_table
 
@@ -55,7 +56,12 @@ def similar(
     show_notes(inputs.notes)
     with progress("Comparing") as update:
         ranking = rank_similar(
-            to_table(inputs.readings, inputs.settings.step, inputs.settings.timezone, around=name),
+            to_table(
+                configured(inputs.readings, inputs.settings),
+                inputs.settings.step,
+                inputs.settings.timezone,
+                around=name,
+            ),
             name,
             [cast(Measure, one) for one in asked if one != "all"],
             every_measure="all" in asked,

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from connectors.core.exceptions import InputError
-from connectors.core.http import HttpSettings
 from connectors.core.secrets import tls_context
-from connectors.mqtt.settings import MqttSettings
+from connectors.core.settings import ClientSettings
 from monitor.config.causes import dotted
 from monitor.config.destinations import NotifierError, destinations
 from monitor.config.key_lines import KeyPath
@@ -21,7 +20,8 @@ Obstacle = tuple[KeyPath, str]
 
 def obstacles(config: Config) -> Iterator[Obstacle]:
     if not config.sources:
-        yield (), "no source: add an [[mqtt]], [[file]] or [[prometheus]] table"
+        *others, last = (f"[[{kind}]]" for kind in config.source_kinds())
+        yield (), f"no source: add an {', '.join(others)} or {last} table"
     if config.state_dir.exists() and not config.state_dir.is_dir():
         yield ("state_dir",), f"state_dir: {config.state_dir} is not a folder"
     yield from _namesakes(config)
@@ -40,7 +40,7 @@ def notifier_obstacles(config: Config) -> Iterator[Obstacle]:
 def _namesakes(config: Config) -> Iterator[Obstacle]:
     """Sessions, positions and metrics all go by a source's name."""
     names = set()
-    for kind in ("mqtt", "file", "prometheus"):
+    for kind in config.source_kinds():
         for at, source in enumerate(getattr(config, kind)):
             if source.label in names:
                 yield (kind, at), f'two sources go by {source.label!r}: give this one its own name = "..."'
@@ -63,7 +63,7 @@ def _unusable_certificates(config: Config) -> Iterator[Obstacle]:
                 server_context(table)
                 if table.password_file:
                     Access(table)
-            elif isinstance(table, HttpSettings | MqttSettings) and (table.ca_file or table.cert_file):
+            elif isinstance(table, ClientSettings) and (table.ca_file or table.cert_file):
                 tls_context(table.ca_file, table.cert_file, table.key_file)
         except InputError as error:
             yield key, str(error)

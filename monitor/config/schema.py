@@ -3,11 +3,11 @@
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import Field, field_validator, model_validator
 
-from connectors.core.settings import ConfigPath, Duration
+from connectors.core.settings import ConfigPath, Duration, SourceSettings
 from connectors.core.times import MINUTE, SECOND
 from connectors.files.settings import FileSettings
 from connectors.mqtt.settings import MqttSettings
@@ -20,8 +20,6 @@ from monitor.outputs.notify.alertmanager import AlertmanagerSettings
 from monitor.outputs.notify.apprise_url import AppriseSettings
 from monitor.outputs.web.settings import WebSettings
 from monitor.store.settings import StoreSettings
-
-SourceSettings = MqttSettings | FileSettings | PrometheusSettings
 
 
 def default_state_dir(config_folder: Path | None = None) -> Path:
@@ -58,8 +56,8 @@ class Config(EngineSettings):
         zone = {"timezone": document["timezone"]}
         return document | {
             kind: [zone | table if isinstance(table, dict) else table for table in document[kind]]
-            for kind in ("mqtt", "file")
-            if isinstance(document.get(kind), list)
+            for kind, model in cls.source_kinds().items()
+            if "timezone" in model.model_fields and isinstance(document.get(kind), list)
         }
 
     @field_validator("mqtt")
@@ -73,6 +71,12 @@ class Config(EngineSettings):
 
         return tuple(table.model_copy(update={"rule": rules(table)}) for table in tables)
 
+    @classmethod
+    def source_kinds(cls) -> dict[str, type[SourceSettings]]:
+        """The settings of each kind of source, by its key in the file."""
+        parts = ((key, part) for key, field in cls.model_fields.items() for part in get_args(field.annotation))
+        return {key: part for key, part in parts if isinstance(part, type) and issubclass(part, SourceSettings)}
+
     @cached_property
     def engine(self) -> EngineSettings:
         given = {key: getattr(self, key) for key in self.model_fields_set & EngineSettings.model_fields.keys()}
@@ -80,4 +84,8 @@ class Config(EngineSettings):
 
     @property
     def sources(self) -> tuple[SourceSettings, ...]:
-        return (*self.mqtt, *self.file, *self.prometheus)
+        return tuple(table for kind in self.source_kinds() for table in getattr(self, kind))
+
+    def siblings_of(self, source: SourceSettings) -> tuple[SourceSettings, ...]:
+        """All the tables of its kind, itself included."""
+        return tuple(one for one in self.sources if type(one) is type(source))

@@ -3,12 +3,12 @@
 import logging
 import time
 from collections.abc import Mapping, Sequence
+from pkgutil import resolve_name
 from threading import Event, Thread
 
+from connectors.core.settings import SourceSettings
 from connectors.core.source import Delivery, Sink, Source, SourceHealth
-from connectors.files.settings import FileSettings
-from connectors.mqtt.settings import MqttSettings
-from monitor.config.schema import Config, SourceSettings
+from monitor.config.schema import Config
 
 log = logging.getLogger(__name__)
 
@@ -16,18 +16,7 @@ RESTART_SECONDS = 5.0
 
 
 def make_source(settings: SourceSettings, config: Config, instance_id: str) -> Source:
-    """Only the kinds in use are imported: the table reader alone takes 50 MB."""
-    if isinstance(settings, MqttSettings):
-        from connectors.mqtt.source import MqttSource
-
-        return MqttSource(settings, instance_id)
-    if isinstance(settings, FileSettings):
-        from connectors.files.source import FileSource
-
-        return FileSource(settings, config.file)
-    from connectors.prometheus.source import PrometheusSource
-
-    return PrometheusSource(settings)
+    return resolve_name(settings.factory)(settings, config.siblings_of(settings), instance_id)
 
 
 class Feed:
@@ -83,11 +72,13 @@ class Feeds:
 
     def plan(self, config: Config) -> list[Feed]:
         """A feed for each source: the running one if it is up and unchanged, else a new one. Raises InputError."""
-        files = tuple(feed.settings for feed in self.running if isinstance(feed.settings, FileSettings))
-        # File sources name their series with an eye on each other, so they change together.
-        sound = [
-            feed for feed in self.running if feed.health().up and (files == config.file or feed.settings not in files)
-        ]
+
+        def may_stay(feed: Feed) -> bool:
+            before = tuple(one.settings for one in self.running if type(one.settings) is type(feed.settings))
+            disturbed = feed.settings.uses_siblings and before != config.siblings_of(feed.settings)
+            return feed.health().up and not disturbed
+
+        sound = list(filter(may_stay, self.running))
         return [
             next((feed for feed in sound if feed.settings == settings), None)
             or Feed(settings, make_source(settings, config, self._instance_id), self._sink)

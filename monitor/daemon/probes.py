@@ -3,52 +3,60 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import NamedTuple
 
 from connectors.core.exceptions import InputError
 from connectors.core.secrets import redact
+from connectors.core.settings import SourceSettings
 from connectors.core.source import SourceHealth
 from monitor.config import Config
 from monitor.config.destinations import notifier_tables
-from monitor.config.schema import SourceSettings
 from monitor.daemon.feeds import make_source
 from monitor.executors import make_executor
 from monitor.outputs.notify.destination import DeliveryError, Destination
 
 
-def probe_all(config: Config) -> list[tuple[str, SourceHealth]]:
+class Outcome(NamedTuple):
+    name: str
+    ok: bool
+    detail: str = ""
+
+
+def probe_all(config: Config) -> list[Outcome]:
     probes = [(source.label, partial(_source, source, config)) for source in config.sources]
     if config.scheduler:
         probes.append((redact(config.scheduler), partial(_scheduler, config.scheduler)))
     with ThreadPoolExecutor(16) as pool:
-        outcomes = pool.map(lambda named: (named[0], _outcome(named[1])), probes)
+        outcomes = pool.map(lambda named: _outcome(*named), probes)
         notifiers = try_destinations(config, lambda destination: destination.probe())
         return [*outcomes, *notifiers]
 
 
-def try_destinations(config: Config, attempt: Callable[[Destination], str]) -> list[tuple[str, SourceHealth]]:
+def try_destinations(config: Config, attempt: Callable[[Destination], str]) -> list[Outcome]:
     """The outcome at each, all tried at once. A table that cannot be used keeps no other from being tried."""
 
-    def outcome(destination: Destination) -> tuple[str, SourceHealth]:
+    def outcome(destination: Destination) -> Outcome:
         try:
-            return destination.name, SourceHealth(True, attempt(destination))
+            return Outcome(destination.name, True, attempt(destination))
         except DeliveryError as error:
-            return destination.name, SourceHealth(False, str(error))
+            return Outcome(destination.name, False, str(error))
 
     usable, unusable = [], []
     for key, table, context in notifier_tables(config):
         try:
             usable += table.destinations(context)
         except InputError as error:  # such as a systemd credential, outside the unit
-            unusable.append((f"{key[0]} {context.number}", SourceHealth(False, str(error))))
+            unusable.append(Outcome(f"{key[0]} {context.number}", False, str(error)))
     with ThreadPoolExecutor(16) as pool:
         return [*pool.map(outcome, usable), *unusable]
 
 
-def _outcome(probe: Callable[[], SourceHealth]) -> SourceHealth:
+def _outcome(name: str, probe: Callable[[], SourceHealth]) -> Outcome:
     try:
-        return probe()
+        health = probe()
     except InputError as error:  # such as a systemd credential, outside the unit
-        return SourceHealth(False, str(error))
+        return Outcome(name, False, str(error))
+    return Outcome(name, health.up, health.detail)
 
 
 def _source(settings: SourceSettings, config: Config) -> SourceHealth:

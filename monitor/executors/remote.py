@@ -92,13 +92,13 @@ class DaskExecutor(ThreadPoolExecutor):
     def _await(self, client: Client, future: Any) -> None:
         done = threading.Event()
         future.add_done_callback(lambda _: done.set())
-        staffed = time.monotonic()
+        had_workers = time.monotonic()
         while not done.wait(1):
             if self._stopped.is_set() or client.status != "running":
                 raise CancelledError
             if client.nthreads():
-                staffed = time.monotonic()
-            elif time.monotonic() - staffed > NO_WORKER_SECONDS:
+                had_workers = time.monotonic()
+            elif time.monotonic() - had_workers > NO_WORKER_SECONDS:
                 raise InputError(f"{self._name} has had no worker for {NO_WORKER_SECONDS} s")
 
 

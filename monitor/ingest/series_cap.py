@@ -6,6 +6,7 @@ so ids heard in passing soon give way and regular sensors do not. A lease that r
 
 import heapq
 from collections import OrderedDict
+from collections.abc import Mapping
 
 from connectors.core.times import MINUTE
 from monitor.ingest.settings import IngestSettings
@@ -13,19 +14,19 @@ from monitor.store.writer import Lease
 
 SHORTEST_LEASE = 10 * MINUTE
 LEAST_SPAN = MINUTE
-"""Once the places are taken, a newcomer needs readings this far apart: a burst from a passing device is not enough."""
+"""Once the places are taken, a new series needs readings this far apart: a passing device's burst is not enough."""
 MAX_WAITING = 100_000
 
 
 class SeriesCap:
-    def __init__(self, leases: dict[str, Lease], settings: IngestSettings) -> None:
-        self.leases = leases
+    def __init__(self, leases: Mapping[str, Lease], settings: IngestSettings) -> None:
+        self.leases = dict(leases)
         self.changes: dict[str, Lease | None] = {}
         """Not yet in the store. Leases are extended in strides, so most commits change none."""
         self._settings = settings
         self._ends = sorted((until, name) for name, (_, until) in leases.items())
         self._waiting: OrderedDict[int, int] = OrderedDict()
-        while len(leases) > settings.max_series:
+        while len(self.leases) > settings.max_series:
             self.release(heapq.heappop(self._ends)[1])
 
     def renew(self, name: str, now: int) -> int:
@@ -37,7 +38,7 @@ class SeriesCap:
         return now + allowance // 20
 
     def admit(self, name: str, first: int, last: int, now: int) -> bool:
-        """Give a place, if there is one, to a newcomer whose readings in hand run from `first` to `last`."""
+        """Give a place, if there is one, to a new series whose readings in hand run from `first` to `last`."""
         if len(self.leases) >= self._settings.max_series:
             first = self._waiting[hash(name)] = min(first, self._waiting.pop(hash(name), first))
             if len(self._waiting) > MAX_WAITING:

@@ -16,7 +16,6 @@ from monitor.store.writer import Store
 
 _CLOCK_IS_SET = 1_577_836_800_000
 """2020. A host that believes it is earlier would refuse every true reading as coming from the future."""
-_BOOTING_SECONDS = 120
 
 
 class Ingest:
@@ -91,7 +90,7 @@ class Ingest:
 
     def _clock_may_be_behind(self, readings: Readings, now: int) -> bool:
         """A host without a battery clock boots at the time it stopped. Until it can have been set, refuse nothing."""
-        if time.monotonic() > _BOOTING_SECONDS:  # on Linux it counts from the boot
+        if time.monotonic() > times.BOOTING_SECONDS:
             return False
         ahead = readings.time - now
         return bool(((ahead > self._settings.max_ahead) & (ahead < 365 * times.DAY)).any())

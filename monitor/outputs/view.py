@@ -20,7 +20,7 @@ class SourceStatus:
     """When it last delivered one."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class DaemonStatus:
     started: int
     ready: bool

@@ -14,10 +14,9 @@ from numpy.typing import NDArray
 from connectors.core.exceptions import InputError
 from connectors.core.times import duration_text, parse_duration
 from monitor.alerts.alert import Alert
-from monitor.analysis.backtest.outputs import prepare_folder, write_outputs
+from monitor.analysis.backtest.outputs import prepare_folder, score_columns, write_outputs
 from monitor.analysis.backtest.run import replayable, run_backtest
 from monitor.analysis.common.inputs import Inputs
-from monitor.analysis.common.visits import read_visits, unmatched_note
 from monitor.engine.views import Backtest, SeriesView
 from monitor.grid.cadence import cadences, common_step
 from monitor.outputs.display import plural
@@ -26,7 +25,7 @@ from monitor.python_api.data import read_data
 from monitor.python_api.frames import Caller, datetimes, rows_of
 from monitor.python_api.keywords import ENGINE, READING, read_options
 from monitor.python_api.results import Result, fields_of
-from monitor.store.marks.mark_files import read_marks
+from monitor.python_api.visits import given_marks
 
 _TRACED = ("observed", "expected", "low", "high", "score")
 
@@ -66,12 +65,11 @@ class BacktestResult(Result, Backtest):
         return self._caller.by_row(rows.with_columns(pl.col("alarm").fill_null(False)))
 
     def _series_scores(self) -> pl.DataFrame:
-        names = [one.name + "_" * (one.name == "time") for one in self.snapshot.series]
-        scores = pl.DataFrame(dict(zip(names, self.series_scores.T, strict=True)), nan_to_null=True)
+        scores = pl.DataFrame(dict(zip(score_columns(self), self.series_scores.T, strict=True)), nan_to_null=True)
         return scores.insert_column(0, datetimes("time", self.time))
 
     def _alerts(self) -> pl.DataFrame:
-        return rows_of(Alert, self.alerts, ("fired", "since", "resolved"))
+        return rows_of(Alert, self.alerts, ("fired", "since", "resolved", "updated"))
 
     def _traces(self) -> pl.DataFrame:
         def joined(name: str) -> np.ndarray:
@@ -91,7 +89,7 @@ def backtest(
     config: Any = None,
     train: int | str | timedelta | None = None,
     out: str | PathLike[str] | None = None,
-    visits: str | PathLike[str] | None = None,
+    visits: Any = None,
     scheduler: str | None = None,
     **settings: Any,
 ) -> BacktestResult:
@@ -99,8 +97,8 @@ def backtest(
 
     `data` is a pandas or polars frame or series, a 2-D array with a row per step, or paths. Without it, what the daemon
     of `config` has stored is read. The first `train` steps, or that long, only teach. With `out`, the command's files
-    are written to that folder. `visits` is the path of a table of visits. `settings` are the command's other options
-    and the config's keys for the engine, such as `step="5min"`, `budget=0.5` and `start="2026-03-10"`.
+    are written to that folder. `visits` is a table of visits, as a path or a frame. `settings` are the command's other
+    options and the config's keys for the engine, such as `step="5min"`, `budget=0.5` and `start="2026-03-10"`.
     Bad input raises a ValueError.
     """
     options = read_options("backtest", config, settings, READING | ENGINE)
@@ -108,11 +106,9 @@ def backtest(
     inputs, daemon = given.inputs, options.config
     if out:
         prepare_folder(Path(out), given.files)
-    table = options.table.model_copy(update={"timezone": inputs.settings.timezone})
-    given_visits = read_visits(Path(visits), table) if visits else []
-    marks = [*given_visits, *(read_marks(daemon.state_dir) if daemon else ())]
+    marks, unmatched = given_marks(given, visits, options)
     readings, left_out = replayable(inputs.readings)
-    notes = [*inputs.notes, *left_out, *unmatched_note(given_visits, [one.name for one in readings.series])]
+    notes = [*inputs.notes, *left_out, *unmatched]
     result = run_backtest(
         readings,
         inputs.settings,

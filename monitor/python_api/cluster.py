@@ -19,8 +19,8 @@ from monitor.analysis.clustering.columns.hierarchy import parse_hierarchies
 from monitor.analysis.clustering.job import cluster_records
 from monitor.analysis.clustering.records.record_set import Records
 from monitor.analysis.clustering.result import Cluster, Clustering, Join, Outlier
-from monitor.analysis.clustering.result_files import read_hierarchies, title_of
-from monitor.analysis.common.inputs import as_configured
+from monitor.analysis.clustering.result_files import read_hierarchies
+from monitor.analysis.common.inputs import as_configured, title_of
 from monitor.config.clustering import ClusterSettings, refuse_unused, with_options
 from monitor.executors import make_executor
 from monitor.python_api.data import Given, paths_in, read_data, refuse_table_options, table_errors
@@ -130,6 +130,7 @@ def cluster(
 
 def _records(table: Any, options: Options, settings: ClusterSettings) -> tuple[Records, Caller, Given | None]:
     files = paths_in(table)
+    source = title_of(files) or "a data frame"
     if table is None and options.config:
         from monitor.analysis.clustering.records.loading import stored_records
 
@@ -140,15 +141,15 @@ def _records(table: Any, options: Options, settings: ClusterSettings) -> tuple[R
         from monitor.analysis.clustering.records.loading import given_records
 
         given = read_data(table, options)
-        return given_records(given.inputs, settings, title_of(files)), given.caller, given
+        return given_records(given.inputs, settings, source), given.caller, given
     if len(files) > 1 or options.start or options.end:
         raise InputError("several files, start and end are for readings: set records")
     if files:
         frame, _ = read_frame(files[0], as_configured(options.table, options.config)(files[0]))
-        return Records(frame, source=title_of(files)), Caller(), None
+        return Records(frame, source=source), Caller(), None
     refuse_table_options(options, "is for files and readings, not for a frame of records")
     frame, caller = accept(table, keep_index=True)
-    records = Records(_typed(frame), source=title_of(files))
+    records = Records(_typed(frame), source=source)
     if (index := caller.index) is not None and index.dtype.kind not in "iu" and index.is_unique:
         records = replace(records, names=pl.Series([str(one) for one in index], dtype=pl.String))
     return records, caller, None

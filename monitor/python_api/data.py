@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 
 from connectors.core.exceptions import InputError
 from connectors.core.readings import Readings
-from connectors.core.times import DAY
 from connectors.tables.cells import TableError
 from connectors.tables.read import frame_readings_by_row
-from monitor.analysis.common.inputs import Inputs, load, parse_moment
+from monitor.analysis.common.inputs import Inputs, load, parse_period
 from monitor.python_api.frames import Caller, accept
 from monitor.python_api.keywords import Options
 
@@ -33,8 +32,7 @@ class Given:
 
     @property
     def timed(self) -> bool:
-        """False if the rows had no times, and were counted in minutes from the epoch."""
-        return not 0 <= self.inputs.readings.time.min() < DAY
+        return self.inputs.readings.timed
 
     def row_times(self) -> NDArray[np.float64]:
         """The time of each of the caller's rows, in epoch ms; NaN for one that gave no reading."""
@@ -56,7 +54,7 @@ def read_data(data: Any, options: Options, *, untimed: bool = False, with_bad: b
         raise InputError("give a frame or files, or a config to read what its daemon has stored")
     if data is None:
         refuse_table_options(options, "says how to read a table, but none is given", allowed=("timezone",))
-    _period(options, options.engine.timezone)
+    _period(options, options.engine.timezone)  # so that a mistake is named by its keyword, and not as an option
     files = paths_in(data)
     inputs = load(files, options.config, options.start, options.end, options.table, untimed=untimed, with_bad=with_bad)
     return Given(replace(inputs, settings=options.engine), Caller(zone=options.engine.timezone), files)
@@ -93,11 +91,8 @@ def _usable(readings: Readings, with_bad: bool) -> NDArray[np.bool_] | bool:
 
 
 def _period(options: Options, timezone: str) -> tuple[float, float]:
-    first = parse_moment(options.start, timezone, "start") if options.start else -np.inf
-    last = parse_moment(options.end, timezone, "end") if options.end else np.inf
-    if first >= last:
-        raise InputError(f"start {options.start} is not before end {options.end}")
-    return first, last
+    first, last = parse_period(options.start, options.end, timezone, ("start", "end"))
+    return -np.inf if first is None else first, np.inf if last is None else last
 
 
 @contextmanager

@@ -37,7 +37,7 @@ def sync_folder(path: Path) -> None:
         os.close(folder)
 
 
-def set_aside(folder: Path, *paths: Path) -> Path:
+def move_to_damaged(folder: Path, *paths: Path) -> Path:
     """Move those of `paths` that exist to a new place under the store's `damaged` folder, and return it."""
     place = folder / DAMAGED / str(time.time_ns())
     for path in paths:

@@ -47,7 +47,7 @@ class Store:
     ) -> None:
         self.folder = folder
         self._settings = settings or StoreSettings()
-        self._tending = threading.Lock()
+        self._upkeep_lock = threading.Lock()
         self._crowded = False
         try:
             self._database = database = Database(folder, monotonic)
@@ -58,7 +58,7 @@ class Store:
         self.instance_id: str = database.fact("instance_id")
         """Made with the store and never changed."""
         self._count_log()
-        self._flushed = self._tended = database.running_time()
+        self._flushed = self._last_upkeep = database.running_time()
 
     def __enter__(self) -> Self:
         return self
@@ -131,7 +131,7 @@ class Store:
         """
         self._repair()
         if self._log_readings > 4 * FLUSH_READINGS:  # upkeep is behind: the source waits for it, or does it
-            self._tend(self._compact)
+            self._run_upkeep(self._compact)
         with (database := self._database).lock:
             register = self._register
             if not database.has_room():
@@ -192,31 +192,31 @@ class Store:
         """Do what compaction and retention are due. Call it every few seconds: mostly it returns at once."""
         self._database.check_in_place()
         self._repair()
-        if self._log_full() or self.problem or self.running_time() - self._tended >= MINUTE:
-            self._tended = self.running_time()
-            self._tend(lambda: self._expire(now))
-            self._tend(self._compact)
-            self._tend(lambda: self._upkeep.check_next())
+        if self._log_full() or self.problem or self.running_time() - self._last_upkeep >= MINUTE:
+            self._last_upkeep = self.running_time()
+            self._run_upkeep(lambda: self._expire(now))
+            self._run_upkeep(self._compact)
+            self._run_upkeep(lambda: self._upkeep.check_next())
             self._saves.save(None)
 
     def compact(self) -> None:
         """Empty the log and merge all that can be merged, now."""
-        self._tend(lambda: self._compact(thorough=True))
+        self._run_upkeep(lambda: self._compact(thorough=True))
 
     def close(self) -> None:
         if self._database.closed:
             return
         self._repair()
         if self._log_readings >= FLUSH_READINGS // 50:
-            self._tend(self._flush)
-            self._tend(self._compact)
+            self._run_upkeep(self._flush)
+            self._run_upkeep(self._compact)
         self._saves.save(None)
-        with self._tending, self._saves.lock:
+        with self._upkeep_lock, self._saves.lock:
             self._database.close()
 
     def _repair(self) -> None:
         if self._database.needs_repair:
-            with self._tending, self._saves.lock, (database := self._database).lock:
+            with self._upkeep_lock, self._saves.lock, (database := self._database).lock:
                 try:
                     if database.needs_repair and database.repair():
                         self._register, self._upkeep = Register(database), Upkeep(database)
@@ -225,8 +225,8 @@ class Store:
                 except WRITE_ERRORS as error:
                     database.failed(error)
 
-    def _tend(self, job: Callable[[], None]) -> None:
-        with self._tending:
+    def _run_upkeep(self, job: Callable[[], None]) -> None:
+        with self._upkeep_lock:
             try:
                 if not self._database.closed and not self._database.needs_repair:
                     job()

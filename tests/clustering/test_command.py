@@ -1,6 +1,7 @@
 """`grangerd cluster` on files."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -133,3 +134,15 @@ def test_a_wide_table_needs_no_slow_import(tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "monitor", "cluster", tmp_path / "t.csv", "--out", tmp_path]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert not {"sklearn", "scipy", "numba"} & {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("options", [[], ["--pca", "0.9"], ["--type", "x=cyclical:360"]])
+@pytest.mark.parametrize("scale", [1, 1e-320])
+def test_no_value_is_too_large_or_too_small(grangerd, tmp_path, scale, options):
+    random = np.random.default_rng(0)
+    x, y = np.arange(60) % 2 * 10 + random.normal(size=(2, 60))
+    x = np.r_[1.7e308, -1.7e308, x[2:] * scale]
+    pl.DataFrame({"x": x, "y": y}).write_csv(table := tmp_path / "t.csv")
+    assert grangerd("cluster", table, "--out", tmp_path, *options)[0] == 0
+    assert not {"Infinity", "NaN"} & set(re.findall(r"\w+", (tmp_path / "clusters.json").read_text()))

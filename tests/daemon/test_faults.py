@@ -79,7 +79,7 @@ def test_a_clock_that_leaps_ahead_and_back_deletes_nothing_and_alerts_on_nothing
         site.wait_until_watching(5)
         for shift in (50 * 365 * DAY, 0):
             set_clock(shift)
-            daemon.mind_clock()
+            daemon.check_clock()
             wait_for(lambda: abs(site.metric("last_tick_timestamp_seconds") - now() / SECOND) < HOUR / SECOND)
             assert site.metric("alert_firing", kind="silent") == 0
         site.wait_until_watching(5)
@@ -160,7 +160,7 @@ def test_a_dead_broker_is_one_alert(tmp_path, receivers):
                 wait_for(lambda: len(site.series()) == 5)
             broker.terminate()
             wait_for(lambda: target.posts and "broker is down" in site.health())
-            assert daemon.view.unannounced_problems() == ()
+            assert daemon.view.problems_without_alert() == ()
     assert len({tuple(one["labels"].items()) for post in target.posts for one in post}) == 1
 
 

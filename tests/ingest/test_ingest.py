@@ -77,7 +77,7 @@ def test_a_host_without_a_clock_holds_sources_back_and_loses_nothing(rig):
 
 
 def test_just_after_a_boot_readings_from_the_near_future_wait_for_the_clock(rig, monkeypatch):
-    monkeypatch.setattr("monitor.ingest.sink._BOOTING_SECONDS", float("inf"))
+    monkeypatch.setattr("connectors.core.times.BOOTING_SECONDS", float("inf"))
     backlog = [("t", NOW + hours * HOUR, 1.0) for hours in range(4)]
     assert not rig.ingest.commit(Delivery("test", readings(*backlog)))
     rig.clock.advance(3 * HOUR)

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from connectors.core.times import HOUR, SECOND
 from connectors.payloads.sparkplug.schema import payload_class
 from tests.mqtt.helpers import NOON, MemorySink, source_running
-from tests.mqtt.test_makers import Daemon, bad
-from tests.mqtt.test_payloads import described, values
-from tests.mqtt.test_properties import quick
+from tests.payloads.test_makers import Daemon, bad
+from tests.payloads.test_payloads import described, values
+from tests.payloads.test_properties import quick
 from tests.support.programs import wait_for
 
 NODE, KILN = "spBv1.0/works/edge", "spBv1.0/works/edge/kiln"

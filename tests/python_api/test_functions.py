@@ -170,3 +170,11 @@ def test_durations_as_people_write_them():
     for doubtful in ("1M", "3 months", "5"):
         with pytest.raises(ValueError, match="not a duration"):
             parse_duration(doubtful)
+
+
+def test_a_backtest_takes_visits_as_a_frame():
+    frame = rooms("Europe/Berlin")
+    visits = pd.DataFrame({"time": frame.index[[-150, -150]], "series": ["kitchen", "cellar"]})
+    assert isinstance(monitor.backtest(frame).to_frame("alerts")["updated"].dtype, pd.DatetimeTZDtype)
+    result = monitor.backtest(frame, visits=visits)
+    assert not result.alerts and "'cellar'" in result.notes[-1]

@@ -75,7 +75,17 @@ def snapshot_of(names):
 
 def healthy_status():
     source = SourceStatus("mqtt://broker:1883", SourceHealth(True, "", {"reconnect": 1}), 12_345, {"bad_json": 2}, END)
-    return DaemonStatus(END - 5 * HOUR, True, (), (source,), 3_400_000, True, END, END - MINUTE, 1.5)
+    return DaemonStatus(
+        started=END - 5 * HOUR,
+        ready=True,
+        problems=(),
+        sources=(source,),
+        store_bytes=3_400_000,
+        store_writable=True,
+        last_tick=END,
+        last_refit=END - MINUTE,
+        refit_seconds=1.5,
+    )
 
 
 @dataclass

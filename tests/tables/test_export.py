@@ -38,7 +38,7 @@ def test_bad_input_is_one_message(tmp_path):
         ([tmp_path / "none.csv"], "no such file"),
         ([file, "--timezone", "Mars"], "--timezone: 'Mars' is not a time zone"),
         ([file, "--from", "soon"], "--from: 'soon' is not a time"),
-        ([file, "--out", file], "one of the files to read"),
+        ([file, "--out", file], "would overwrite this input"),
     ]:
         done = grangerd("export", *words)
         assert (done.returncode, done.stdout) == (2, "")

@@ -1,10 +1,11 @@
 """The time that a field of a message states."""
 
+from bisect import bisect
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from zoneinfo import ZoneInfo
 
-from connectors.core.times import EARLIEST_SET, HOUR, MINUTE
+from connectors.core.times import EARLIEST_SET, EPOCH_LIMITS, HOUR, MINUTE
 
 TOLERANCE = 2 * MINUTE
 """Clocks this close agree."""
@@ -23,8 +24,8 @@ def read_stamp(raw: object, zone: ZoneInfo | None, arrival: int) -> tuple[int, b
         return None
     if 2e13 <= raw < 2.1e13:  # 20260310120000
         return _read_date(f"{int(raw) // 10**6}T{int(raw) % 10**6:06}", zone, arrival)
-    # Seconds, milliseconds, microseconds or nanoseconds: the dates that they could mean do not overlap.
-    return round(raw * 1000 if raw < 1e11 else raw if raw < 1e14 else raw / 1e3 if raw < 1e17 else raw / 1e6), True
+    unit = bisect(EPOCH_LIMITS, raw)
+    return round(raw / 1000 ** (unit - 1) if unit else raw * 1000), True
 
 
 def _read_date(text: str, zone: ZoneInfo | None, arrival: int) -> tuple[int, bool] | None:

@@ -14,9 +14,9 @@ import numpy as np
 from connectors.core.readings import Readings
 from connectors.core.series import SWITCH, Series
 from connectors.core.times import SECOND
-from connectors.payloads.values import COMPASS, MISSING_WORDS, SWITCH_WORDS, Refusal, quantity
+from connectors.core.words import MAX_STATES, MISSING_WORDS, SWITCH_WORDS
+from connectors.payloads.values import COMPASS, Refusal, quantity
 
-MAX_STATES = 64
 MAX_STATE_LENGTH = 100
 MAX_UNIT_LENGTH = 32
 

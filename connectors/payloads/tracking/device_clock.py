@@ -78,16 +78,16 @@ class DeviceClock:
         ticked, waited = (0, 0) if self._stamp is None else (stamp - self._stamp, arrival - self._arrival)
         if first or ticked:
             self._stamp, self._arrival = stamp, arrival
-        hurried = ticked > 2 * waited
-        steady = not first and not hurried and abs(ticked - waited) <= TOLERANCE
+        catching_up = ticked > 2 * waited
+        steady = not first and not catching_up and abs(ticked - waited) <= TOLERANCE
         zone = _zone(skew, TOLERANCE)
-        live = not hurried and zone is not None
+        live = not catching_up and zone is not None
         if live and steady and ticked > 0:
             self.offset = zone
         corrected = stamp - (self.offset or 0)
         if (first or ticked) and EARLIEST_SET <= corrected <= arrival + TOLERANCE:
             late = self.offset is not None and not steady and not (live and (zone == self.offset or ticked < 0))
-            if hurried or late or (live and zone == 0 and not self.offset):
+            if catching_up or late or (live and zone == 0 and not self.offset):
                 return corrected
         return self.overrule(stamp, arrival)
 

@@ -122,7 +122,7 @@ class Topic:
 
 
 class Streams:
-    """Past the limits, the least established are forgotten between deliveries, so a newcomer always finds room."""
+    """Past the limits, the least established are forgotten between deliveries, so a new one always finds room."""
 
     def __init__(
         self, settings: PayloadSettings, batch: Batch, memory: ParserMemory, availability: Availability

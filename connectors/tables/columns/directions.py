@@ -1,22 +1,19 @@
 """Compass points as degrees, in the language of the column: `O` is east in German and west in French."""
 
 import re
-from functools import cache
 
+from connectors.core.words import compass_points
 from connectors.tables.cells import Report, TableError, quoted
 from connectors.tables.settings import TableSettings
 
-_ENGLISH = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW"
 _LANGUAGES = ("NESW", "NOSW", "NESO", "NOZW", "NLSO", "NESV", "NOSV", "NØSV", "NÖSV")
 _NO_DIRECTION = {"CALM", "CALME", "CALMA", "C", "CV", "VAR", "VRB", "VARIABLE"}
 _MAYBE_DIRECTION = re.compile(r"(?i)dir|wind|richt|wd(?![a-z])|bearing|heading")
 _SPOKEN = {"NOSW": re.compile("(?i)richtung"), "NESO": re.compile("(?i)vi?ento?(?![a-z])|direcci|direzi")}
 
 
-@cache
 def _points(letters: str) -> dict[str, float]:
-    points = _ENGLISH.translate(str.maketrans("NESW", letters)).split()
-    return {point: 22.5 * at for at, point in enumerate(points)} | {"NORTH": 0, "EAST": 90, "SOUTH": 180, "WEST": 270}
+    return compass_points(letters) | {"NORTH": 0, "EAST": 90, "SOUTH": 180, "WEST": 270}
 
 
 def compass_degrees(
@@ -25,7 +22,7 @@ def compass_degrees(
     """The degrees of those `words` that are points. Empty if the column holds no directions."""
     written = {word.upper() for word in words} - _NO_DIRECTION
     fits = {
-        letters: {point: _points(letters)[point] for point in written & _points(letters).keys()}
+        letters: {point: degrees for point, degrees in _points(letters).items() if point in written}
         for letters in ([settings.compass] if settings.compass else _LANGUAGES)
     }
     most = max(map(len, fits.values()))

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from connectors.core.quantities import split_entity
-from connectors.payloads.values import SWITCH_WORDS
+from connectors.core.words import SWITCH_WORDS
 from connectors.tables.cells import Cells, Report, TableError, distinct, find_column, quoted, sample, some
 from connectors.tables.column_names import PLACE, UNIT, VALUE, identity_stem, key, names_identity, tidy
 from connectors.tables.columns.numbers import is_missing, is_number
@@ -61,7 +61,7 @@ def bookkeeping(cells: Cells, names: list[str]) -> dict[str, str]:
             found[name] = "a flag of the file's format"
         elif (word in _ROW_NUMBER and (word or name == "#")) or word in _MAYBE_ROW_NUMBER:
             column = cells.frame[name].head(1000).cast(pl.String).str.strip_chars()
-            steps = np.diff(column.cast(pl.Float64, strict=False).drop_nulls().to_numpy())
+            steps = column.cast(pl.Float64, strict=False).drop_nulls().diff().drop_nulls().to_numpy()
             if (np.abs(steps) == 1).mean() > 0.8 if len(steps) else word in _ROW_NUMBER - {"column1"} or name == "No":
                 found[name] = "row numbers"
     return found

@@ -1,15 +1,15 @@
 """A column of cells as series: numbers, switches, compass points or text states, decided for each station."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from connectors.core.quantities import names_direction
 from connectors.core.series import SWITCH, Series
 from connectors.core.units import is_known
-from connectors.payloads.values import SWITCH_WORDS
+from connectors.core.words import MAX_STATES, SWITCH_WORDS
 from connectors.tables.cells import Report, quoted
 from connectors.tables.column_names import is_unit, spelling
 from connectors.tables.columns.codes import suspected_codes
@@ -17,9 +17,6 @@ from connectors.tables.columns.directions import compass_degrees
 from connectors.tables.columns.numbers import MULTIPLIERS, Column, is_failure
 from connectors.tables.columns.one_unit import KELVIN_OR_THOUSANDS, converted
 from connectors.tables.settings import TableSettings
-from connectors.tables.size_limits import MAX_STATES
-
-_DIRECTION = re.compile(r"(?i)(?<![a-z])(?:dd|wd|w?dir)(?![a-z])|wind.?dir|direction|richtung")
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,6 +122,6 @@ def doubt_codes(name: str, values: Values, line: NDArray[np.int64], report: Repo
         coded = values.number == code
         cause = f"{code:.10g} is far from the other values of {quoted(name)}, and may be a code for a missing value"
         report.doubt(f"code {code}", cause, int(line[coded][0]), "missing", f"{code:.10g}")
-        if _DIRECTION.search(name) and ((values.number < 0) | (values.number > 360) == coded).all():
+        if names_direction(name) and ((values.number < 0) | (values.number > 360) == coded).all():
             impossible = coded
     return impossible

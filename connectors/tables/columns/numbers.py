@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from connectors.payloads.values import MISSING_WORDS
+from connectors.core.words import MISSING_WORDS
 from connectors.tables.cells import Cells, Report, TableError, distinct, quoted
 from connectors.tables.column_names import tidy
 from connectors.tables.columns.codes import MissingCodes
@@ -71,6 +71,7 @@ class Column:
     word: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
     """If there are words: each row's place among them, or -1."""
 
+    @np.errstate(over="ignore", invalid="ignore")
     def multipliers(self, rows: NDArray[np.intp], bare: NDArray[np.intp]) -> NDArray[np.float64]:
         """For `rows` with words, beside `bare` ones: `1.05 K` beside `950` is 1050, but `293 K` beside `294` is not."""
         present, place = np.unique(self.word[rows], return_inverse=True)

@@ -4,6 +4,7 @@ import gzip
 import os
 import zlib
 from io import BufferedReader
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from bs4.dammit import UnicodeDammit
@@ -52,6 +53,14 @@ def decode(data: bytes, encoding: str | None) -> tuple[bytes, str | None]:
 def ends_lines_with_cr(data: bytes) -> bool:
     head = data[:65536].rstrip()
     return b"\r" in head and b"\n" not in head
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return unpack(file, limit)
+    except OSError as error:
+        raise TableError.of(error) from None
 
 
 def unpack(file: BufferedReader, limit: int) -> bytes:

@@ -15,7 +15,7 @@ from connectors.tables.size_limits import LONG_LINE, MAX_COLUMNS, MAX_HEADER_CHA
 from connectors.tables.text.fast import parse_csv, read_clean
 from connectors.tables.text.heading import is_marked_row, is_value
 from connectors.tables.text.layout import Layout, units_by_name
-from connectors.tables.text.lines import COMMENT, after_lines, close_quote, count_of, split
+from connectors.tables.text.lines import COMMENT, after_lines, count_of, split, whole_row
 from connectors.tables.time.stamps import is_stamp
 
 _TIME_CELL = rf"(?i)(?:^|[\s,;|\"#_])(?:{'|'.join(sorted(TIME))})(?:$|[\s,;|\"_(\[])"
@@ -88,7 +88,9 @@ def _mend(lines: pl.Series, line: NDArray[np.int64], layout: Layout, report: Rep
         return lines
     text, broken = lines.to_list(), []
     for at in odd.arg_true():
-        if not close_quote(text, at):
+        if row := whole_row(text, at):
+            text[at : at + len(row)] = row
+        else:
             broken.append(at)
             text[at] = ""
         if text[at]:

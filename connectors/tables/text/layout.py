@@ -19,7 +19,7 @@ from connectors.tables.text.heading import (
     timed_headers,
     usual_width,
 )
-from connectors.tables.text.lines import Row, close_quote, is_blank, is_comment, split
+from connectors.tables.text.lines import Row, is_blank, is_comment, split, whole_row
 
 _SAMPLE_ROWS = 40
 
@@ -132,7 +132,8 @@ def _first_lines(data: bytes, top: int) -> list[str]:
         if with_digits >= 3 * _SAMPLE_ROWS or (with_digits >= 5 and at > above + MAX_LINE_BYTES // 4):
             break
     for at in range(len(lines)):
-        close_quote(lines, at)
+        if row := whole_row(lines, at):
+            lines[at : at + len(row)] = row
     return lines
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -49,16 +50,18 @@ def is_comment(line: str) -> bool:
     )
 
 
-def close_quote(lines: list[str], at: int) -> bool:
-    """If a line ends inside a quoted cell, pull up the rest of its row, leaving blanks. False if there is none."""
+def whole_row(lines: Sequence[str], at: int) -> list[str] | None:
+    """What to put in place of the lines from `at` on, so that no quoted cell of that row runs over a line end.
+
+    That is the row on one line, and a blank for each further line that it took. None if the quote is never closed.
+    """
     if lines[at].count('"') % 2 == 0 or not re.search(r'(?:^|[,;|\t]) *"[^"]*$', lines[at].replace('""', "")):
-        return True
+        return [lines[at]]
     for end in range(at + 1, min(at + _QUOTED_LINES, len(lines))):
         if '"' not in (line := lines[end].replace('""', "")):
             continue
         if not re.match(r'[^"]*"(?:[,;|\t]|$)', line):
             break
         if line.count('"') % 2:
-            lines[at : end + 1] = [" ".join(lines[at : end + 1])] + [""] * (end - at)
-            return True
-    return False
+            return [" ".join(lines[at : end + 1])] + [""] * (end - at)
+    return None

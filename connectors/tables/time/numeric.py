@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from connectors.core.times import DAY, now
+from connectors.core.times import DAY, EPOCH_LIMITS, now
 from connectors.tables.cells import Cells, Report, TableError, quoted, sample
 from connectors.tables.column_names import LOOSE_TIME, key, names_time
 from connectors.tables.time.stamps import Stamps, Times, days, is_clock, parse_stamps, time_of_day
 from connectors.tables.time.zones import is_zone_name
 
-EARLIEST, LATEST = days(1700, 1, 1) * DAY, days(2300, 1, 1) * DAY
+EARLIEST_DATE, LATEST_DATE = days(1700, 1, 1) * DAY, days(2300, 1, 1) * DAY
 _EXCEL_EPOCH = 25_569
 _DIGIT_PLACES = ((10, 10_000), (8, 100), (6, 100), (4, 100), (2, 100), (0, 100))
 
@@ -29,7 +29,7 @@ def from_number(column: pl.Series, *, sure: bool = False) -> Stamps | None:
     if middle < 1 or not (named or (steps.any() and abs(np.sign(steps[steps != 0]).mean()) > 0.9)):
         return None
     # Each epoch by its own size, since units get mixed.
-    epoch = np.floor(values * 1000.0 ** (1 - np.searchsorted([1e11, 1e14, 1e17], values)) + 1e-3)
+    epoch = np.floor(values * 1000.0 ** (1 - np.searchsorted(EPOCH_LIMITS, values)) + 1e-3)
     is_epoch = days(1990, 1, 1) * DAY < np.nanmedian(epoch) < days(2100, 1, 1) * DAY
     if (digits := len(str(int(middle)))) in (8, 10, 12, 14):
         full = values * 10.0 ** (14 - digits)
@@ -111,7 +111,7 @@ def midnights(year: Times, month: Times, day: Times) -> Times:
 
 
 def iso_dates(wall: Times) -> pl.Series:
-    wall = np.where((wall >= EARLIEST) & (wall < LATEST), wall, np.nan)
+    wall = np.where((wall >= EARLIEST_DATE) & (wall < LATEST_DATE), wall, np.nan)
     return pl.Series(wall, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%d")
 
 

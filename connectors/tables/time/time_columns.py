@@ -9,11 +9,19 @@ import numpy as np
 import polars as pl
 
 from connectors.core.times import DAY
-from connectors.tables.cells import Cells, Report, TableError, find_column, quoted, sample, some
+from connectors.tables.cells import Cells, Report, TableError, as_written, find_column, quoted, sample, some
 from connectors.tables.column_names import LOOSE_TIME, TIME, ZONE, key, names_identity, names_time, tokens
 from connectors.tables.settings import TableSettings
 from connectors.tables.time.formatted import fitting_columns, read_formatted
-from connectors.tables.time.numeric import EARLIEST, LATEST, clock_text, floats, from_number, from_parts, iso_dates
+from connectors.tables.time.numeric import (
+    EARLIEST_DATE,
+    LATEST_DATE,
+    clock_text,
+    floats,
+    from_number,
+    from_parts,
+    iso_dates,
+)
 from connectors.tables.time.stamps import ORDER_NAMES, Stamps, Times, has_clock, is_clock, is_written_date, parse_stamps
 from connectors.tables.time.zones import is_zone_name, offset_of
 from connectors.tables.time_format import time_format
@@ -67,7 +75,7 @@ def find_clock(cells: Cells, settings: TableSettings, report: Report) -> Clock |
             cells, [name for name in given if name not in zones], samples, dated, clocks, settings, report
         )
     for columns, stamps in candidates:
-        wall = np.where((stamps.wall >= EARLIEST) & (stamps.wall < LATEST), stamps.wall, np.nan)
+        wall = np.where((stamps.wall >= EARLIEST_DATE) & (stamps.wall < LATEST_DATE), stamps.wall, np.nan)
         if not np.isfinite(wall).any() or set(given) - {*columns, *zones}:
             continue
         zone = stamps.zone if stamps.zone is not None or _in_utc(columns[0]) else next(iter(zones.values()), None)
@@ -88,7 +96,7 @@ def find_clock(cells: Cells, settings: TableSettings, report: Report) -> Clock |
         return Clock(columns, Stamps(wall, zone), [name for name in others if name not in columns])
     if given or settings.time_format:
         row = frame[given or frame.columns[:8]].row(0)
-        written = " ".join(f"{cell:.15g}" if isinstance(cell, float) else str(cell or "") for cell in row)
+        written = " ".join(map(as_written, row))
         cause = f"{quoted(written)} is not a time" + (f" like {settings.time_format!r}" if settings.time_format else "")
         setting, choices = ("time_format", "FORMAT") if given else ("time_column", "COLUMN")
         raise TableError("no_time", cause, int(cells.line[0]), setting, choices)

@@ -11,6 +11,7 @@ import polars as pl
 from connectors.tables.write import iso_column, write_csv
 from monitor.alerts.alert import Mark
 from monitor.analysis.common.folders import check_folder, writing_to
+from monitor.analysis.common.inputs import title_of
 from monitor.engine.settings import EngineSettings
 from monitor.engine.views import Backtest
 from monitor.outputs.web.backtest_report import backtest_report
@@ -34,28 +35,21 @@ def write_outputs(
     time = iso_column(result.time)
     scores = pl.DataFrame({"time": time, "score": result.score.round(6), "alarm": result.alarm.astype(np.int8)})
     alerts = "".join(json.dumps(alert.as_json()) + "\n" for alert in result.alerts)
-    report = backtest_report(result, _title(inputs), settings.alerts.budget, notes, zone=settings.timezone, marks=marks)
+    series_scores = pl.from_numpy(result.series_scores.round(4), score_columns(result), orient="row")
+    title = title_of(inputs) or "the readings"
+    report = backtest_report(result, title, settings.alerts.budget, notes, zone=settings.timezone, marks=marks)
     with writing_to(folder), TemporaryDirectory(prefix=".backtest-", dir=folder) as scratch:
         write_csv(scores, Path(scratch, "scores.csv"))
-        write_csv(_series_scores(result, time), Path(scratch, "series-scores.csv"))
+        write_csv(series_scores.insert_column(0, time), Path(scratch, "series-scores.csv"))
         Path(scratch, "alerts.jsonl").write_text(alerts, "utf-8")
         Path(scratch, "report.html").write_text(report, "utf-8", "replace")
         for name in OUTPUTS:
             Path(scratch, name).replace(folder / name)
 
 
-def _series_scores(result: Backtest, time: pl.Series) -> pl.DataFrame:
-    names = [one.name for one in result.snapshot.series]
-    own = "time"
+def score_columns(result: Backtest) -> list[str]:
+    """The series' names as columns beside `time`. A series of that name gets underscores."""
+    names, own = [one.name for one in result.snapshot.series], "time"
     while own in names:
         own += "_"
-    frame = pl.from_numpy(
-        result.series_scores.round(4), [own if name == "time" else name for name in names], orient="row"
-    )
-    return frame.insert_column(0, time)
-
-
-def _title(inputs: Sequence[Path]) -> str:
-    if len(inputs) > 2:
-        return f"{inputs[0].name} and {len(inputs) - 1} other files"
-    return " and ".join(file.name for file in inputs) or "the readings"
+    return [own if name == "time" else name for name in names]

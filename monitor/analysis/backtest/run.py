@@ -18,12 +18,10 @@ from monitor.validation import overlaid
 _SHORT_LIVED = 100  # more series than this that end before they could be judged are left out
 
 
-def adjusted(
-    settings: EngineSettings, *, step: str | None, budget: float | None, timezone: str | None = None
-) -> EngineSettings:
+def adjusted(settings: EngineSettings, *, step: str | None, budget: float | None) -> EngineSettings:
     """`settings` with those of the options that are given."""
     alerts = overlaid(settings.alerts, {"budget": budget})
-    return overlaid(settings, {"step": step, "timezone": timezone, "alerts": alerts})
+    return overlaid(settings, {"step": step, "alerts": alerts})
 
 
 def replayable(readings: Readings) -> tuple[Readings, list[str]]:

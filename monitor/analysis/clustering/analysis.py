@@ -14,6 +14,7 @@ from monitor.analysis.clustering.columns.attributes import (
     IDENTIFIER,
     Attribute,
     Category,
+    bounded,
     infer_attributes,
     numbers,
     plain,
@@ -52,7 +53,7 @@ def analyse(
     run: Mapper = map,
     progress: Callable[[float], None] = lambda fraction: None,
 ) -> Clustering:
-    whole = records.frame
+    whole = bounded(records.frame)
     if not whole.height:
         raise InputError("there are no records to cluster")
     truth = _column(whole, truth, "--truth") if truth else None
@@ -71,7 +72,7 @@ def analyse(
     found, tree = _search(records, frame, settings, hierarchies, strata, run, progress)
     shown = as_described(records, described)
     sample = shown[sample_rows(whole.height, _DESCRIBED)]
-    attributes, aside = found.attributes, found.aside
+    attributes, aside = found.attributes, dict(found.aside)
     if records.kind != "rows" or is_prepared(settings):
         attributes = infer_attributes(
             sample[:, [name not in records.checked for name in sample.columns]], columns, hierarchies
@@ -92,10 +93,8 @@ def analyse(
     labels = np.array([*ids, NOISE])[found.labels]
 
     switches = [name for name in records.switches if name in frame.columns]
-    finder, clusters = (
-        TraitFinder(attributes, sample, switches, measured_numbers(records, shown) * is_relative(records)),
-        [],
-    )
+    finder = TraitFinder(attributes, sample, switches, measured_numbers(records, shown) if is_relative(records) else ())
+    clusters = []
     for id, rows, some, typical in zip(ids, groups, members, profiles, strict=True):
         traits = finder.traits(some)
         if tree:

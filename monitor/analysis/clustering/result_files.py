@@ -3,7 +3,6 @@
 import io
 import json
 import tomllib
-from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
@@ -21,12 +20,6 @@ from monitor.store.atomic import write_atomically
 
 MAX_HIERARCHY_BYTES = 10_000_000
 OUTPUTS = ("report.html", "labels.csv", "clusters.json")
-
-
-def title_of(files: Sequence[Path]) -> str:
-    if len(files) > 3:
-        return f"{files[0].name} and {len(files) - 1} other files"
-    return ", ".join(file.name for file in files) or "a data frame"
 
 
 def read_hierarchies(path: Path) -> dict[str, Hierarchy]:

@@ -3,14 +3,12 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
-from zoneinfo import ZoneInfo
 
 from connectors.core.exceptions import InputError
 from connectors.core.readings import Readings
-from connectors.core.times import now, parse_duration
+from connectors.core.times import now, parse_duration, parse_iso
 from connectors.tables.settings import TableSettings
 from monitor.engine.settings import EngineSettings
 
@@ -93,11 +91,14 @@ def as_configured(table: TableSettings, config: "Config | None") -> Callable[[Pa
     return lambda file: followed.get(file.resolve()) or over({})
 
 
-def parse_period(start: str | None, end: str | None, timezone: str) -> tuple[int | None, int | None]:
-    first = parse_moment(start, timezone, "--from") if start else None
-    last = parse_moment(end, timezone, "--to") if end else None
+def parse_period(
+    start: str | None, end: str | None, timezone: str, options: tuple[str, str] = ("--from", "--to")
+) -> tuple[int | None, int | None]:
+    """`options` are what messages call the start and the end."""
+    first = parse_moment(start, timezone, options[0]) if start else None
+    last = parse_moment(end, timezone, options[1]) if end else None
     if first is not None and last is not None and first >= last:
-        raise InputError(f"--from {start} is not before --to {end}")
+        raise InputError(f"{options[0]} {start} is not before {options[1]} {end}")
     return first, last
 
 
@@ -106,7 +107,13 @@ def parse_moment(text: str, timezone: str, option: str) -> int:
     with suppress(ValueError):
         return now() if text == "now" else now() - parse_duration(text.removeprefix("-"))
     try:
-        moment = datetime.fromisoformat(text)
-        return round(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone)).timestamp() * 1000)
-    except (ValueError, OverflowError):
+        return parse_iso(text, timezone)
+    except ValueError:
         raise InputError(f"{option}: {text!r} is not a time such as 2026-03-10, 2026-03-10T12:00Z or 7d") from None
+
+
+def title_of(files: Sequence[Path]) -> str:
+    """What a report calls its input. Empty if there are no files."""
+    if len(files) > 2:
+        return f"{files[0].name} and {len(files) - 1} other files"
+    return " and ".join(file.name for file in files)

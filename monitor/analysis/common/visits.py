@@ -10,10 +10,10 @@ import polars as pl
 
 from connectors.core.exceptions import InputError
 from connectors.core.times import now
-from connectors.tables.cells import Cells, Report, TableError, quoted, some
+from connectors.tables.cells import Cells, Report, TableError, as_written, quoted, some
 from connectors.tables.column_names import key
 from connectors.tables.columns.numbers import NumberReader
-from connectors.tables.formats.content import unpack
+from connectors.tables.formats.content import read_bytes
 from connectors.tables.formats.typed import typed_cells
 from connectors.tables.parts import read_cells
 from connectors.tables.settings import TableSettings
@@ -41,13 +41,9 @@ def read_visits(path: Path, table: TableSettings, *, names: Collection[str] = ()
     settings = TableSettings(**table.model_dump(include={"timezone", "date_order", "decimal", "encoding"}))
     report, content = Report(), b""
     try:
-        try:
-            with path.open("rb") as file:
-                content = unpack(file, MAX_BYTES)
-        except OSError as error:
-            raise TableError.of(error) from None
+        content = read_bytes(path, MAX_BYTES)
         parts = read_cells(content, settings, report, null_words=False)
-        _refuse_skipped(report)
+        report.allow_no_refusal()
         visits = [visit for cells in parts for visit in _visits(cells, settings, report, set(names))]
     except TableError as error:
         if error.reason == "empty" and content.strip():  # a log with only its header; an empty file is a failed export
@@ -114,7 +110,7 @@ def _times(cells: Cells, settings: TableSettings, report: Report) -> list[int]:
     if clock is None:
         raise TableError("bad_time", "the row has no time such as 2026-03-10 08:00", int(cells.line[0]))
     times = to_utc(clock.stamps, " ".join(clock.columns), cells, settings.timezone, report, np.arange(len(cells.line)))
-    _refuse_skipped(report)
+    report.allow_no_refusal()
     for row in np.flatnonzero(np.isnan(times)).tolist():
         written = " ".join(_text(cells.frame[name])[row] for name in clock.columns).strip()
         cause = f"{quoted(written)} is not a time such as 2026-03-10 08:00" if written else "the row has no time"
@@ -133,10 +129,4 @@ def _offsets(cells: Cells, name: str | None, settings: TableSettings, report: Re
 
 
 def _text(column: pl.Series) -> list[str]:
-    return [f"{cell:.15g}" if isinstance(cell, float) else str(cell or "").strip() for cell in column]
-
-
-def _refuse_skipped(report: Report) -> None:
-    """A reader of readings skips a broken row. A visit must not go missing in that way."""
-    for reason, (line, cause) in report.samples.items():
-        raise TableError(reason, cause, line)
+    return [as_written(cell).strip() for cell in column]

@@ -36,8 +36,8 @@ def record(settings: MqttSettings, seconds: float, update: Callable[[float], Non
     heard: list[Heard] = []
     size, began = 0, None
     try:
-        with closing(listen(settings)) as visit, suppress(KeyboardInterrupt):
-            for messages in visit:
+        with closing(listen(settings)) as batches, suppress(KeyboardInterrupt):
+            for messages in batches:
                 began, arrival = began or time.monotonic(), now()
                 heard += [(topic, payload, arrival, retained) for topic, payload, retained, *_ in messages]
                 size += sum(len(topic) + len(payload) + _OVERHEAD for topic, payload, *_ in messages)

@@ -1,7 +1,7 @@
 """What a source holds: each series' type, rhythm and quality, as a listing."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from connectors.core.readings import Readings
 from connectors.core.series import Kind, Series
 from connectors.core.times import format_duration
 from monitor.analysis.common.aligning import aligned
-from monitor.analysis.proximity.zeros import has_true_zero
+from monitor.analysis.proximity.attribute_types import attribute_type
 from monitor.grid.cadence import by_series, cadence, step_for
 from monitor.models.data.gaps import HUGE, plausible_range, spikes
 from monitor.models.data.kinds import infer_kind
@@ -78,11 +78,9 @@ def _profile(series: Series, time: NDArray[np.int64], values: NDArray[np.float64
 
 
 def _attribute(series: Series, kind: Kind, values: NDArray[np.float64]) -> str:
-    if kind == "binary":
-        return "asymmetric binary" if len(values) >= 20 and values.mean() < 0.2 else "binary"
-    if kind == "gauge":
-        return "ratio" if has_true_zero(series, values) else "interval"
-    return {"state": "nominal", "angle": "cyclical"}.get(kind, "ratio")
+    if kind == "binary" and len(values) >= 20 and values.mean() < 0.2:
+        return "asymmetric binary"
+    return attribute_type(replace(series, kind=kind), values)
 
 
 def _outliers(kind: Kind, values: NDArray[np.float64]) -> int:

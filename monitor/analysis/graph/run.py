@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from connectors.core.exceptions import InputError
 from connectors.core.series import Series
-from connectors.core.times import DAY
 from monitor.models.data.period import implied_clock
 from monitor.models.data.screening import MIN_ROWS
 from monitor.models.granger.network import fit_network
@@ -61,7 +60,7 @@ def graph_of(
         readings, notes = only_series(readings, kept)
         show_notes(notes)
     own = [settings.for_series(one.name) for one in readings.series]
-    timed = not len(readings) or not 0 <= readings.time.min() < DAY  # rows without times are counted from the epoch
+    timed = readings.timed
     table = to_table(configured(readings, settings), settings.step if timed else None, settings.timezone)
     show_notes(table.notes)
     clock, step = (table.clock, table.step) if timed else (None, settings.step)

@@ -11,7 +11,6 @@ from monitor.analysis.proximity import distances
 from monitor.analysis.proximity.distances import Floats
 from monitor.analysis.proximity.information import cross_table, levels, maximal_information, mutual_information
 from monitor.analysis.proximity.measures import DISTANCES, Measure
-from monitor.analysis.proximity.zeros import has_true_zero
 
 LEAST_OVERLAP = 5
 _STRETCHES = 32
@@ -22,12 +21,6 @@ _PLAIN = {
     "matching": distances.simple_matching,
     "jaccard": distances.jaccard,
 }
-
-
-def attribute_type(series: Series, values: Floats) -> str:
-    if series.kind in ("state", "angle", "binary"):
-        return {"state": "nominal", "angle": "cyclical", "binary": "binary"}[series.kind]
-    return "ratio" if has_true_zero(series, values) else "interval"
 
 
 def why_meaningless(measure: Measure, type: str, kind: str | None) -> str | None:

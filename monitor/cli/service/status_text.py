@@ -1,13 +1,12 @@
 """The status in a terminal. Piped, it has every series, and no line is folded."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
 from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
-from connectors.core.times import SECOND, now
+from connectors.core.times import now, parse_iso
 from monitor.analysis.common.aligning import padded
 from monitor.outputs.display import ago, counted, plural, printable, reading, score
 
@@ -128,4 +127,4 @@ def _text(words: str, style: str = "") -> Text:
 
 
 def _ago(time: str | None) -> str:
-    return ago(round(datetime.fromisoformat(time).timestamp() * SECOND) if time else None, now())
+    return ago(parse_iso(time) if time else None, now())

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-_POINTS = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW"
-_DEGREES = {point: 22.5 * k for k, point in enumerate(_POINTS.split())}
+from connectors.core.words import compass_points
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,5 +29,5 @@ def compass_of(series: int, states: tuple[str, ...]) -> Compass | None:
     """If the states are compass points, but for one or two words such as "calm"."""
     if len(states) < 4:
         return None
-    degrees = np.array([*(_DEGREES.get(state.strip().upper(), np.nan) for state in states), np.nan])
+    degrees = np.array([*(compass_points().get(state.strip().upper(), np.nan) for state in states), np.nan])
     return Compass(series, degrees) if np.isfinite(degrees).sum() >= max(len(states) - 2, 4) else None

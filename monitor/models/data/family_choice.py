@@ -1,12 +1,12 @@
 """Which family describes a series most briefly, given its own past."""
 
 import math
-import re
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from connectors.core.quantities import names_temperature
 from connectors.core.series import Kind, Series
 from monitor.jit import kernel
 from monitor.models.data.channels import AMOUNT, COSINE, IDENTITY, LOG, LOG1P, SHARE, SINE, STATE, WET, Channel
@@ -19,7 +19,6 @@ MAX_STATES = 8
 _SAMPLE = 600  # rows: plenty to tell families apart
 _MARGIN = 0.01  # nats per row by which a family must beat the usual one, or the last window's
 _FAMILY_OF_KIND = {"binary": "bernoulli", "amount": "hurdle", "state": "multinomial", "angle": "circular"}
-_ARBITRARY_ZERO = re.compile(r"temp|dew|°\s?[cf]|deg\s?[cf]")  # positive today says nothing about the winter
 _GAUGES = ("gaussian", "gamma", "inverse_gaussian")
 _COUNTS = ("poisson", "binomial", "gaussian")
 
@@ -37,8 +36,9 @@ def choose_families(
     "poisson" stands for the negative binomial too: over-dispersion shows only once the predictors are known.
     """
     counts = np.array([kind == "count" for kind in kinds], bool)
+    # A temperature that is positive today says nothing about the winter.
     ratios = [
-        kind == "gauge" and not _ARBITRARY_ZERO.search(f"{one.name.rpartition('/')[2]} {one.unit}".lower())
+        kind == "gauge" and not names_temperature(f"{one.name.rpartition('/')[2]} {one.unit}")
         for kind, one in zip(kinds, series, strict=True)
     ]
     lengths, chosen = _lengths(values, ordered, span, counts, np.array(ratios, bool)).tolist(), []

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from connectors.core.quantities import names_direction
 from connectors.core.series import Kind, Series
 from monitor.jit import vector_kernel
 
 STRAY = 0.01
 """The share of readings that may contradict a kind, as glitches do."""
 
-_DIRECTION = re.compile(r"(?<![a-z])(wd|w?dir|drct|heading|bearing|azimuth|yaw)(?![a-z])|wind.?dir|direction|richtung")
 _DEGREES = {"°", "deg", "degt", "degree", "degrees"}
 _RAIN = re.compile(r"(?<![a-z])rain|precip|prcp|niederschlag")
 _TOTAL = re.compile(r"total|energy|counter|uptime|run.?time|hours|cumul|(?<![a-z])k?wh(?![a-z])")
@@ -53,7 +53,7 @@ def _kind(values: NDArray[np.float64], tally: _Tally, series: Series) -> Kind:
     words = f"{series.name.rpartition('/')[2]} {series.unit}".lower()
     if tally.ones and tally.ones + zeros >= n - min(STRAY * n, tally.ones / 10):
         return "binary"
-    direction = bool(_DIRECTION.search(words))
+    direction = names_direction(words)
     if (direction or tally.near_north >= 3) and _is_angle(values[np.isfinite(values)], direction, words):
         return "angle"
     if tally.negatives > STRAY * n:

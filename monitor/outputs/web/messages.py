@@ -3,13 +3,10 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
-from connectors.core.times import SECOND, now
+from connectors.core.times import LATEST, now, parse_iso
 
 PLAIN = "text/plain; charset=utf-8"
-_YEAR_9000 = 221_845_392_000_000
 
 Query = Mapping[str, str]
 
@@ -58,14 +55,10 @@ def instant(given: str | None, key: str, zone: str) -> int | None:
     """A parameter that is `now`, epoch milliseconds, or ISO 8601, which is in `zone` unless it names one."""
     if not given:
         return None
-    with suppress(ValueError, OverflowError):
+    with suppress(ValueError):
         if given == "now":
             return now()
-        if given.removeprefix("-").isdigit():
-            time = int(given)
-        else:
-            moment = datetime.fromisoformat(given)
-            time = round(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)).timestamp() * SECOND)
-        if -_YEAR_9000 // 4 < time < _YEAR_9000:
+        time = int(given) if given.removeprefix("-").isdigit() else parse_iso(given, zone)
+        if -LATEST // 4 < time < LATEST:
             return time
     raise RequestError(400, f"{key} must be a time such as 2026-03-10T12:00Z")

@@ -5,17 +5,17 @@ from difflib import get_close_matches
 from math import isfinite
 
 from connectors.core.exceptions import InputError
-from connectors.core.times import MINUTE, iso
+from connectors.core.times import LATEST, MINUTE, iso
 from monitor.alerts.alert import MAX_NOTE, Mark
 from monitor.engine.settings import matches
 
 _CLOCKS_APART = 10 * MINUTE
-_YEAR_1900, _YEAR_9000 = -2_208_988_800_000, 221_845_392_000_000
+_YEAR_1900 = -2_208_988_800_000
 
 
 def check_mark(mark: Mark, now: int) -> None:
     """Raises InputError with the cause."""
-    if not all(_YEAR_1900 <= time < _YEAR_9000 for time in (mark.start, mark.end or 0)):
+    if not all(_YEAR_1900 <= time < LATEST for time in (mark.start, mark.end or 0)):
         raise InputError("the time must lie between the years 1900 and 9000")
     if mark.end is not None and mark.end <= mark.start:
         raise InputError(f"the end, {iso(mark.end)}, is not after the start, {iso(mark.start)}")

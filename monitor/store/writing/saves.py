@@ -8,7 +8,7 @@ from contextlib import suppress
 from uuid import uuid4
 
 from monitor.alerts.alert import Alert
-from monitor.store.atomic import cause_of, set_aside, write_atomically
+from monitor.store.atomic import cause_of, move_to_damaged, write_atomically
 from monitor.store.format.schema import ENGINE, alert_row
 from monitor.store.format.segments import read_checked
 from monitor.store.writing.database import WRITE_ERRORS, Database
@@ -25,7 +25,7 @@ class Saves:
         self._unsaved: dict[tuple[str, str, int], Alert] = {}
         for name, checksum in database.query("SELECT * FROM engine"):
             if read_checked(path := self._folder / name, checksum) is None:
-                set_aside(database.folder, path)
+                move_to_damaged(database.folder, path)
                 database.query("DELETE FROM engine")
                 database.report_damage(f"{path} is damaged or missing: the models are learned again from the store")
         self._remove_old_states()

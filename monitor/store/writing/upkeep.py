@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from monitor.store.atomic import set_aside, write_atomically
+from monitor.store.atomic import move_to_damaged, write_atomically
 from monitor.store.format.rows import Rows, read_log, span
 from monitor.store.format.schema import SEGMENTS
 from monitor.store.format.segments import Segment, decode, encode, overlapping
@@ -98,7 +98,7 @@ class Upkeep:
 
     def _load(self, segment: Segment) -> bytes | None:
         if (data := segment.load(self._folder)) is None:
-            place = set_aside(self._folder, segment.path(self._folder))
+            place = move_to_damaged(self._folder, segment.path(self._folder))
             self._replace([segment], (), 0)
             kept = f"; the file is now in {place}" if place.exists() else ""
             self._database.report_damage(segment.loss(self._folder) + kept)

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from connectors.core.exceptions import InputError
+from connectors.core.quantities import names_direction
 from monitor.analysis.clustering.columns.hierarchy import Hierarchy, fold, path_hierarchy
 from monitor.analysis.clustering.columns.scales import Floats, Scale, fit_scale, opening, pile_edges
 from monitor.config.clustering import AttributeType, ColumnSettings
@@ -17,16 +18,17 @@ MAX_COLUMNS = 200
 MAX_CATEGORIES = 200
 IDENTIFIER = "an identifier"
 _OTHER = "(other)"
+_LARGEST = 1e100
 _SECTORS = 12
 _OFTEN_BLANK = 0.25
 
 _IDENTIFIER = re.compile(r"(^|[^a-z])(id|uuid|serial|unnamed)([^a-z]|$)|^(index|row|no|nr|#|)$", re.IGNORECASE)
 _CODE = re.compile(r"(^|[^a-z])(id|code|zip|postcode)$|^(station|device|sensor|site|node)$", re.IGNORECASE)
 _PERIODS = (
-    (re.compile(r"(^|[^a-z])(wind.?dir\w*|wd|wdir|direction|bearing|heading|azimuth)([^a-z]|$)", re.IGNORECASE), 360),
-    (re.compile(r"^(hour|hour.of.day)$", re.IGNORECASE), 24),
-    (re.compile(r"^(weekday|day.of.week)$", re.IGNORECASE), 7),
-    (re.compile(r"^month$", re.IGNORECASE), 12),
+    (names_direction, 360),
+    (re.compile(r"(?i)hour|hour.of.day").fullmatch, 24),
+    (re.compile(r"(?i)weekday|day.of.week").fullmatch, 7),
+    (re.compile(r"(?i)month").fullmatch, 12),
 )
 _RANKS = (
     ("none", "very low", "low", "medium", "moderate", "high", "very high", "critical"),
@@ -81,8 +83,15 @@ Attribute = Number | Category
 
 
 def numbers(column: pl.Series) -> Floats:
-    """Held within a range in which squares do not overflow."""
-    return np.clip(column.cast(pl.Float64).to_numpy(), -1e100, 1e100)
+    """Held within a range in which neither squares nor quotients overflow."""
+    values = np.clip(column.cast(pl.Float64).to_numpy(), -_LARGEST, _LARGEST)
+    return np.where(np.abs(values) < 1 / _LARGEST, 0.0, values)
+
+
+def bounded(frame: pl.DataFrame) -> pl.DataFrame:
+    """With its floats held as `numbers` holds them, for the libraries that take them as they are."""
+    floats = (column for column in frame if column.dtype.is_float())
+    return frame.with_columns(pl.Series(column.name, numbers(column), nan_to_null=True) for column in floats)
 
 
 def texts(column: pl.Series) -> pl.Series:
@@ -181,7 +190,7 @@ def _attribute(known: pl.Series, given: ColumnSettings | None, hierarchy: Hierar
         if period is None:
             raise InputError(f"cyclical column {known.name!r} needs its period, as in --type {known.name}=cyclical:360")
         cut = opening(values, period)
-        if cut is None or np.ptp(values % period) == 0:
+        if cut is None or np.ptp(_unrolled(values, period, cut)) == 0:
             edges = np.arange(1, _SECTORS) * period / _SECTORS
             return _bins(known.name, "cyclical", values % period, edges, period)
         return Number(known.name, "cyclical", fit_scale(_unrolled(values, period, cut)), period, cut)
@@ -213,8 +222,8 @@ def _infer_type(known: pl.Series) -> ColumnSettings:
 
 def _period(known: pl.Series) -> float | None:
     values = numbers(known)
-    for name, period in _PERIODS:
-        if name.search(known.name) and values.min() >= 0 and period / 2 < values.max() <= period:
+    for is_named, period in _PERIODS:
+        if is_named(known.name) and values.min() >= 0 and period / 2 < values.max() <= period:
             return period
     return None
 

@@ -1,6 +1,6 @@
 """Concept hierarchies: which broader concepts each value of a column falls under."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import polars as pl
 
@@ -24,25 +24,29 @@ def parse_hierarchies(trees: Mapping[str, object], origin: str = "hierarchy") ->
         if not isinstance(tree, Mapping):
             raise InputError(f"{origin}: {column!r} must stand under its column's name, as in [color] {column} = [...]")
         concepts: dict[str, tuple[str, ...]] = {}
-        _collect(tree, (), concepts, f"{origin}: [{column}]")
+        where = f"{origin}: [{column}]"
+        for value, above in _leaves(tree, (), where):
+            if (first := concepts.setdefault(_spelling(value), above)) != above:
+                raise InputError(f"{where} lists {value!r} under both {'.'.join(first)} and {'.'.join(above)}")
         hierarchies[column] = concepts
     return hierarchies
 
 
-def _collect(node: object, above: tuple[str, ...], concepts: dict[str, tuple[str, ...]], where: str) -> None:
+def _leaves(node: object, above: tuple[str, ...], where: str) -> Iterator[tuple[str | float, tuple[str, ...]]]:
+    """Each value under `node`, with its concepts."""
     if len(above) > MAX_DEPTH:
         raise InputError(f"{where} is nested more than {MAX_DEPTH} levels deep")
     if isinstance(node, Mapping):
         for concept, below in node.items():
-            _collect(below, (*above, str(concept)), concepts, where)
+            yield from _leaves(below, (*above, str(concept)), where)
         return
     for value in node if isinstance(node, list | tuple) else [node]:
         if isinstance(value, Mapping):
-            _collect(value, above, concepts, where)
+            yield from _leaves(value, above, where)
         elif not isinstance(value, str | int | float):
             raise InputError(f'{where} {".".join(above)} must list values such as "rose", not {value!r}')
-        elif (first := concepts.setdefault(_spelling(value), above)) != above:
-            raise InputError(f"{where} lists {value!r} under both {'.'.join(first)} and {'.'.join(above)}")
+        else:
+            yield value, above
 
 
 def _spelling(value: str | float) -> str:

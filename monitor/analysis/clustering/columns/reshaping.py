@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from monitor.analysis.clustering.columns.scales import Floats
 
 _REDUNDANT = 0.95
 _STRATEGIES = {"width": "uniform", "frequency": "quantile", "kmeans": "kmeans"}

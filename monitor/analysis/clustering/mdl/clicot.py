@@ -33,7 +33,7 @@ class Mixture:
 
 def clicot(table: EncodedTable, coding: TableCoding, start: Labels | None = None, run: Mapper = map) -> Mixture:
     """The search, from `start` or from one cluster."""
-    best = tidy(table, coding, np.zeros(len(table), np.intp) if start is None else start)
+    best = refine(table, coding, np.zeros(len(table), np.intp) if start is None else start)
     failed: list[np.ndarray] = []
     for _ in range(_ROUNDS):
         groups = [np.flatnonzero(best.labels == c) for c in range(best.labels.max() + 1)]
@@ -46,7 +46,7 @@ def clicot(table: EncodedTable, coding: TableCoding, start: Labels | None = None
         failed += groups
         if labels.max() == best.labels.max():
             break
-        tried = tidy(table, coding, labels)
+        tried = refine(table, coding, labels)
         if tried.length < best.length:
             best = tried
     return best
@@ -74,7 +74,7 @@ def settle(table: EncodedTable, coding: TableCoding, labels: Labels, steps: int 
     return Mixture(clusters, labels, length)
 
 
-def tidy(table: EncodedTable, coding: TableCoding, labels: Labels) -> Mixture:
+def refine(table: EncodedTable, coding: TableCoding, labels: Labels) -> Mixture:
     """Settle, then merge clusters that are one lump and dissolve those that the others can stand in for."""
     best = settle(table, coding, labels)
     for _ in range(MAX_CLUSTERS):
@@ -111,7 +111,7 @@ def _dissolve(table: EncodedTable, coding: TableCoding, clusters: Clusters) -> L
     """Hand the members of the least needed cluster to the others."""
     costs = coding.all_costs(table, clusters)
     member = blend(costs)[1][:-1]
-    # Others would adapt to the newcomers, so no record counts for more than a few nats.
+    # Others would adapt to their new members, so no record counts for more than a few nats.
     loss = -np.log(np.maximum(1 - member, 1e-3)).sum(axis=1) - clusters.size - clusters.model_length
     costs[loss.argmin()] = np.inf
     return cheapest(costs)

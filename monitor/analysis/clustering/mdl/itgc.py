@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from monitor.analysis.clustering.columns.encoded import NOISE, EncodedTable, Labels
 from monitor.analysis.clustering.columns.scales import Floats
-from monitor.analysis.clustering.mdl.clicot import MAX_CLUSTERS, merge, tidy
+from monitor.analysis.clustering.mdl.clicot import MAX_CLUSTERS, merge, refine
 from monitor.analysis.clustering.mdl.coding import TableCoding
 
 _MAX_AXES = 3
@@ -25,7 +25,7 @@ def itgc(table: EncodedTable, coding: TableCoding) -> Labels:
             break
         labels = merged
     largest = np.argsort(-np.bincount(labels), kind="stable")[:MAX_CLUSTERS]
-    return tidy(table, coding, np.where(np.isin(labels, largest), labels, NOISE)).labels
+    return refine(table, coding, np.where(np.isin(labels, largest), labels, NOISE)).labels
 
 
 def _axes(table: EncodedTable) -> Floats:

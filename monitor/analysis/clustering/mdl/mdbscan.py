@@ -16,7 +16,7 @@ from monitor.analysis.clustering.mdl.clicot import MAX_CLUSTERS
 from monitor.analysis.clustering.mdl.coding import renumber
 from monitor.analysis.clustering.mdl.neighbours import nearest
 
-_ASTRAY = 5
+_FAR = 5
 
 Border = tuple[int, int, float]
 """Two groups, and the least radius at which DBSCAN joins them."""
@@ -50,7 +50,7 @@ def mdbscan(table: EncodedTable) -> Labels:
     labels = _join_shallow(graph, core, _basins(graph, core))
     for group in range(labels.max() + 1):  # a few records far from all others are no part of the nearest group
         own = labels == group
-        noise |= own & (core > _ASTRAY * np.quantile(core[own], 0.9))
+        noise |= own & (core > _FAR * np.quantile(core[own], 0.9))
     labels = _join_touching(graph, core, renumber(np.where(noise, NOISE, labels)))[alike.ravel()]
     size = np.bincount(labels[labels != NOISE])
     return renumber(np.where(np.isin(labels, np.argsort(-size, kind="stable")[MAX_CLUSTERS:]), NOISE, labels))
@@ -60,7 +60,7 @@ def _noise(graph: NeighbourGraph, table: EncodedTable, core: Floats) -> NDArray[
     """The points out of reach at the radius that best parts two Poisson rates: the clusters' and the clutter's.
 
     The clutter's rate is read at the emptiest of some random places. If there is clutter, the records nearest to
-    those are as lonely as the places themselves; if not, they are a cluster's edge, and nothing is noise.
+    those have as few neighbours as the places themselves; if not, they are a cluster's edge, and nothing is noise.
     """
     d, none = table.x.shape[1], np.zeros(len(core), bool)
     if d == 0:
@@ -70,11 +70,11 @@ def _noise(graph: NeighbourGraph, table: EncodedTable, core: Floats) -> NDArray[
     probes = replace(probes, x=np.random.default_rng(0).uniform(low, high, probes.x.shape))
     distance, index = nearest(probes, graph.points, graph.min_points)
     empty = np.argsort(distance[:, -1], kind="stable")[-150:]
-    lonely = core[index[empty, 0]]
-    contrast = min(d * np.log(np.median(lonely) / np.median(np.repeat(core, graph.weight))), 50)
-    if np.median(lonely / (distance[empty, -1] + 1e-9)) < 0.75 or contrast < np.log(5):
+    sparse_radius = core[index[empty, 0]]
+    contrast = min(d * np.log(np.median(sparse_radius) / np.median(np.repeat(core, graph.weight))), 50)
+    if np.median(sparse_radius / (distance[empty, -1] + 1e-9)) < 0.75 or contrast < np.log(5):
         return none
-    radius = np.median(lonely) / min(np.expm1(contrast) / contrast, 6) ** (1 / d)
+    radius = np.median(sparse_radius) / min(np.expm1(contrast) / contrast, 6) ** (1 / d)
     return np.maximum(core[graph.index], graph.distance * 2).min(axis=1) > radius
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from connectors.core.exceptions import InputError
 from monitor.analysis.clustering.columns.encoded import NOISE, EncodedTable, Labels
-from monitor.analysis.clustering.mdl.clicot import Mapper, clicot, exactly, merge, tidy
+from monitor.analysis.clustering.mdl.clicot import Mapper, clicot, exactly, merge, refine
 from monitor.analysis.clustering.mdl.coding import TableCoding, renumber
 from monitor.analysis.clustering.mdl.itgc import itgc
 from monitor.analysis.clustering.mdl.mdbscan import mdbscan
@@ -66,7 +66,7 @@ def _auto(table: EncodedTable, coding: TableCoding, start: Labels, run: Mapper) 
         parts = _parts_within(table, coding, groups, lead_parts, run)
         own = describe(table, coding, fuse(table, coding, parts, groups), parts)
         if not own.is_curved:  # Gaussians draw better borders between such clusters than the neighbour graph does
-            redrawn = _fused("mdbscan", table, coding, renumber(tidy(table, coding, parts).labels))
+            redrawn = _fused("mdbscan", table, coding, renumber(refine(table, coding, parts).labels))
             found.append(redrawn)
             # But they overlook a narrow gap, which then stands. Categories and blanks open gaps that are none.
             if view.schema.categories or view.gaps or redrawn.description.labels.max() >= own.labels.max():

@@ -19,7 +19,7 @@ from monitor.analysis.clustering.mdl.splits import best_split, seeded, start_poi
 
 _SMALL = 1000
 _COUNTS = (2, 3, 4, 5, 6, 8, 12, 20, 32)
-_PURSUED = 2
+_SEARCHED = 2
 _FEW = 30
 _HALVED = 3
 _HALVING_ROUNDS = 4
@@ -48,13 +48,13 @@ def choose_coding(table: EncodedTable, run: Mapper = map) -> Start:
         for count, points in product(_COUNTS if small else _COUNTS[3::2], views)
         if count <= most
     ]
-    pooled = sorted(run(partial(_pool, table), seeds), key=bits)[: _PURSUED if small else 1]
+    pooled = sorted(run(partial(_pool, table), seeds), key=bits)[: _SEARCHED if small else 1]
     starts = [whole, *pooled, *((plain, labels) for _, labels in pooled)]
-    best = min(run(partial(_pursue, table), starts), key=partial(_blended_bits, table))
+    best = min(run(partial(_search_from, table), starts), key=partial(_blended_bits, table))
     # The background fitted within a cluster hides that it is two, so halvings are tried with the background refitted.
     for _ in range(_HALVING_ROUNDS if small and mostly_numbers and len(table) >= _FEW else 0):
         tried = min(run(partial(_pool, table), _halvings(table, best)), key=bits)
-        tried = _pursue(table, tried)
+        tried = _search_from(table, tried)
         if _blended_bits(table, tried) > _blended_bits(table, best) - 1:
             break
         best = tried
@@ -86,5 +86,5 @@ def _pool(table: EncodedTable, labels: Labels) -> Start:
     return coding, labels
 
 
-def _pursue(table: EncodedTable, start: Start) -> Start:
+def _search_from(table: EncodedTable, start: Start) -> Start:
     return start[0], renumber(clicot(table, *start).labels)

@@ -68,11 +68,11 @@ def station_movements(
         total, weight = np.zeros((2, len(stations), len(stations)))
         for own in (own for own in columns.values() if len(own) > 1):
             correlation = _correlation(np.array([_changes(table.values[:, j], placed[j], block) for j in own]))
-            # A quantity that is mere noise at every station has little say.
-            say = np.nan_to_num(correlation - 2 * np.eye(len(own))).max(axis=1).clip(0.05).mean()
+            # A quantity that is mere noise at every station counts for little.
+            importance = np.nan_to_num(correlation - 2 * np.eye(len(own))).max(axis=1).clip(0.05).mean()
             among = np.ix_(*[[position[placed[j].device] for j in own]] * 2)
-            total[among] += say * np.nan_to_num(correlation)
-            weight[among] += say * ~np.isnan(correlation)
+            total[among] += importance * np.nan_to_num(correlation)
+            weight[among] += importance * ~np.isnan(correlation)
         movements.append(Movement(total / np.where(weight > 0, weight, np.nan), max(len(table.time) // block, 1)))
         block *= 4
     return tuple(movements)

@@ -90,13 +90,8 @@ def find_modes(frame: pl.DataFrame, switches: Sequence[str], stations: pl.Series
 
     offers = {0: best(0)}
     # Where nothing else parts the records, the switches alone are the modes.
-    weakest = (
-        _FORCED
-        if count
-        else _IDLE
-        if x.shape[1] == len(encoding.switch_of) or (offers[0] and offers[0].rank[0] == _IDLE)
-        else _GAP
-    )
+    only_switches = x.shape[1] == len(encoding.switch_of) or (offers[0] and offers[0].rank[0] == _IDLE)
+    weakest = _FORCED if count else _IDLE if only_switches else _GAP
     while len(made) + 1 < (count or MOST_MODES):
         if not (open_offers := [(mode, split) for mode, split in offers.items() if split and split.rank[0] >= weakest]):
             break

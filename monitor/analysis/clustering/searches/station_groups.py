@@ -38,8 +38,8 @@ def group_stations(frame: pl.DataFrame, movements: Sequence[Movement], count: in
         return np.zeros(frame.height, np.intp), []
     levels = _level_distances(frame)
     shared = ~np.isnan(levels) | np.any([~np.isnan(one.correlation) for one in movements], axis=0)
-    unshared = _linkage(1.0 - shared, "single")
-    labels = _parts(unshared, 1 + int(unshared[:, 2].sum()))
+    by_quantities = _linkage(1.0 - shared, "single")
+    labels = _parts(by_quantities, 1 + int(by_quantities[:, 2].sum()))
     waiting = list(range(labels.max() + 1))
     wholes = [np.flatnonzero(labels == one).tolist() for one in waiting]
     while waiting:

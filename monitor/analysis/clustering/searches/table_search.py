@@ -28,7 +28,7 @@ _NARROW = 4
 _CHUNK = 10_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Found:
     labels: Labels
     """The largest cluster is 0."""
@@ -57,7 +57,15 @@ def find_clusters(
     attributes, aside = infer_attributes(frame[rows], settings.columns, hierarchies)
     if not attributes:
         method: Method = "clicot" if settings.method == "auto" else settings.method
-        return Found(np.zeros(n, np.intp), np.zeros(n), method, {}, n, attributes, aside)
+        return Found(
+            labels=np.zeros(n, np.intp),
+            bits=np.zeros(n),
+            method=method,
+            lengths={},
+            learned_from=n,
+            attributes=attributes,
+            aside=aside,
+        )
     if len({one.name for one in attributes}) > MAX_COLUMNS:
         raise InputError(f"more than {MAX_COLUMNS} columns are left to cluster on: use --ignore or --pca")
     schema = Schema.of(attributes)
@@ -87,9 +95,18 @@ def find_clusters(
         progress(searched + (1 - searched) * min(at + _CHUNK, n) / n)
     labels[rows] = chosen.description.labels
     if n > len(table) and settings.clusters is None:
-        _add_rare_clusters(frame, schema, coding, labels, bits)
+        labels, bits = _with_rare_clusters(frame, schema, coding, labels, bits)
     factor = schema.categories[schema.factor[0]].name if schema.factor else None
-    return Found(_by_size(labels), bits, chosen.method, lengths, len(table), attributes, aside, factor)
+    return Found(
+        labels=_by_size(labels),
+        bits=bits,
+        method=chosen.method,
+        lengths=lengths,
+        learned_from=len(table),
+        attributes=attributes,
+        aside=aside,
+        factor=factor,
+    )
 
 
 def with_code_lengths(
@@ -110,7 +127,15 @@ def with_code_lengths(
             some = schema.encode(frame.slice(at, _CHUNK))
             costs = coding.all_costs(some, clusters, coding.records)
             bits[at : at + _CHUNK] = (blend(costs)[0] + some.precision_cost) / np.log(2)
-    return Found(labels, bits, method, {}, frame.height, attributes, aside)
+    return Found(
+        labels=labels,
+        bits=bits,
+        method=method,
+        lengths={},
+        learned_from=frame.height,
+        attributes=attributes,
+        aside=aside,
+    )
 
 
 def _content_order(table: EncodedTable) -> NDArray[np.intp]:
@@ -135,11 +160,13 @@ def _assign(schema: Schema, coding: TableCoding, chosen: Candidate, frame: pl.Da
     return np.where(astray, NOISE, description.labels[index[:, 0]]), bits
 
 
-def _add_rare_clusters(frame: pl.DataFrame, schema: Schema, coding: TableCoding, labels: Labels, bits: Floats) -> None:
+def _with_rare_clusters(
+    frame: pl.DataFrame, schema: Schema, coding: TableCoding, labels: Labels, bits: Floats
+) -> tuple[Labels, Floats]:
     """A group too rare for the sample ends up as noise. Search the noise of the whole table for such groups."""
     noise = np.flatnonzero(labels == NOISE)
     if len(noise) < 20:
-        return
+        return labels, bits
     table = schema.encode(frame[noise[sample_rows(len(noise), _SAMPLE)]])
     rare = clicot(table, coding).clusters
     # Membership is left out of both sides: what counts is whether the group is much tighter than noise.
@@ -149,7 +176,7 @@ def _add_rare_clusters(frame: pl.DataFrame, schema: Schema, coding: TableCoding,
     kept = (mine.sum(axis=1) >= 10) & (
         (np.maximum(saving, 0) * mine).sum(axis=1) > 2 * mine.sum(axis=1) + rare.model_length
     )
-    first = labels.max() + 1
+    first, labels, bits = labels.max() + 1, labels.copy(), bits.copy()
     for rows in np.array_split(noise, 1 + len(noise) // _CHUNK) if kept.any() else ():
         some = schema.encode(frame[rows])
         costs = (coding.costs(some, rare) - coding.membership(rare.size)[:, None])[kept]
@@ -158,6 +185,7 @@ def _add_rare_clusters(frame: pl.DataFrame, schema: Schema, coding: TableCoding,
         labels[rows] = np.where(found == NOISE, NOISE, first + found)
         own_bits = (costs.min(axis=0) + some.precision_cost - np.log(share)) / np.log(2)
         bits[rows] = np.where(found == NOISE, bits[rows], own_bits)
+    return labels, bits
 
 
 def _by_size(labels: Labels) -> Labels:

@@ -55,10 +55,10 @@ def add(view: DaemonView, body: bytes, user: str) -> dict[str, Any]:
     start = instant(given.start, "start", zone) or present
     end = instant(given.end, "end", zone) or start + (given.length or 2 * HOUR)
     mark = Mark(
-        given.action,
-        given.match,
-        start,
-        end if given.action == "ignore" else None,
+        action=given.action,
+        match=given.match,
+        start=start,
+        end=end if given.action == "ignore" else None,
         note=given.note.strip(),
         visit_kind=(given.visit_kind or "calibrated") if given.action == "visit" else None,
         offset=given.offset,

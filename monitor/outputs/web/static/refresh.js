@@ -1,5 +1,5 @@
 // Keeps a page of the daemon current, and says so plainly when it cannot.
-const REFRESH = 5000, REFRESH_HIDDEN = 30_000, PATIENCE = 12_000;
+const REFRESH = 5000, REFRESH_HIDDEN = 30_000, GRACE = 12_000;
 const isLive = Boolean(document.getElementById("stale"));
 let latestRefresh = 0, askedAt = Date.now(), answeredAt = Date.now(), waiting = false, freshTitle = document.title;
 
@@ -35,7 +35,7 @@ async function refresh() {
 // A hung request, a frozen tab and a sleeping laptop all show as time without an answer.
 function watchAge() {
   const every = document.hidden ? REFRESH_HIDDEN : REFRESH;
-  if (Date.now() - answeredAt > (document.hidden ? 4 * every : every + PATIENCE)) showStale(true);
+  if (Date.now() - answeredAt > (document.hidden ? 4 * every : every + GRACE)) showStale(true);
   if (!waiting && !(Date.now() - askedAt < every && Date.now() >= askedAt)) refresh();
 }
 

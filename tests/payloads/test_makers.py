@@ -11,7 +11,7 @@ from connectors.payloads.parser import Parser
 from connectors.payloads.settings import PayloadSettings
 from monitor.config.schema import Config
 from tests.mqtt.helpers import NOON, rows
-from tests.mqtt.test_payloads import ARRIVAL, described, parse, values
+from tests.payloads.test_payloads import ARRIVAL, described, parse, values
 
 seeds = pytest.mark.parametrize("seed", range(3))
 

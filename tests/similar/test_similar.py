@@ -9,7 +9,7 @@ import pytest
 
 from connectors.core.series import Series
 from monitor.analysis.proximity import distances, information
-from monitor.analysis.proximity.zeros import has_true_zero
+from monitor.analysis.proximity.attribute_types import has_true_zero
 
 
 def vector(digits):
@@ -145,3 +145,9 @@ def test_every_measure_at_once_with_reasons_for_the_gaps(grangerd, file):
 def test_refusals(grangerd, file, arguments, message):
     code, _, err = grangerd("similar", file, *arguments)
     assert code == 2 and message in err.splitlines()[-1]
+
+
+def test_the_config_says_what_kind_a_series_is(grangerd, file, tmp_path):
+    (config := tmp_path / "grangerd.toml").write_text('[[series]]\nmatch = "shaded"\nkind = "angle"')
+    code, _, err = grangerd("similar", file, "shaded", "--measure", "correlation", "--config", config)
+    assert code == 2 and "it is an angle" in err

@@ -1,0 +1,1 @@
+from tests.clustering.conftest import grangerd  # noqa: F401
