@@ -5,9 +5,11 @@ import random
 import re
 from collections import Counter
 from contextlib import contextmanager
+from functools import partial
 from urllib.request import urlopen
 
 from connectors.core.times import MINUTE, iso, now
+from connectors.mqtt.client import WINDOW
 from monitor.store.reader import StoreReader
 from tests.mqtt.helpers import ROOMY, publish, rows
 from tests.mqtt.relay import relay
@@ -52,6 +54,11 @@ def test_50000_messages_across_ten_kills_are_each_stored_once(tmp_path, executab
             muted.add(client)
         return b"" if client in muted else data
 
+    def has_taken(enough):
+        """Without acknowledgements the broker sends one window, which redeliveries can fill on a slow machine."""
+        new, again = site.metric("readings_total") or 0, site.metric("source_events_total", 'event="redelivered"') or 0
+        return new >= enough or (losing and new + again >= WINDOW)
+
     with (
         mosquitto(tmp_path, settings=ROOMY, executable=executable) as broker,
         relay(broker.port, lose_acknowledgements) as relayed,
@@ -63,8 +70,7 @@ def test_50000_messages_across_ten_kills_are_each_stored_once(tmp_path, executab
             publish(broker.port, messages[5000 * part : 5000 * (part + 1)])
             losing = part % 2 == 0
             with site.daemon() as process:
-                enough = rng.randrange(1, 5000)
-                wait_for(lambda enough=enough: (site.metric("readings_total") or 0) >= enough)
+                wait_for(partial(has_taken, rng.randrange(1, 5000)))
                 process.kill()
         with site.daemon():
             wait_for(lambda: any(value == 49_999 for _, _, value in site.stored()), 120)
