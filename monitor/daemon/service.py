@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 STOP_SECONDS = 10.0
 """The longest wait for each part. Together they stay well within systemd's 90 s."""
 STALL_SECONDS = 600.0
+HEALTH_EVERY = 10 * SECOND
 
 
 class Daemon:
@@ -72,7 +73,7 @@ class Daemon:
         self._schedule.every("engine", SECOND, self._engine_loop.tick, first=0)
         self._schedule.every("save", 10 * SECOND, self._engine_loop.saver.save_if_due)
         self._schedule.every("store", 10 * SECOND, self._tidy)
-        self._schedule.every("health", 10 * SECOND, self._report_health)
+        self._schedule.every("health", HEALTH_EVERY, self._report_health)
         self._schedule_clustering()
         self._schedule.start()
 

@@ -168,6 +168,7 @@ def test_a_reload_takes_a_renewed_certificate_and_keeps_the_alert_on_the_daemon(
     tmp_path, plant, receivers, monkeypatch
 ):
     monkeypatch.setattr(notifier, "DEAF_SECONDS", 0)
+    monkeypatch.setattr("monitor.daemon.service.HEALTH_EVERY", 100)
     (tmp_path / "renewed").mkdir()
     (trusted, _), renewed = self_signed(tmp_path), self_signed(tmp_path / "renewed")
     target = receivers(renewed)
