@@ -12,13 +12,16 @@ SHORTEST_DAY = 24  # at long steps, a day holds too few rows to learn anything f
 FEWEST_CHANGES = 8  # a series that changes less often in a window is a constant or a set-point
 
 # Memory
-SHORTEST_BLOCK, USUAL_BLOCK, LONGEST_BLOCK = 24, 96, 288  # a block is a day, within what is worth its cost
+SHORTEST_BLOCK, USUAL_BLOCK, LONGEST_BLOCK = 24, 96, 288  # a block is two days, within what is worth its cost
 BLOCKS_A_LIFE = 8  # but shorter for a young series, whose every row counts
 KEPT_BLOCKS = 16  # enough to tell apart ages from a day to years, each about 1.5 times the last
+KEPT_TALLIES = 10  # the same for the norms, which need only one age
 REFERENCE_ENDS = (0.0, 3.0, 12.0, 1e9)  # days ago. A drift is seen by the first that ended before it began
 REFERENCE_ENDS_WHEN_YOUNG = (0.0, 1 / 8, 1 / 3, 0.6)  # or this share of the series' life ago, if that is less
 REFERENCE_STARTS = (14.0, 31.0, 100.0, 1e9)  # days ago; older blocks fade out
 FIRST_ERRORS = 0.93  # errors from further back than this share of a series' life set no record
+FURTHEST_PEAK = 4.0  # deviations; a block that peaks higher counts as this, so that a missed fault hides no other
+LEAST_PEAK_DEVIATION = 0.2  # a statistic's peaks are taken to vary by at least this share
 DAILY_CYCLE_AFTER, WEEKEND_AFTER = 2.0, 10.0  # days: a cycle that was seen once is just a trend
 FURTHEST_ROW = 6.0  # deviations; a row beyond counts for less, so that one event cannot take over a reference
 
@@ -29,8 +32,10 @@ RELATED_CHANCE, STRANGER_CHANCE = 4.0, 16.0  # and so much more, over the indepe
 SPARE_CORRELATION = 0.4  # related series this close are kept as spares, for when a witness fails
 KEPT_WITNESS_FACTOR = 1.5  # in favour of a present witness, so that near ties do not flip
 RIDGE = 0.2  # of a witness' variance, times the share left unexplained: no one witness is trusted too far
+LEAST_DEVIATION = 0.04  # of a series' spread: however well it is predicted, smaller errors are of no interest
 LONGEST_CARRY = 6  # for which a slow witness' last reading stands in
 PEER_CORRELATION = 0.8  # sensors that move together this closely measure the same thing, whatever their names
+LONGEST_GAP = 12  # after a longer one, the change since the last reading means nothing
 
 # Flags
 SPIKE_STEPS = 8.0  # a spike is a jump of so many usual steps,
@@ -46,19 +51,21 @@ LONGEST_WAIT = 32_768  # but no more rows than this, which must be held meanwhil
 VISIT = 1_800_000  # ms to each side of a visit's recorded time, in which the sensor may be in the technician's hands
 
 # Alerts
-OWN_RECORD_RANGE = 3.5  # a series' threshold is lower by as much as its highest log-odds so far are below 0, up to this
-OWN_RECORD_ROWS = 700  # at this age, a quiet past earns half of that
-SHORT_STEP_POWER = 0.1  # ten times the rows a week bring only so many more false alerts to make up for
-LINK_EVIDENCE, LINK_RECORD = 6.5, 2.0  # a link is lost at 5.5 standard errors (plus 1), and twice its record,
-LINK_LOST = 0.5  # if this share of it is gone,
-LINK_ROWS, LINK_UNEXPLAINED = 1000, 0.6  # in a series this old, of whose spread its witnesses leave this much
+TREES_SHARE = 0.6  # of the log-odds; the rest is the perceptron's
+TREES_FROM = -5.0  # the perceptron's log-odds below which the trees, which cost more, are not asked
+CALIBRATED_STEPS = (300_000, 900_000, 3_600_000)  # ms: the shortest, usual and longest step of the real networks
+EVIDENCE_ROWS = 12  # over which the log-odds are averaged; more would cost as much in delay as it saves in pages
+EVIDENCE_FLOOR = -5.0  # log-odds below the threshold count as no lower than this, so that a fault is not held up
+PLAIN_EVIDENCE = 5.0  # and so many above it need no average
 CONFIRMING_ROWS = 2
+LOG_ODDS_A_UNIT = 2.0  # above 1, the score rises by 1 for so many
+STILL_WRONG = 0.0  # the log-odds that count as 1 for a series in alert
 RELEASE = 0.6  # the score under which a series counts as right again
 ROWS_TO_CLEAR = 8
-RELAPSE = 256  # a fault comes and goes if it is back within this, or a third time within four times this, and so on
+RELAPSE = 2.5  # days; a fault comes and goes if it is back within this, or a third time in four times this, and so on
 SHORTEST_ALERT = 60_000  # ms, so that a scrape sees it
 LIMIT_CLEARS_AFTER = 600_000  # ms inside its limits, for a sensor that sends too few readings to count them
 STUCK_CHANCE = 0.01  # an alert is of the kind `stuck` if its run of one value is less likely than this
+PLAIN_SHAPE = 1.5  # it says that a series is noisy, sluggish or off its links only so many times beyond its record
 GRAVER = 4.0  # an error this many times an open alert's worst is a new fault
-SAME_ONSET = 4  # between the faults of one device or one event
-TRAVEL = 24  # from one station to the next, for what travels, such as a flood
+SAME_EVENT = 40  # faults of one device, or of series that go together, this close in time have one cause

@@ -31,7 +31,9 @@ def _spoil(
     kind: str, network: Network, j: int, rows: slice, before: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     column, n, spread = network.values[:, j], rows.stop - rows.start, before.std()
-    x, side, size = column[rows], rng.choice([-1, 1]), spread * _between(rng, 0.5, 4)
+    x, side, size = column[rows], rng.choice([-1, 1]), spread * _between(rng, 0.6, 4)
+    if np.diff(before).std() > 0.7 * spread:  # in a series that is mostly noise, its spread says nothing of its range
+        size *= _between(rng, 1, 4)
     ramp, middle, day = np.linspace(0, 1, n) ** _between(rng, 0.6, 2), before.mean(), min(network.day, 288)
     match kind:
         case "offset":
@@ -77,11 +79,14 @@ def with_faults(network: Network, rng: np.random.Generator, often: float = 1.0) 
     values, faults, (n, count) = network.values.copy(), [], network.values.shape
     taken, kinds, shares = network.broken.copy(), list(_SHARES), np.array(list(_SHARES.values()))
     if network.name == "linked":  # a series that leaves its parents, but not its distribution
-        shares = shares + 15 * (np.array(kinds) == "replay")
+        shares = shares + 30 * (np.array(kinds) == "replay")
     day, wanted = min(max(network.day, 24), 288), max(int(often * n * count) // 3000, 3)
     for kind in rng.choice(kinds, 4 * wanted, p=shares / shares.sum()).tolist():
-        length = int(min(_between(rng, 2 * day, 50 * day) if kind in SLOW else _between(rng, 30, 5 * day), n / 3))
+        length = int(min(_between(rng, 2 * day, 50 * day) if kind in SLOW else _between(rng, 30, 8 * day), n / 3))
+        length = max(length, int(n / 10) * (network.name == "linked" and kind == "replay"))
         j, start = int(rng.integers(count)), int(rng.integers(150, max(n - length, 151)))
+        if faults and rng.random() < (0.5 if network.name == "plants" else 0.05):  # one cause for several series
+            kind, start, length = faults[-1].kind, faults[-1].start, faults[-1].stop - faults[-1].start
         rows, column = slice(start, start + length), network.values[:, j]
         before = column[max(start - int(max(14 * day, 500)), 0) : start]
         before, x = before[~np.isnan(before)], column[rows]

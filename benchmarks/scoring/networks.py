@@ -39,7 +39,10 @@ def measured(folder: Path) -> list[Network]:
         table = pl.read_csv(path, infer_schema_length=None, try_parse_dates=True)
         time, names = table["time"].dt.epoch("ms"), table.columns[1:]
         values = table.select(pl.exclude("time").cast(pl.Float64)).to_numpy()
-        broken, truth = np.column_stack([_frozen(own) for own in values.T]), path.with_suffix("").with_suffix(".json")
+        broken, truth = (
+            np.column_stack([_frozen(own) | _absurd(own) for own in values.T]),
+            path.with_suffix("").with_suffix(".json"),
+        )
         for name, first, last, *_ in json.loads(truth.read_text()).get("events", []) if truth.exists() else []:
             broken[first:last, names.index(name) if name else slice(None)] = True
         found.append(Network(path.parent.name, names, time[0], time[1] - time[0], values, broken))
@@ -54,6 +57,13 @@ def _frozen(column: np.ndarray) -> np.ndarray:
     for at in np.flatnonzero(lengths > max(16, 4 * np.quantile(lengths, 0.99))):
         frozen[rows[starts[at]] : rows[starts[at] + lengths[at] - 1] + 24] = True
     return frozen
+
+
+def _absurd(column: np.ndarray) -> np.ndarray:
+    """Values tens of ranges away from the rest in a series that is seldom at rest, and the rows just after them."""
+    low, resting, high = np.nanquantile(column, [0.05, 0.3, 0.9])
+    far = (np.abs(column - column.clip(low, high)) > 20 * (high - low)) & (resting > low)
+    return np.convolve(far, np.ones(48))[: len(column)] > 0
 
 
 def varied(network: Network, rng: np.random.Generator) -> Network:

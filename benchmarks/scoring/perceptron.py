@@ -13,7 +13,7 @@ from scoring.examples import HEALTHY, Examples
 
 from monitor.detection.classifiers import Perceptron
 from monitor.detection.detectors import STATISTICS
-from monitor.detection.score import IN_ALERT, NOTHING
+from monitor.detection.inputs import IN_ALERT, NOTHING
 from monitor.jit import kernel
 
 _BAG, _EARLY = 8, 20
@@ -23,8 +23,8 @@ _HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 5000
-    hidden: tuple[int, int] = (64, 32)
+    steps: int = 4000
+    hidden: tuple[int, int] = (32, 32)
     rate: float = 3e-3
     decay: float = 0.1
     noise: float = 0.15
@@ -32,7 +32,7 @@ class Recipe:
     """Added to the standardised inputs, so that no single series can be recognised by them."""
     healthy_weight: float = 1000.0
     """The healthy rows that are weighed against one fault."""
-    row_weight: float = 2.0
+    row_weight: float = 4.0
     """Of all a fault's rows together, beside its highest score."""
     unlabelled: float = 0.003
     """The chance that a row which looks faulty, and is taken as healthy, is a real fault that nobody labelled."""
@@ -158,7 +158,7 @@ def fit_perceptron(sets: list[tuple[Examples, float]], recipe: Recipe) -> Percep
             data.reweigh(outputs(trained(), data.by_row, data.by_refit, data.refit))
         healthy, counts = data.draw_healthy(384)
         pools = (*data.bags, data.faulty, data.lasting, data.right_again, data.gross)
-        parts = [healthy, *map(data.draw, pools, (32, 16, 96, 48, 48, 8))]
+        parts = [healthy, *map(data.draw, pools, (24, 12, 96, 64, 64, 8))]
         rows = np.concatenate(parts)
         hidden = [data.inputs(rows, mix, scale, added[rng.integers(len(added) - len(rows)) :])]
         for k in range(3):
@@ -188,9 +188,9 @@ def _slopes(outs: list[np.ndarray], counts: np.ndarray, recipe: Recipe) -> np.nd
         top = logsumexp(bags, axis=1, keepdims=True) - np.log(_BAG) / 2
         slopes.append(((expit(top) - 1) * softmax(bags, axis=1)).ravel() * weight / len(bags))
     slopes.append(recipe.row_weight * (expit(faulty) - 1) / len(faulty))
-    slopes.append(0.5 * (expit(lasting) - 1) / len(lasting))
-    slopes.append(0.5 * expit(right_again) / len(right_again))
-    slopes.append(0.1 * (expit(gross - 12) - 1) / len(gross))
+    slopes.append(1.0 * (expit(lasting) - 1) / len(lasting))
+    slopes.append(2.0 * expit(right_again) / len(right_again))
+    slopes.append(0.2 * (expit(gross - 14) - 1) / len(gross))
     return np.concatenate(slopes)
 
 

@@ -185,7 +185,7 @@ KINDS = {make.__name__: make for make in _STEPS}
 
 def simulated(kind: str, rng: np.random.Generator) -> Network:
     step = int(rng.choice(_STEPS[KINDS[kind]]))
-    columns = KINDS[kind](rng, int(_between(rng, 1500, 8000)), step)
+    columns = KINDS[kind](rng, int(_between(rng, 700 if kind == "plants" else 1500, 8000)), step)
     names = list(columns)
     if kind not in ("linked", "steady") and rng.random() < 0.3:
         names = rng.permutation(names)[: rng.integers(1, len(names) + 1)].tolist()

@@ -37,10 +37,8 @@ FOLDS = 3
 READINGS = 2_500_000
 """From each measured network, and `SIMULATED` times as many from each kind of simulated one."""
 SIMULATED = 0.5
-THRESHOLDS = (1.5, 3.5)
+THRESHOLDS = (-0.5, 1.0)
 """The log-odds at which pages are counted."""
-IN_ALERT = 1.2
-"""The log-odds that count as 1 for a series in alert, so that it clears only below odds of about 1 to 3."""
 
 
 def examples_of(name: str, network: Network | None, work: Path) -> list[Examples]:
@@ -52,7 +50,7 @@ def examples_of(name: str, network: Network | None, work: Path) -> list[Examples
         rng = np.random.default_rng([zlib.crc32(name.encode()), len(found)])
         with warnings.catch_warnings(action="ignore"):
             healthy = varied(network, rng) if network else simulated(name, rng)
-            found.append(gather(*with_faults(healthy, rng, 1 if network else 1.5), rng))
+            found.append(gather(*with_faults(healthy, rng, rng.uniform(0.4, 1.4) * (1 if network else 1.7)), rng))
         left -= healthy.values.size + 15_000  # what a run costs however short it is
     path.write_bytes(pickle.dumps(found))
     return found
@@ -69,18 +67,18 @@ def fitted(names: list[str], work: Path) -> score.Weights:
     for name in names:
         own = examples_of(name, None, work)
         sets += [(one, (SIMULATED if name in KINDS else 1) / sum(run.weight.sum() for run in own)) for one in own]
-    return score.Weights(fit_trees(sets), fit_perceptron(sets, Recipe()), np.zeros(3, np.float32))
+    return score.Weights(fit_trees(sets), fit_perceptron(sets, Recipe()), threshold=0.0, slope=1.0)
 
 
 def calibrated(weights: score.Weights, threshold: float, slope: float) -> score.Weights:
-    return replace(weights, threshold=np.float32([threshold, slope, IN_ALERT]))
+    return replace(weights, threshold=threshold, slope=slope)
 
 
 def save(path: Path, weights: score.Weights) -> None:
     arrays = {
         f"{part}.{key}": own for part in ("trees", "perceptron") for key, own in asdict(getattr(weights, part)).items()
     }
-    np.savez_compressed(path, threshold=weights.threshold, **arrays)
+    np.savez_compressed(path, threshold=weights.threshold, slope=weights.slope, **arrays)
 
 
 def pages(network: Network, weights: score.Weights) -> float:
@@ -103,13 +101,13 @@ def main() -> None:
     sites = sorted({name.partition("-")[0] for name in networks})
     fold = {name: sites.index(name.partition("-")[0]) % FOLDS for name in networks}
     names = [*networks, *KINDS]
-    with ProcessPoolExecutor(os.cpu_count()) as pool:
+    with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for line in pool.map(gathered, names, map(networks.get, names), [asked.work] * len(names)):
             print(line, flush=True)
         parts = [[name for name in names if fold.get(name) != k] for k in range(FOLDS + 1)]
         *without, whole = pool.map(fitted, parts, [asked.work] * len(parts))
         trials = list(product(THRESHOLDS, networks))
-        tried = [calibrated(without[fold[name]], threshold, 0) for threshold, name in trials]
+        tried = [calibrated(without[fold[name]], threshold, 1.0) for threshold, name in trials]
         rates = np.reshape(list(pool.map(pages, [networks[name] for _, name in trials], tried)), (len(THRESHOLDS), -1))
     # The median network meets the budget, since a few have many real faults that nobody labelled.
     fall, at_zero = np.polyfit(THRESHOLDS, np.log(np.median(rates, axis=1)), 1)

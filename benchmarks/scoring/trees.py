@@ -6,21 +6,22 @@ from scoring.examples import Examples
 
 from monitor.detection.classifiers import DEPTH, Trees
 from monitor.detection.detectors import STATISTICS
-from monitor.detection.score import IN_ALERT, NOTHING
+from monitor.detection.inputs import ALERT, IN_ALERT, NOTHING
 
 _COUNT = len(STATISTICS)
 _SETTINGS = {
-    "objective": "binary", "max_depth": DEPTH, "num_leaves": 48, "learning_rate": 0.12, "feature_fraction": 0.12,
+    "objective": "binary", "max_depth": DEPTH, "num_leaves": 31, "learning_rate": 0.13, "feature_fraction": 0.08,
     "max_bin": 63, "min_data_in_leaf": 40, "lambda_l2": 10, "num_threads": 1, "verbose": -1, "seed": 0,
-    "use_missing": False, "boost_from_average": False, "force_col_wise": True,
+    "use_missing": False, "boost_from_average": False, "force_col_wise": True, "bin_construct_sample_cnt": 20_000,
 }  # fmt: skip
-WATCHING, IN_ALERT_TREES = 220, 80
-_FAULTY_ROWS, _HEALTHY_ROWS = 130_000, 260_000
+TREES = 170
+_HEALTHY_ROWS, _FAULTY_ROWS = 180_000, 110_000
+_HEALTHY_WEIGHT = 4
 
 
 def _features(by_refit: int) -> np.ndarray:
     """Three rows: each feature's input by row, its input by refit, and the sign of that."""
-    parts = [(k, 0, 0) for k in range(IN_ALERT)]
+    parts = [(k, 0, 0) for k in range(ALERT)]
     parts += [(k, k, -1) for k in range(_COUNT)]  # each statistic against its record,
     parts += [(k, _COUNT + k, 1) for k in range(_COUNT)]  # and as it is
     parts += [(NOTHING, k, 1) for k in range(2 * _COUNT, by_refit)]
@@ -31,24 +32,18 @@ def fit_trees(sets: list[tuple[Examples, float]]) -> Trees:
     """`sets` are examples, each with its weight."""
     rng, features = np.random.default_rng(0), _features(sets[0][0].by_refit.shape[1])
     row, refit, sign = features
-    trees = []
-    for in_alert, count, size in ((False, WATCHING, 1.0), (True, IN_ALERT_TREES, 0.3)):
-        chances = [np.array(_chances(one, in_alert)) * share for one, share in sets]
-        scale = (
-            size * np.array([[_HEALTHY_ROWS], [_FAULTY_ROWS]]) / sum(own.sum(axis=1, keepdims=True) for own in chances)
-        )
-        x, y, weight = [], [], []
-        for (one, _), own in zip(sets, chances, strict=True):
-            chance = (own * scale).sum(axis=0)
-            at = np.flatnonzero(rng.random(len(chance)) < chance)
-            by_row = np.pad(one.by_row[at, :NOTHING].astype(np.float32), ((0, 0), (0, 1)))
-            x.append(
-                by_row[:, row] + sign.astype(np.float32) * one.by_refit[one.refit[at]].astype(np.float32)[:, refit]
-            )
-            y.append(one.fault[at] >= 0)
-            weight.append(np.maximum(chance[at], 1) * np.where(y[-1], 1 + in_alert, 1 if in_alert else 4))
-        data = lightgbm.Dataset(np.concatenate(x), np.concatenate(y), weight=np.concatenate(weight))
-        trees += lightgbm.train(_SETTINGS, data, count).dump_model()["tree_info"]
+    chances = [np.array(_chances(one)) * share for one, share in sets]
+    scale = np.array([[_HEALTHY_ROWS], [_FAULTY_ROWS]]) / sum(own.sum(axis=1, keepdims=True) for own in chances)
+    x, y, weight = [], [], []
+    for (one, _), own in zip(sets, chances, strict=True):
+        chance = (own * scale).sum(axis=0)
+        at = np.flatnonzero(rng.random(len(chance)) < chance)
+        by_row, by_refit = one.by_row[at].astype(np.float32), one.by_refit.astype(np.float32)[one.refit[at]]
+        x.append(by_row.take(row, 1) + sign.astype(np.float32) * by_refit.take(refit, 1))
+        y.append(one.fault[at] >= 0)
+        weight.append(np.maximum(chance[at], 1) * np.where(y[-1], 1, _HEALTHY_WEIGHT))
+    data = lightgbm.Dataset(np.concatenate(x), np.concatenate(y), weight=np.concatenate(weight))
+    trees = lightgbm.train(_SETTINGS, data, TREES).dump_model()["tree_info"]
     feature, cut, leaves = map(np.array, zip(*(_complete(tree["tree_structure"]) for tree in trees), strict=True))
     return Trees(
         by_row=row[feature].astype(np.uint16),
@@ -56,17 +51,16 @@ def fit_trees(sets: list[tuple[Examples, float]]) -> Trees:
         sign=sign[feature].astype(np.float32),
         cut=cut.astype(np.float32),
         leaves=leaves.astype(np.float32),
-        watching=np.array(WATCHING),
     )
 
 
-def _chances(examples: Examples, in_alert: bool) -> tuple[np.ndarray, np.ndarray]:
+def _chances(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
     """How much each example counts as a healthy one, and as a faulty one.
 
     The examples already favour a fault's first rows and the healthy rows that break records. A long fault counts for
     only a little more than a short one, since one alert is enough for either.
     """
-    own, faulty = (examples.by_row[:, IN_ALERT] > 0) == in_alert, examples.fault >= 0
+    own, faulty = examples.by_row[:, IN_ALERT] == 0, examples.fault >= 0
     rows = np.bincount(examples.fault + 1, own)[examples.fault + 1]
     counted = faulty & (examples.age >= 3)
     return (own & ~faulty) * np.sqrt(examples.weight), (own & counted) / np.sqrt(rows + 20)

@@ -8,12 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.core.series import Series
+from connectors.core.times import DAY
 from monitor.alerts.alert import Alert
 from monitor.alerts.finding import Finding
 from monitor.alerts.transitions import COUNTERS
 from monitor.alerts.wording import describe
 from monitor.grid.axis import Axis
-from monitor.tuning import LONGEST_BLOCK, RELAPSE, ROWS_TO_CLEAR, SAME_ONSET, SHORTEST_ALERT, TRAVEL
+from monitor.tuning import (
+    LONGEST_BLOCK,
+    RELAPSE,
+    ROWS_TO_CLEAR,
+    SAME_EVENT,
+    SHORTEST_ALERT,
+    SHORTEST_DAY,
+    USUAL_BLOCK,
+)
 
 _OPEN = 2**62
 
@@ -90,9 +99,10 @@ class GroupAlerts:
         j, own = finding.series, self.counters[finding.series]
         # A series that relapses must stay right for longer than it did, so that it does not page again and again.
         gaps = sorted(row - fault.stop for fault in self.state.faults if fault.series == j and fault.stop < row)
-        relapse = next((gap for earlier, gap in reversed(list(enumerate(gaps[:3]))) if gap < RELAPSE * 4**earlier), 0)
+        soon = int(RELAPSE * min(max(DAY // self._axis.step, SHORTEST_DAY), USUAL_BLOCK))
+        relapse = next((gap for earlier, gap in reversed(list(enumerate(gaps[:3]))) if gap < soon * 4**earlier), 0)
         own["in_alert"], own["moved"], own["worst"], own["graver"] = True, False, worst, 0
-        own["rows_to_clear"], own["below"] = ROWS_TO_CLEAR + relapse + min(relapse, RELAPSE), 0
+        own["rows_to_clear"], own["below"] = ROWS_TO_CLEAR + relapse + min(relapse, soon), 0
         own["quiet_until"] = row + math.ceil(SHORTEST_ALERT / self._axis.step)
         self.state.faults += [Fault(k, finding.onset) for k in (j, *finding.copies)]
 
@@ -126,8 +136,7 @@ class GroupAlerts:
             apart = min(abs(new.onset - old.onset), row - own.joined)
             linked = new.series in old.witnesses or old.series in new.witnesses or {*new.witnesses} & {*old.witnesses}
             shared = linked or this.device == that.device != "" or new.kind == old.kind == "stuck"
-            travels = linked and this.quantity == that.quantity and new.side == old.side
-            if (shared and apart <= SAME_ONSET) or (travels and apart <= TRAVEL):
+            if shared and apart <= SAME_EVENT:
                 return True
         return False
 

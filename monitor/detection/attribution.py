@@ -35,7 +35,7 @@ def finding(scorer: GroupScorer, scores: Scores, j: int, row: int, rising: int) 
     assert norms
     strongest = {(name, c): own[-1, c] for name, own in scores.evidence.items() for c in channels if own[-1, c] >= 0}
     shape, c = max(strongest, key=lambda key: strongest[key], default=("", channels[0]))
-    beyond = np.nan_to_num(scores.statistics[-1, c] - norms.peak[c], nan=-9)
+    beyond = np.nan_to_num(scores.statistics[-1, c] - norms.record[c], nan=-9)
     by_age = np.array([beyond[own].max() for own in _BY_AGE])
     view = int(np.argmax(np.minimum(by_age, 0.3)))  # the youngest reference that plainly shows it
     run, rows, side = int(scores.errors.run[-1, c]), rising, 0
@@ -81,9 +81,9 @@ def misled(scorer: GroupScorer, scores: Scores, j: int) -> list[int]:
     norms, first = scorer.state.norms, scorer.model.encoding.first
     assert norms
     latest = scores.statistics[-1, first]
-    raised = (latest[:, _SIZE] > norms.peak[first, _SIZE]) | (scores.score[-1] >= RELEASE)
+    raised = (latest[:, _SIZE] > norms.record[first, _SIZE]) | (scores.score[-1] >= RELEASE)
     # A large error of which no witness explains the half is the series' own.
-    own = (latest[:, _NOW] > norms.peak[first, _NOW]) & (latest[:, _UNEXPLAINED] > latest[:, _NOW] - np.log(2))
+    own = (latest[:, _NOW] > norms.record[first, _NOW]) & (latest[:, _UNEXPLAINED] > latest[:, _NOW] - np.log(2))
     return [k for k in scorer.dependents(j) if raised[k] and not own[k]]
 
 

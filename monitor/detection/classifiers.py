@@ -1,7 +1,7 @@
-"""The two classifiers whose mean is the score. Both give the log-odds of a fault, by row and channel.
+"""The two classifiers whose weighted mean is the score. Both give the log-odds of a fault, by row and channel.
 
 Trees are steady on networks unlike any that they have seen, but grow no surer beyond the faults that they were shown.
-A perceptron does grow surer, but has its odd ideas. Inputs by row end with whether the channel is in alert, and a 0.
+A perceptron does grow surer, but errs more often. It alone says whether a series in alert is still wrong.
 """
 
 from dataclasses import dataclass
@@ -27,14 +27,13 @@ class Trees:
     sign: NDArray[np.float32]
     cut: NDArray[np.float32]
     leaves: NDArray[np.float32]
-    watching: NDArray[np.int64]
-    """So many trees are for a series that is not in alert. The rest say whether one in alert is still wrong."""
 
-    def output(self, by_row: NDArray[np.float32], by_refit: NDArray[np.float32]) -> NDArray[np.float32]:
-        """The log-odds of a fault, by row and channel."""
-        return _summed(
-            by_row, self.by_row, self.by_refit, self.sign, self.cut, by_refit, self.leaves, int(self.watching)
-        )
+    def output(
+        self, by_row: NDArray[np.float32], by_refit: NDArray[np.float32], wanted: NDArray[np.bool_]
+    ) -> NDArray[np.float32]:
+        """It is 0 where it is not `wanted`."""
+        nodes = (self.by_row, self.by_refit, self.sign, self.cut)
+        return _summed(by_row, by_refit, wanted, *nodes, self.leaves)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,32 +60,36 @@ class Perceptron:
 @vector_kernel
 def _summed(
     inputs: NDArray[np.float32],
+    fixed: NDArray[np.float32],
+    wanted: NDArray[np.bool_],
     by_row: NDArray[np.uint16],
     by_refit: NDArray[np.uint16],
     sign: NDArray[np.float32],
     cut: NDArray[np.float32],
-    fixed: NDArray[np.float32],
     leaves: NDArray[np.float32],
-    watching: int,
 ) -> NDArray[np.float32]:
     """A tree takes all of a channel's rows one level at a time, so that no row waits for another."""
     n, q, width = inputs.shape
-    out, node, inner = np.zeros((q, n), np.float32), np.empty(n, np.uint64), np.uint64(cut.shape[1])
-    own = np.empty((n, width), np.float32)
+    out, node, inner = np.zeros((n, q), np.float32), np.empty(n, np.uint64), np.uint64(cut.shape[1])
+    own, total = np.empty((n, width), np.float32), np.empty(n, np.float32)
     for c in range(q):
-        for t in range(n):
+        asked, constant = np.flatnonzero(wanted[:, c]), fixed[c]
+        if not len(asked):
+            continue
+        for t in range(len(asked)):
             for k in range(width):
-                own[t, k] = inputs[t, c, k]
-            out[c, t] = 0 * own[t, 0]  # NaN without a reading
-        total, constant = out[c], fixed[c]
-        for tree in range(watching, len(cut)) if own[0, width - 2] else range(watching):
+                own[t, k] = inputs[asked[t], c, k]
+            total[t] = 0
+        for tree in range(len(cut)):
             rows, refits, signs, cuts = by_row[tree], by_refit[tree], sign[tree], cut[tree]
-            node[:] = 0
+            node[: len(asked)] = 0
             for _ in range(DEPTH):
-                for t in range(n):
+                for t in range(len(asked)):
                     at = node[t]
                     right = own[t, rows[at]] + signs[at] * constant[refits[at]] > cuts[at]
                     node[t] = at + at + np.uint64(1) + np.uint64(right)
-            for t in range(n):
+            for t in range(len(asked)):
                 total[t] += leaves[tree, node[t] - inner]
-    return out.T
+        for t in range(len(asked)):
+            out[asked[t], c] = total[t]
+    return out

@@ -1,7 +1,8 @@
 """What each statistic has been in a channel's healthy past. Statistics are logarithms here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,115 +10,110 @@ from numpy.typing import NDArray
 from monitor.jit import vector_kernel
 from monitor.models.neighbours.memory import fading
 from monitor.models.neighbours.references import OLD
-from monitor.tuning import FIRST_ERRORS, REFERENCE_ENDS, REFERENCE_ENDS_WHEN_YOUNG, REFERENCE_STARTS
+from monitor.tuning import (
+    FIRST_ERRORS,
+    FURTHEST_PEAK,
+    LEAST_PEAK_DEVIATION,
+    REFERENCE_ENDS,
+    REFERENCE_ENDS_WHEN_YOUNG,
+    REFERENCE_STARTS,
+)
+
+_TOTAL, _PEAKS, _SQUARED_PEAKS, _RECORD = range(4)
+
+
+class Norms(NamedTuple):
+    """By channel and statistic. They leave out the latest days, so that a slow fault does not raise its own bar."""
+
+    rows: NDArray[np.float64]
+    """By channel alone."""
+    mean: NDArray[np.float32]
+    record: NDArray[np.float32]
+    usual_peak: NDArray[np.float32]
+    peak_deviation: NDArray[np.float32]
+    """The mean and the standard deviation of the blocks' peaks, which one event cannot raise much."""
 
 
 @dataclass(frozen=True, slots=True)
 class Tally:
-    """The statistics of some rows. The axes are the channel and the statistic."""
+    """The statistics of the healthy rows of one or more blocks."""
 
     start: int
     stop: int
     count: NDArray[np.float32]
-    total: NDArray[np.float32]
-    peak: NDArray[np.float32]
-    peaks: NDArray[np.float32] | None = None
-    """In a tally of several blocks, the sum of their peaks, each times its count."""
-
-    @property
-    def summed_peaks(self) -> NDArray[np.float32]:
-        return np.maximum(self.peak, -99) * self.count[:, None] if self.peaks is None else self.peaks
+    """By channel. Where it is 0, the channel's sums are blank."""
+    sums: NDArray[np.float32]
+    """By channel, part and statistic. The parts are the sums over the rows of the statistic, of its peak in the row's
+    block, and of that peak's square; and then the highest peak."""
 
     @staticmethod
     def blank(start: int, channels: int, statistics: int) -> "Tally":
-        total = np.zeros((channels, statistics), np.float32)
-        return Tally(start, start, np.zeros(channels, np.float32), total, total - np.inf)
+        sums = np.zeros((channels, 4, statistics), np.float32)
+        sums[:, _RECORD] = -99
+        return Tally(start, start, np.zeros(channels, np.float32), sums)
 
     def widened(self, channels: int) -> "Tally":
-        more = Tally.blank(0, channels - len(self.count), self.total.shape[1])
-        parts = zip(
-            (self.count, self.total, self.peak, self.summed_peaks),
-            (more.count, more.total, more.peak, more.total),
-            strict=True,
-        )
-        return Tally(self.start, self.stop, *map(np.concatenate, parts))
+        more = Tally.blank(0, channels - len(self.count), self.sums.shape[2])
+        return replace(self, count=np.append(self.count, more.count), sums=np.concatenate([self.sums, more.sums]))
 
     def without(self, channels: NDArray[np.intp]) -> "Tally":
-        count, total, peak = self.count.copy(), self.total.copy(), self.peak.copy()
-        count[channels], total[channels], peak[channels] = 0, 0, -np.inf
-        return Tally(
-            self.start, self.stop, count, total, peak, None if self.peaks is None else self.peaks * (count > 0)[:, None]
-        )
+        count, sums = self.count.copy(), self.sums.copy()
+        count[channels], sums[channels] = 0, Tally.blank(0, 1, sums.shape[2]).sums
+        return replace(self, count=count, sums=sums)
 
     def after(self, statistics: NDArray[np.float32], healthy: NDArray[np.bool_]) -> "Tally":
-        """With these further rows, for the channels that are `healthy`."""
-        parts = self.count.copy(), self.total.copy(), self.peak.copy()
-        _add(statistics, healthy, *parts)
-        return Tally(self.start, self.stop + len(statistics), *parts)
+        """The block under way with these further rows, for the channels that are `healthy`."""
+        count, sums = self.count.copy(), self.sums.copy()
+        _add(statistics, healthy, count, sums)
+        return Tally(self.start, self.stop + len(statistics), count, sums)
+
+    def closed(self, stop: int, norms: Norms) -> "Tally":
+        """The block as it ends. A peak far beyond `norms` counts as less, since it may be a fault that was missed."""
+        sums = self.sums.copy()
+        peak = np.fmin(sums[:, _RECORD], norms.usual_peak + FURTHEST_PEAK * norms.peak_deviation)
+        sums[:, _PEAKS] = peak * self.count[:, None]
+        sums[:, _SQUARED_PEAKS] = peak * sums[:, _PEAKS]
+        return replace(self, stop=stop, sums=sums)
 
 
 def pooled(a: Tally, b: Tally) -> Tally:
-    return Tally(
-        a.start,
-        b.stop,
-        a.count + b.count,
-        a.total + b.total,
-        np.maximum(a.peak, b.peak),
-        a.summed_peaks + b.summed_peaks,
-    )
-
-
-@dataclass(frozen=True, slots=True)
-class Norms:
-    """They leave out the latest days, so that a fault which grows slowly does not raise its own bar."""
-
-    rows: NDArray[np.float64]
-    mean: NDArray[np.float32]
-    peak: NDArray[np.float32]
-    usual_peak: NDArray[np.float32]
-    """The mean of the blocks' peaks, which one event cannot raise much."""
+    sums = a.sums + b.sums
+    sums[:, _RECORD] = np.maximum(a.sums[:, _RECORD], b.sums[:, _RECORD])
+    return Tally(a.start, b.stop, a.count + b.count, sums)
 
 
 def norms_of(tallies: Sequence[Tally], since: NDArray[np.int64], now: int, day: float) -> Norms:
     """`since` is the row from which each channel counts, and `day` is in rows."""
     start, stop = np.array([(one.start, one.stop) for one in tallies]).T
     count = np.array([one.count for one in tallies]) * (start[:, None] >= since)
-    total, peak = np.array([one.total for one in tallies]), np.array([one.peak for one in tallies])
-    peaks = np.array([one.summed_peaks for one in tallies])
-    rows, found = _norms(now - (start + stop) / 2, count, total, peak, peaks, day)
+    rows, found = _norms(now - (start + stop) / 2, count, np.array([one.sums for one in tallies]), day)
     return Norms(rows, *found)
 
 
 @vector_kernel
 def _add(
-    statistics: NDArray[np.float32],
-    healthy: NDArray[np.bool_],
-    count: NDArray[np.float32],
-    total: NDArray[np.float32],
-    peak: NDArray[np.float32],
+    statistics: NDArray[np.float32], healthy: NDArray[np.bool_], count: NDArray[np.float32], sums: NDArray[np.float32]
 ) -> None:
-    for t in range(len(statistics)):
-        for c in range(len(count)):
+    for c in range(len(count)):
+        total, record = sums[c, _TOTAL], sums[c, _RECORD]
+        for t in range(len(statistics)):
             if healthy[t, c]:
                 count[c] += 1
-                for s in range(total.shape[1]):
-                    total[c, s] += statistics[t, c, s]
-                for s in range(total.shape[1]):
-                    peak[c, s] = statistics[t, c, s] if statistics[t, c, s] > peak[c, s] else peak[c, s]
+                own = statistics[t, c]
+                for s in range(len(own)):
+                    total[s] += own[s]
+                for s in range(len(own)):
+                    record[s] = own[s] if own[s] > record[s] else record[s]
 
 
 @vector_kernel
 def _norms(
-    age: NDArray[np.float64],
-    count: NDArray[np.float32],
-    total: NDArray[np.float32],
-    peak: NDArray[np.float32],
-    peaks: NDArray[np.float32],
-    day: float,
+    age: NDArray[np.float64], count: NDArray[np.float32], sums: NDArray[np.float32], day: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
-    blocks, q, width = total.shape
-    rows, out = np.zeros(q), np.zeros((3, q, width), np.float32)
+    blocks, q, _, width = sums.shape
+    rows, out = np.zeros(q), np.zeros((4, q, width), np.float32)
     for c in range(q):
+        mean, record, usual, deviation = out[0, c], out[1, c], out[2, c], out[3, c]
         for block in range(blocks):
             rows[c] += count[block, c]
         weights, earlier, passing = 0.0, 0.0, True
@@ -127,15 +123,17 @@ def _norms(
                 age[block] < REFERENCE_ENDS[OLD] * day and share < REFERENCE_ENDS_WHEN_YOUNG[OLD]
             ):
                 continue
-            weight = fading(age[block], REFERENCE_STARTS[OLD] * day)
+            weight, own = np.float32(fading(age[block], REFERENCE_STARTS[OLD] * day)), sums[block, c]
             # The record starts afresh after a block that is very old, or among the first, when the models knew little.
             if passing:
-                out[1, c] = -np.inf
+                record[:] = -np.inf
             passing, weights = share > FIRST_ERRORS or weight < 0.5, weights + weight * count[block, c]
             for s in range(width):
-                out[0, c, s] += weight * total[block, c, s]
-                out[1, c, s] = max(out[1, c, s], peak[block, c, s])
-                out[2, c, s] += weight * peaks[block, c, s]
+                mean[s] += weight * own[_TOTAL, s]
+                usual[s] += weight * own[_PEAKS, s]
+                deviation[s] += weight * own[_SQUARED_PEAKS, s]
+                record[s] = max(record[s], own[_RECORD, s])
         for s in range(width):
-            out[0, c, s], out[2, c, s] = out[0, c, s] / weights, out[2, c, s] / weights
+            mean[s], usual[s] = mean[s] / weights, usual[s] / weights
+            deviation[s] = np.sqrt(abs(deviation[s] / weights - usual[s] ** 2) + LEAST_PEAK_DEVIATION**2)
     return rows, out

@@ -1,7 +1,7 @@
 """The pipeline for one group: its rows are encoded, flagged, predicted, measured and scored, and then learned from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +10,11 @@ from connectors.core.times import DAY, WEEK
 from monitor.detection import flags, score
 from monitor.detection.detectors import LEARNED, STATISTICS, detectors
 from monitor.detection.errors import Context, Errors
+from monitor.detection.inputs import refit_inputs, row_inputs, to_logarithms
 from monitor.detection.model import GroupModel
 from monitor.detection.norms import Tally, norms_of, pooled
 from monitor.detection.rules import Rules
-from monitor.detection.state import KEPT, Running, ScorerState
+from monitor.detection.state import Running, ScorerState
 from monitor.grid.axis import Axis, local_clock
 from monitor.models.neighbours.blocks import with_block
 from monitor.models.neighbours.columns import calendar
@@ -23,23 +24,19 @@ from monitor.models.neighbours.references import AGES, BASELINE, RECENT, Referen
 from monitor.tuning import (
     BLOCKS_A_LIFE,
     FIRST_BLOCKS,
-    LINK_EVIDENCE,
-    LINK_LOST,
-    LINK_RECORD,
-    LINK_ROWS,
-    LINK_UNEXPLAINED,
+    KEPT_BLOCKS,
+    KEPT_TALLIES,
+    LEAST_DEVIATION,
     LONGEST_BLOCK,
     NEED,
-    OWN_RECORD_RANGE,
-    OWN_RECORD_ROWS,
+    STILL_WRONG,
     SHORTEST_BLOCK,
     SHORTEST_DAY,
     USUAL_BLOCK,
 )
 
-_NEVER = -20.0  # log-odds for rows that have none
 _BAND = 4.0  # the band reaches this many of a series' usual errors to each side
-_ERROR_SIZE, _LINK, _LOST = map(STATISTICS.index, ("recent_size_48", "link_evidence_128", "link_lost_128"))
+_ERROR_SIZE = STATISTICS.index("recent_size_48")
 _SUMMED = [STATISTICS.index(name) for name in ("old_3", "old_size_12", "baseline_3", "usual_3", "forecast_error_8")]
 
 
@@ -67,7 +64,7 @@ class Scores:
     present: NDArray[np.int64]
     """By row and channel, a bit for each witness that took part."""
     statistics: NDArray[np.float32]
-    """The logarithms of `STATISTICS` and, last, the log-odds of a fault; by row and channel."""
+    """The logarithms of `STATISTICS`, by row and channel."""
     evidence: dict[str, NDArray[np.float64]]
     """By row and channel: the learned score under "", and every other detector's under its name."""
     running: Running
@@ -80,6 +77,7 @@ class GroupScorer:
     def __init__(self, state: ScorerState, settings: ScorerSettings, rules: Rules) -> None:
         self.state, self._settings, self._rules = state, settings, rules
         self._day = float(max(DAY // settings.axis.step, SHORTEST_DAY))
+        self._threshold = score.weights().threshold_at(settings.budget, settings.axis.step)
         self._detectors = detectors(settings.river)
         if state.model:
             self._take_on(state.model)
@@ -121,13 +119,14 @@ class GroupScorer:
     def restart(self, series: Sequence[int]) -> None:
         """Have the detectors forget these series' latest errors."""
         channels = self.channels(series)
+        self.state.running.log_odds[channels] = 0
         for detector in LEARNED:
             self.state.running.detectors[detector.name][channels] = 0
 
     def distrust(self, series: int, onset: int, row: int) -> None:
         """Stop using a series as a witness, and drop what it has made of its own and others' errors since `onset`."""
         state, own, others = self.state, self.channels([series]), self.channels(self.dependents(series))
-        state.running.estimator[own] = np.nan
+        state.running.estimator[own], state.running.alert[own] = np.nan, 0
         for channels, since in ((own, onset), (others, max(onset, row - LONGEST_BLOCK))):
             # The older half stays in any case, so that no series is left without norms.
             kept = len(state.tallies) // 2 + 1
@@ -156,28 +155,31 @@ class GroupScorer:
                 calendar(self._clock(start, stop)), state.smoothed, state.moments[-1] if state.moments else None,
                 self.context.spread,
             )  # fmt: skip
-            state.moments = with_block(state.moments, moments, merged, oldest)
-        if state.tally.count.any():
-            state.tallies = with_block(state.tallies, replace(state.tally, stop=stop), pooled, oldest)
-        state.tally = Tally.blank(row, len(self._owner), KEPT)
+            state.moments = with_block(state.moments, moments, merged, oldest, KEPT_BLOCKS)
+        if state.norms and state.tally.count.any():
+            tally = state.tally.closed(stop, state.norms)
+            state.tallies = with_block(state.tallies, tally, pooled, oldest, KEPT_TALLIES)
+        state.tally = Tally.blank(row, len(self._owner), len(STATISTICS))
 
     def refit(self, row: int, fresh_from: NDArray[np.int64], in_alert: NDArray[np.bool_]) -> None:
         """Work out the references and norms from the blocks so far, and begin the next. The arrays are by series."""
         state, channels = self.state, len(self._owner)
         since = np.maximum(state.coded_from, fresh_from[: len(state.coded_from)])[self._owner]
-        references, blank = References.blank(channels), [Tally.blank(row, channels, KEPT)]
+        references, blank = References.blank(channels), [Tally.blank(row, channels, len(STATISTICS))]
         if state.moments:
             references = fit_references(state.moments, since, row, self._day, self._credibility, state.references)
         norms = norms_of(state.tallies or blank, since, row, self._day)
         # A series in alert is held to what was known before it.
         kept = np.flatnonzero(in_alert[self._owner[: len(state.references.life)]])
-        for new, old in ((references, state.references), (norms, state.norms)) if len(kept) else ():
-            for field in fields(new):
-                getattr(new, field.name)[kept] = getattr(old, field.name)[kept]
+        if len(kept) and state.norms:
+            for field in fields(references):
+                getattr(references, field.name)[kept] = getattr(state.references, field.name)[kept]
+            for new, old in zip(norms, state.norms, strict=True):
+                new[kept] = old[kept]
         state.references, state.norms = references, norms
         state.tally, state.held = blank[0], {j: fit for j, fit in state.held.items() if in_alert[j]}
         youngest = (row - since[~np.isnan(self.model.encoding.centre)]).min(initial=2**40)
-        usual = min(max(self._day, USUAL_BLOCK), LONGEST_BLOCK)
+        usual = min(max(2 * self._day, USUAL_BLOCK), LONGEST_BLOCK)
         state.block_end = row + int(min(max(youngest // BLOCKS_A_LIFE, SHORTEST_BLOCK), usual))
         self._prepare()
 
@@ -188,7 +190,7 @@ class GroupScorer:
         grain = np.where(habits.changes > 0, habits.resolution, 1.0)
         spread = np.fmax(references.spread, grain)
         step = np.fmax(habits.step, 1e-4 * spread)
-        least = np.maximum(0.3 * grain, 3e-3 * spread)
+        least = np.maximum(0.3 * grain, LEAST_DEVIATION * spread)
         self._estimator = Estimator(references, least, np.floor(0.04 * (spread / step) ** 2))
         self._measured = (
             self._judged & (references.life >= FIRST_BLOCKS) & np.isfinite(self._estimator.deviation.sum(axis=1))
@@ -208,10 +210,7 @@ class GroupScorer:
             np.minimum(life / self._day, 60) / 8, np.minimum(life, 8000) / 1000,
             (references.witnesses >= 0).sum(axis=1) + 1,
         )  # fmt: skip
-        self.refit_inputs = score.refit_inputs(norms, np.log(np.vstack(facts)).T)
-        # A series whose past has never looked faulty needs less evidence than one that often has.
-        record = np.clip(norms.peak[:, -1], -OWN_RECORD_RANGE, 0)
-        self._allowance = (record * life / (life + OWN_RECORD_ROWS)).astype(np.float32)
+        self.refit_inputs = refit_inputs(norms, np.log(np.vstack(facts)).T)
         self._witnesses: list[list[int]] = []
         self._band = _BAND * np.fmax(np.exp(norms.mean[:, _ERROR_SIZE]), 0.8)
 
@@ -253,17 +252,8 @@ class GroupScorer:
             dead=((values == model.dead_at) + 0 * (values + model.dead_at))[depth:].take(owner, 1),
         )  # fmt: skip
 
-        measured = {}
-        for detector in self._detectors:
-            measured[detector.name] = np.full((*coded.shape, len(detector.names)), np.nan, np.float32)
-            detector.measure(errors, self.context, running.detectors[detector.name], measured[detector.name])
-        room = np.ones((*coded.shape, 1), np.float32)
-        statistics = np.concatenate([*(measured.pop(detector.name) for detector in LEARNED), room], axis=2)
-        np.log(statistics, out=statistics)
-
-        evidence = {name: np.fmax.reduce(own, axis=2).astype(np.float64) for name, own in measured.items()}
-        evidence[""], misfit = self._weigh(statistics, estimates, in_alert[owner], start)
-        evidence["link"] = self._lost_links(statistics)
+        statistics, evidence = self._measure(errors, running)
+        evidence[""], misfit = self._weigh(statistics, estimates, in_alert[owner], running, start)
         by_channel = np.fmax.reduce(list(evidence.values()))
         by_series = by_channel[:, model.encoding.first]
         for c in np.flatnonzero(model.encoding.first[owner] != np.arange(len(owner))):
@@ -271,6 +261,20 @@ class GroupScorer:
         band = self._band_of(estimates, possible[depth - 1 :], views)
         errors = errors._replace(value=coded)
         return Scores(band, by_series, flag[depth:], misfit, errors, estimates.present, statistics, evidence, running)
+
+    def _measure(self, errors: Errors, running: Running) -> tuple[NDArray[np.float32], dict[str, NDArray[np.float64]]]:
+        """`Scores.statistics`, and the evidence of the detectors that give a score of their own. Moves `running` on."""
+        statistics, evidence, at = np.full((*errors.value.shape, len(STATISTICS)), np.nan, np.float32), {}, 0
+        for detector in self._detectors:
+            width, own = len(detector.names), running.detectors[detector.name]
+            if detector in LEARNED:
+                detector.measure(errors, self.context, own, statistics[:, :, at : at + width])
+                at += width
+            else:
+                detector.measure(errors, self.context, own, out := np.full((*errors.value.shape, width), np.nan, "f4"))
+                evidence[detector.name] = np.fmax.reduce(out, axis=2).astype(np.float64)
+        to_logarithms(statistics.reshape(-1))
+        return statistics, evidence
 
     def _forecast(
         self,
@@ -293,45 +297,28 @@ class GroupScorer:
         return out
 
     def _weigh(
-        self, statistics: NDArray[np.float32], estimates: Estimates, in_alert: NDArray[np.bool_], start: int
+        self,
+        statistics: NDArray[np.float32],
+        estimates: Estimates,
+        in_alert: NDArray[np.bool_],
+        running: Running,
+        start: int,
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The learned score by row and channel, and the sum of the errors by row. Fills in the last statistic."""
+        """The learned score by row and channel, and the sum of the errors by row. Moves `running` on."""
         norms = self.state.norms
         assert norms
         widening = np.log(estimates.deviation[:, :, RECENT] / self._estimator.deviation[:, RECENT])
-        inputs = score.row_inputs(
-            statistics,
-            norms.mean,
-            norms.peak,
-            norms.usual_peak,
-            self.context.witnesses,
-            estimates.present,
-            widening,
-            in_alert,
-        )
-        output, settings = self.output(inputs, start), self._settings
-        statistics[:, :, -1] = np.where(self.watched & ~np.isnan(output), output, _NEVER)
-        learned = score.weights().score(
-            output - self._allowance * ~in_alert, settings.budget, settings.axis.step, in_alert
-        )
-        learned[:, ~self.watched] = np.nan
+        inputs = row_inputs(statistics, norms, self.context.witnesses, widening, in_alert, running.alert)
+        threshold = np.where(in_alert, STILL_WRONG, self._threshold).astype(np.float32)
+        excess = np.where(self.watched, self.log_odds(inputs, start) - threshold, np.nan)
+        learned = score.score_of(excess, in_alert, running.log_odds)
         originals = self.watched & (self.model.original[self._owner] == self._owner)
         excess = np.maximum(inputs[:, :, _SUMMED], 0)[:, originals].mean(axis=2)
         return learned, np.nansum(excess**2, axis=1, dtype=np.float64)
 
-    def _lost_links(self, statistics: NDArray[np.float32]) -> NDArray[np.float64]:
-        """A series that leaves its parents may show nothing else, so this test gives a score of its own."""
-        assert self.state.norms
-        limit = np.fmax(LINK_EVIDENCE, LINK_RECORD * np.exp(self.state.norms.peak[:, _LINK]))
-        lost = np.minimum((np.exp(statistics[:, :, _LOST]) - 0.3) / LINK_LOST, 1)
-        unexplained = self._estimator.deviation[:, RECENT] / self.state.references.spread
-        tested = self.watched & (self.state.norms.rows >= LINK_ROWS) & (unexplained > LINK_UNEXPLAINED)
-        tested &= self.state.norms.mean[:, _LINK] > 0.1  # it has had parents for long enough to show its record
-        return np.where(tested, (np.exp(statistics[:, :, _LINK]) / limit * lost) ** 2, np.nan)
-
-    def output(self, inputs: NDArray[np.float32], start: int) -> NDArray[np.float32]:
+    def log_odds(self, inputs: NDArray[np.float32], start: int) -> NDArray[np.float32]:
         """The log-odds, for rows from `start`. The training script looks in here."""
-        return score.weights().output(inputs, self.refit_inputs)
+        return score.weights().log_odds(inputs, self.refit_inputs)
 
     def _band_of(
         self, estimates: Estimates, values: NDArray[np.float64], views: Mapping[int, int]

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from monitor.detection import flags
 from monitor.detection.detectors import STATISTICS
+from monitor.detection.inputs import ALERT_WIDTH
 from monitor.detection.model import GroupModel
 from monitor.detection.norms import Norms, Tally
 from monitor.grid.ring import Ring
@@ -18,8 +19,6 @@ from monitor.models.neighbours.references import References
 from monitor.tuning import LONGEST_BLOCK, NEED
 
 RECENT_ROWS = LONGEST_BLOCK + NEED
-KEPT = len(STATISTICS) + 1
-"""Norms are kept of every statistic, and of the log-odds that the score makes of them."""
 
 
 def _padded(array: NDArray[np.float64], channels: int, value: float) -> NDArray[np.float64]:
@@ -32,15 +31,19 @@ class Running:
 
     flags: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, flags.STATE_WIDTH)))
     estimator: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, estimate.STATE_WIDTH)))
+    log_odds: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 1)))
+    alert: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, ALERT_WIDTH)))
     detectors: dict[str, NDArray[np.float64]] = field(default_factory=dict)
 
     def copy(self) -> "Running":
-        return Running(self.flags.copy(), self.estimator.copy(), {k: own.copy() for k, own in self.detectors.items()})
+        detectors = {name: own.copy() for name, own in self.detectors.items()}
+        return Running(self.flags.copy(), self.estimator.copy(), self.log_odds.copy(), self.alert.copy(), detectors)
 
     def widened(self, channels: int, widths: dict[str, int]) -> "Running":
         """For that many channels, and the detectors that keep these many numbers."""
         own = {name: _padded(self.detectors.get(name, np.empty((0, n))), channels, 0) for name, n in widths.items()}
-        return Running(_padded(self.flags, channels, 0), _padded(self.estimator, channels, np.nan), own)
+        flags, log_odds, alert = (_padded(part, channels, 0) for part in (self.flags, self.log_odds, self.alert))
+        return Running(flags, _padded(self.estimator, channels, np.nan), log_odds, alert, own)
 
 
 def _ring() -> Ring:
@@ -59,7 +62,7 @@ class ScorerState:
     references: References = field(default_factory=lambda: References.blank(0))
     norms: Norms | None = None
     running: Running = field(default_factory=Running)
-    tally: Tally = field(default_factory=lambda: Tally.blank(0, 0, KEPT))
+    tally: Tally = field(default_factory=lambda: Tally.blank(0, 0, len(STATISTICS)))
     """Of the block under way."""
     block_end: int = 0
     smoothed: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, EACH)))

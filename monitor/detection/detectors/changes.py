@@ -4,11 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.jit import kernel
+from monitor.tuning import LONGEST_GAP
 
 CHANGE_WIDTH = 3
 """At the start of a channel's state: its last value, its estimate's change since then, and the rows since then."""
-
-_LONGEST_GAP = 12
 
 
 @kernel
@@ -24,7 +23,7 @@ def changes(
             if np.isnan(value[t, c] + moved[t, c]):
                 own[t, c], state[c, 2] = np.nan, gap + (gap > 0)
                 continue
-            size = 1 / (step[c] * np.sqrt(max(gap - 3, 1.0))) if 0 < gap <= _LONGEST_GAP else 0.0
+            size = 1 / (step[c] * np.sqrt(max(gap - 3, 1.0))) if 0 < gap <= LONGEST_GAP else 0.0
             own[t, c] = min(max((value[t, c] - state[c, 0]) * size, -1e3), 1e3)
             expected[t, c] = min(max(state[c, 1] * size, -1e3), 1e3)
             state[c, 0], state[c, 1], state[c, 2] = value[t, c], 0.0, 1.0

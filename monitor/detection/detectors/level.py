@@ -16,8 +16,8 @@ _SIGNALS = {
     "recent": (1, 3, 12, 48, _SLOW),
     "middle": (3, 12, 48, _SLOW),
     "old": (3, 12, 48, _SLOW, _SLOWER),
-    "baseline": (3, 48, _SLOW, _SLOWER),
-    "usual": (3, 48, _SLOW),
+    "baseline": (3, 12, 48, _SLOW, _SLOWER),
+    "usual": (3, 12, 48, _SLOW),
     "recent_size": (12, 48),
     "old_size": (12, _SLOW),
     "middle_relative": (3, 12, 48),  # as a share of the height above the floor, for errors that grow with the level
@@ -30,6 +30,8 @@ _SIGNALS = {
     "old_capped": (_SLOW,),
     "middle_plain": (3, 48),  # in the series' own spread, whatever its witnesses are worth
     "old_plain": (_SLOW,),
+    "plain_size": (12, 48),
+    "relative_size": (12, 48),
 }
 _SIGNAL = np.array([k for k, spans in enumerate(_SIGNALS.values()) for _ in spans])
 _SPAN = np.array([span for spans in _SIGNALS.values() for span in spans], np.float64)
@@ -43,6 +45,20 @@ _EXPLAINED = len(_EXPLAINED_VIEW)
 
 def _named(signal: str, span: float) -> str:
     return f"{signal}_{'slow' if span == _SLOW else 'slower' if span == _SLOWER else int(span)}"
+
+
+_AVERAGED = [_named(signal, span) for signal, spans in _SIGNALS.items() for span in spans]
+
+# How far an error has moved: a quick average less a slow one. It shows a fault in a series whose errors wander.
+_SHIFTS = (
+    ("middle_3", "middle_48"), ("middle_12", "middle_slow"), ("old_48", "old_slower"), ("usual_3", "usual_48"),
+    ("usual_12", "usual_slow"), ("middle_relative_3", "middle_relative_48"),
+)  # fmt: skip
+_QUICK, _LASTING = np.array([[_AVERAGED.index(name) for name in pair] for pair in _SHIFTS]).T.copy()
+
+# The error that all references agree on. It is small after a repair, and after a change that has long been learned.
+_LEAST_SPANS = (12, 48, _SLOW)
+_LEAST = np.array([[_AVERAGED.index(_named(view, span)) for view in _VIEWS[:USUAL]] for span in _LEAST_SPANS])
 
 
 @kernel
@@ -63,16 +79,25 @@ def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: 
                 signal[view] = min(max((x - estimate[t, c, view]) / deviation[t, c, view], -200.0), 200.0)
             signal[5], signal[6] = abs(signal[RECENT]), abs(signal[OLD])
             for view in (MIDDLE, OLD, BASELINE):
-                height = abs(x - low) + abs(estimate[t, c, view] - low) + 0.3 * spread
+                height = abs(x - low) + abs(estimate[t, c, view] - low) + 0.2 * spread
                 signal[6 + view] = 10 * (x - estimate[t, c, view]) / height
             signal[10] = (estimate[t, c, MIDDLE] - estimate[t, c, USUAL]) / spread
             signal[11], signal[12] = max(x - context.high[c], 0.0) / spread, max(low - x, 0.0) / spread
             for view in (MIDDLE, OLD):
                 signal[12 + view] = min(max(signal[view], -3.0), 3.0)
                 signal[14 + view] = 4 * signal[view] * deviation[t, c, view] / spread
+            signal[17], signal[18] = abs(signal[15]), abs(signal[7])
             for k in range(_AVERAGES):
                 state[c, k] += rate[c, k] * (signal[_SIGNAL[k]] - state[c, k])
                 out[t, c, k] = abs(state[c, k]) + 0.1
+            at = _AVERAGES + _EXPLAINED
+            for k in range(len(_QUICK)):
+                out[t, c, at + k] = abs(state[c, _QUICK[k]] - state[c, _LASTING[k]]) + 0.1
+            for k in range(len(_LEAST)):
+                lowest, highest = np.inf, -np.inf
+                for view in range(USUAL):
+                    lowest, highest = min(lowest, state[c, _LEAST[k, view]]), max(highest, state[c, _LEAST[k, view]])
+                out[t, c, at + len(_QUICK) + k] = max(lowest, -highest, 0.0) + 0.1
             for k in range(_AVERAGES, _AVERAGES + _EXPLAINED):
                 view = _EXPLAINED_VIEW[k - _AVERAGES]
                 state[c, k] += rate[c, k] * (signal[view] * deviation[t, c, view] - state[c, k])
@@ -90,8 +115,10 @@ def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: 
 DETECTOR = Detector(
     "level",
     (
-        *(_named(signal, span) for signal, spans in _SIGNALS.items() for span in spans),
+        *_AVERAGED,
         *(_named(f"{_VIEWS[v]}_unexplained", span) for v, span in zip(_EXPLAINED_VIEW, _EXPLAINED_SPAN, strict=True)),
+        *(f"{quick}_shift" for quick, _ in _SHIFTS),
+        *(_named("least", span) for span in _LEAST_SPANS),
     ),
     _AVERAGES + _EXPLAINED,
     _measure,

@@ -26,32 +26,43 @@ _EACH = (
     "reversals",  # the size of the changes that undo the one before
     "steady_roughness",  # from the roots of its changes, which a few large ones cannot raise
     "steady_smoothness",
-    "lagging",  # how surely its error is against the estimate's swing
+    "bends",  # the size of the changes of its changes
+    "straightness",  # the inverse
+    "relative_roughness",  # against its height above the floor, for noise that grows with the level
+    "still",  # the inverse of the size of its swings
+    "range_wider",  # its distance from its own average of some 128 rows, against its estimate's
+    "range_narrower",
+    "behind",  # how surely it follows its estimate late
 )
-_SIGNALS = 14
+_SIGNALS = 16
 _STATISTICS = len(_EACH)
-_AVERAGES = CHANGE_WIDTH + 4
+_AVERAGES = CHANGE_WIDTH + 6
 
 
 @vector_kernel
 def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: NDArray[np.float32]) -> None:
     change, expected = changes(errors.value, errors.estimate_change, context.step, state)
     for c in range(change.shape[1]):
-        rows, last, level, usual = state[c, CHANGE_WIDTH:_AVERAGES]
+        rows, last, level, usual, slow_level, slow_usual = state[c, CHANGE_WIDTH:_AVERAGES]
         mean, scale = state[c, _AVERAGES:], 4 / context.spread[c]
         for t in range(len(change)):
             own, other = change[t, c], expected[t, c]
             if np.isnan(own):
                 continue
             rows += 1
-            level += (errors.value[t, c] - level) / min(rows, 16)
-            usual += (errors.estimate[t, c, RECENT] - usual) / min(rows, 16)
-            swing, suggested = (errors.value[t, c] - level) * scale, (errors.estimate[t, c, RECENT] - usual) * scale
-            error = (errors.value[t, c] - errors.estimate[t, c, RECENT]) * scale
+            value, estimate = errors.value[t, c], errors.estimate[t, c, RECENT]
+            quick, slow = 1 / min(rows, 16), 1 / min(rows, 128)
+            level, usual = level + quick * (value - level), usual + quick * (estimate - usual)
+            slow_level += slow * (value - slow_level)
+            slow_usual += slow * (estimate - slow_usual)
+            swing, suggested = (value - level) * scale, (estimate - usual) * scale
+            away, expected_away = (value - slow_level) * scale, (estimate - slow_usual) * scale
+            height = abs(min(estimate, level) - context.low[c]) * scale + 0.8
             signals = (
                 abs(own), abs(other), abs(own - last), abs(own - other), own * other, own * own + other * other,
                 swing * suggested, swing * swing, suggested * suggested, 1.0,
-                min(abs(own), abs(last)) * (own * last < 0), np.sqrt(abs(own)), -error * suggested, error * error,
+                min(abs(own), abs(last)) * (own * last < 0), np.sqrt(abs(own)), 4 * abs(own) / height, away * away,
+                expected_away * expected_away, swing * expected_away - away * suggested,
             )  # fmt: skip
             last = own
             for k in range(len(_SPANS)):
@@ -64,16 +75,19 @@ def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: 
                 steady = (mean[at + 11] + 0.8 * prior + 0.1) ** 2
                 wide, narrow = mean[at + 7] + prior / 4, mean[at + 8] + prior / 4
                 together, alike = 2 * mean[at + 4] / (mean[at + 5] + prior), mean[at + 6] / np.sqrt(wide * narrow)
+                far, near = mean[at + 13] + prior, mean[at + 14] + prior
+                swings, ranges = np.sqrt(wide / narrow), np.sqrt(far / near)
                 numbers = (
                     rough, 1 / rough, calm, rough / calm, calm / rough, bends / rough, rough / bends,
                     (1.02 - together) / (1.02 + together), (1.02 - alike) / (1.02 + alike),
-                    np.sqrt(wide / narrow), np.sqrt(narrow / wide), mean[at + 3] + prior,
-                    mean[at + 10] + 0.3 * prior + 0.03, steady, 1 / steady,
-                    1.05 + mean[at + 12] / np.sqrt((mean[at + 13] + prior / 4) * narrow),
+                    swings, 1 / swings, mean[at + 3] + prior,
+                    mean[at + 10] + 0.3 * prior + 0.03, steady, 1 / steady, bends, 1 / bends, mean[at + 12] + prior,
+                    1 / np.sqrt(wide), ranges, 1 / ranges,
+                    max(mean[at + 15], 0.0) / np.sqrt((wide + narrow) * (far + near)) + 0.02,
                 )  # fmt: skip
                 for i in range(_STATISTICS):
                     out[t, c, to + i] = numbers[i]
-        for k, number in enumerate((rows, last, level, usual)):
+        for k, number in enumerate((rows, last, level, usual, slow_level, slow_usual)):
             state[c, CHANGE_WIDTH + k] = number
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
-from monitor.tuning import KEPT_BLOCKS, LONGEST_BLOCK
+from monitor.tuning import LONGEST_BLOCK
 
 
 class Span(Protocol):
@@ -17,13 +17,13 @@ class Span(Protocol):
 B = TypeVar("B", bound=Span)
 
 
-def with_block(blocks: Sequence[B], new: B, merge: Callable[[B, B], B], oldest: int) -> list[B]:
+def with_block(blocks: Sequence[B], new: B, merge: Callable[[B, B], B], oldest: int, most: int) -> list[B]:
     """`blocks` and `new`, without those that ended before row `oldest`.
 
-    If they are too many, the two neighbours that are shortest for their age become one.
+    If they are more than `most`, the two neighbours that are shortest for their age become one.
     """
     kept = [block for block in (*blocks, new) if block.stop > oldest]
-    if len(kept) > KEPT_BLOCKS:
+    if len(kept) > most:
         now = new.stop + min(new.stop - new.start, LONGEST_BLOCK)
         at = min(range(len(kept) - 1), key=lambda i: (kept[i + 1].stop - kept[i].start) / (now - kept[i + 1].stop))
         kept[at : at + 2] = [merge(kept[at], kept[at + 1])]

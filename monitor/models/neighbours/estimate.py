@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 from monitor.jit import vector_kernel
 from monitor.models.neighbours.columns import CALENDAR, EACH, follow
 from monitor.models.neighbours.references import INPUTS, MIDDLE, RECENT, USUAL, VIEWS, References
-from monitor.tuning import LONGEST_CARRY, WITNESSES
+from monitor.tuning import LONGEST_CARRY, LONGEST_GAP, WITNESSES
 
 _TERMS = INPUTS + CALENDAR + 1
-_AGE, _ESTIMATE = EACH, EACH + 1
-STATE_WIDTH = EACH + 2
-"""Per channel: its columns, the rows since it was last believed, and its last estimate. All start as NaN."""
+_AGE, _ESTIMATE, _LAST = EACH, EACH + 1, EACH + 2
+STATE_WIDTH = 2 * EACH + 2
+"""Per channel: its columns, the rows since it was last believed, its last estimate, and its columns when it was last
+there. All start as NaN."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,16 +142,17 @@ def _estimate(
     witnesses, there, moved, x = fixed[0], np.empty(q, np.bool_), np.empty((q, EACH)), np.ones(_TERMS)
     for t in range(n):
         for c in range(q):
-            value, was_there = believed[t, c], state[c, _AGE] <= carry[c]
+            value, was_there = believed[t, c], state[c, _AGE] <= LONGEST_GAP
             state[c, _AGE] = state[c, _AGE] + 1 if np.isnan(value) else 0.0
             there[c] = state[c, _AGE] <= carry[c]
             if np.isnan(value):
                 value = state[c, 0] if there[c] or np.isnan(state[c, _ESTIMATE]) else state[c, _ESTIMATE]
-            for k in range(EACH):
-                moved[c, k] = state[c, k]
             follow(state, c, value)
+            # A witness that is back from a short gap brings all that it moved meanwhile.
             for k in range(EACH):
-                moved[c, k] = state[c, k] - moved[c, k] if was_there and there[c] else 0.0
+                moved[c, k] = state[c, k] - state[c, _LAST + k] if was_there and there[c] else 0.0
+                if there[c]:
+                    state[c, _LAST + k] = state[c, k]
         for k in range(CALENDAR):
             x[INPUTS + k] = calendar[t, k]
         for c in range(q):

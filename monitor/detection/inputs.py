@@ -1,0 +1,122 @@
+"""What the score is given: a channel's statistics against their norms and its witnesses', and its alert's course."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.detection.detectors import LEARNED, STATISTICS
+from monitor.detection.norms import Norms
+from monitor.jit import vector_kernel
+
+COMPARED = (
+    "recent_3", "recent_size_12", "middle_48", "old_12", "old_slow", "baseline_slow", "usual_48", "jump_held",
+    "largest_change", "glitch_rate", "roughness_24", "smoothness_24", "error_roughness_24", "forecast_error_32",
+)  # fmt: skip
+"""The statistics that are also compared with the witnesses'."""
+_COMPARED = np.array([STATISTICS.index(name) for name in COMPARED])
+_ERRORS = np.array([STATISTICS.index(name) for name in ("least_12", "recent_size_12", "recent_3", "old_3")])
+_COUNT, _DETECTORS = len(STATISTICS), len(LEARNED)
+_FIRSTS = np.cumsum([0, *(len(detector.names) for detector in LEARNED)])
+
+ALERT_WIDTH = 1 + 2 * _DETECTORS + len(_ERRORS)
+"""Per channel in alert: the rows that it has lasted, and the highest that some of the inputs have been in them."""
+
+# Where each kind of input begins. First come the statistics above their means, and then their rarities.
+_SUMMARIES = 2 * _COUNT
+_WITNESSED = _SUMMARIES + 2 * _DETECTORS
+_PRESENCE = _WITNESSED + 2 * len(COMPARED)
+ALERT = _PRESENCE + 2
+IN_ALERT = ALERT + ALERT_WIDTH
+NOTHING = IN_ALERT + 1
+"""Always 0."""
+
+
+@vector_kernel
+def to_logarithms(numbers: NDArray[np.float32]) -> None:
+    """Replace positive numbers by their logarithms, to three decimals. numpy takes over twice as long."""
+    bits = numbers.view(np.int32)
+    for k in range(len(bits)):
+        own = bits[k]
+        power, rest = np.float32((own >> 23) - 127), np.float32(own & 0x7FFFFF) * np.float32(2**-23)
+        fraction = rest * (np.float32(0.98607) + rest * (np.float32(-0.40353) + rest * np.float32(0.11061)))
+        logarithm = np.float32(0.69315) * power + fraction
+        bits[k] = own if own & 0x7FFFFFFF > 0x7F800000 else np.float32(logarithm).view(np.int32)
+
+
+def refit_inputs(norms: Norms, facts: NDArray[np.float64]) -> NDArray[np.float32]:
+    """Those that change only at a refit, a row per channel. `facts` say how old it is and how well it is predicted."""
+    parts = ((norms.record - norms.mean)[:, :_COUNT], norms.mean[:, :_COUNT], facts)
+    return np.concatenate(parts, axis=1, dtype=np.float32).clip(-12, 12)
+
+
+@vector_kernel
+def row_inputs(
+    statistics: NDArray[np.float32],
+    norms: Norms,
+    witnesses: NDArray[np.int64],
+    widening: NDArray[np.float64],
+    in_alert: NDArray[np.bool_],
+    alert: NDArray[np.float64],
+) -> NDArray[np.float32]:
+    """By row, channel and input. `widening` is what missing witnesses add to the error. Moves `alert` on."""
+    n, q = widening.shape
+    out, width = np.empty((n, q, NOTHING + 1), np.float32), len(_COMPARED)
+    beyond, above = np.empty((q, width), np.float32), np.empty((q, width), np.float32)
+    mean, usual, scale = norms.mean, norms.usual_peak - norms.mean, np.float32(1) / norms.peak_deviation
+    for t in range(n):
+        for c in range(q):
+            own = out[t, c]
+            for s in range(_COUNT):
+                own[s] = statistics[t, c, s] - mean[c, s]
+            _add_rarities(own, usual[c], scale[c])
+            for k in range(width):
+                above[c, k] = own[_COMPARED[k]]
+                beyond[c, k] = statistics[t, c, _COMPARED[k]] - norms.record[c, _COMPARED[k]]
+        for c in range(q):
+            own, count, suspects = out[t, c], 0, 0
+            largest, total = own[_WITNESSED:], own[_WITNESSED + width :]
+            for k in range(width):
+                largest[k], total[k] = -2.0, 0.0
+            for w in witnesses[c]:
+                suspects += w >= 0 and in_alert[w]
+                if w >= 0 and not in_alert[w] and not np.isnan(above[w, 0]):
+                    count += 1
+                    for k in range(width):
+                        largest[k] = beyond[w, k] if beyond[w, k] > largest[k] else largest[k]
+                        total[k] += above[w, k]
+            for k in range(width):
+                total[k] = above[c, k] - total[k] / max(count, 1)
+            own[_PRESENCE], own[_PRESENCE + 1] = widening[t, c], suspects > 0
+            for k in range(ALERT, NOTHING + 1):
+                own[k] = 0
+            if in_alert[c] and not np.isnan(own[0]):
+                _add_alert(own, alert[c])
+    return out
+
+
+@vector_kernel
+def _add_rarities(inputs: NDArray[np.float32], usual: NDArray[np.float32], scale: NDArray[np.float32]) -> None:
+    """By how many deviations each statistic is above its usual peak; and each detector's largest and mean of those.
+
+    A small excess means much in a series whose peaks are all alike, and little in one that has its wild days.
+    """
+    rarity = inputs[_COUNT:]
+    for s in range(_COUNT):
+        excess = max((inputs[s] - usual[s]) * scale[s], np.float32(0))
+        rarity[s] = excess / (np.float32(1) + np.float32(0.125) * excess)
+    for k in range(_DETECTORS):
+        most = total = np.float32(0)
+        own = rarity[_FIRSTS[k] : _FIRSTS[k + 1]]
+        for s in range(len(own)):
+            most, total = own[s] if own[s] > most else most, total + own[s]
+        inputs[_SUMMARIES + 2 * k], inputs[_SUMMARIES + 2 * k + 1] = most, total / len(own)
+
+
+@vector_kernel
+def _add_alert(inputs: NDArray[np.float32], alert: NDArray[np.float64]) -> None:
+    """How long the alert has lasted, and how far what it rests on has fallen from its highest."""
+    alert[0] += 1
+    inputs[ALERT], inputs[IN_ALERT] = np.log1p(min(alert[0], 2000) / 16), 1
+    for k in range(1, ALERT_WIDTH):
+        now = inputs[_SUMMARIES + k - 1 if k <= 2 * _DETECTORS else _ERRORS[k - 1 - 2 * _DETECTORS]]
+        alert[k] = max(alert[k], now)
+        inputs[ALERT + k] = (alert[k] - now) / (alert[k] + 0.5)
