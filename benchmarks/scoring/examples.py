@@ -6,6 +6,7 @@ state in which the score will meet them.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
@@ -37,12 +38,16 @@ class Examples:
     """Rows since the fault became plain."""
     weight: np.ndarray
     """The rows that it stands for."""
-    misled: np.ndarray
-    """Whether one of its witnesses has a fault."""
     by_refit: np.ndarray
     kinds: list[str]
     """Of each fault."""
-    step: int
+
+
+class Weighted(NamedTuple):
+    examples: Examples
+    healthy: float
+    faulty: float
+    """What its healthy and its faulty examples count for."""
 
 
 class _NoWeights(score.Weights):
@@ -56,7 +61,7 @@ class _NoWeights(score.Weights):
 def gather(network: Network, faults: list[Fault], rng: np.random.Generator) -> Examples:
     rows, count = shape = network.values.shape
     label, age = np.where(network.broken, UNKNOWN, HEALTHY), np.zeros(shape, np.int32)
-    spoilt, repaired = network.broken.copy(), np.zeros(shape, bool)
+    repaired = np.zeros(shape, bool)
     # For each row, the evidence that opens an alert there, and the row at which that alert would end.
     stretches = (rows // 100 + 1, count)
     needed = np.repeat(np.where(rng.random(stretches) < 0.06, 8 * 6 ** rng.random(stretches), np.inf), 100, 0)[:rows]
@@ -65,8 +70,8 @@ def gather(network: Network, faults: list[Fault], rng: np.random.Generator) -> E
         j, length, own = fault.series, fault.stop - fault.plain_from, slice(fault.start, fault.stop)
         label[fault.start : fault.stop + _LAG, j] = UNKNOWN
         label[fault.plain_from : fault.stop, j], age[fault.plain_from : fault.stop, j] = k, np.arange(length)
-        spoilt[fault.start : fault.stop + 40, j] = repaired[fault.stop : fault.stop + 40, j] = True
-        latest = min(0.9 * length, 250)
+        repaired[fault.stop : fault.stop + 40, j] = True
+        latest = min(0.9 * length, 250 if rng.random() < 0.7 else 700)
         early = 4 * max(latest / 4, 1) ** rng.random() if fault.kind == "gross" or rng.random() < 0.4 else latest
         delay = length * min(rng.uniform(0.1, 1.4), 0.9) if fault.kind in SLOW else early
         needed[own, j], until[own, j] = 3 * 6 ** rng.random(), fault.stop + int(8 * 40 ** rng.random())
@@ -101,20 +106,19 @@ def gather(network: Network, faults: list[Fault], rng: np.random.Generator) -> E
         def keep(self, scores, start, faulty, views) -> None:
             super().keep(scores, start, faulty, views)
             inputs, here = self.inputs, self._place(start, len(self.inputs))
-            in_alert, witnesses = inputs[:, :, IN_ALERT] > 0, self.context.witnesses
+            in_alert = inputs[:, :, IN_ALERT] > 0
             # Rows that break records are the ones that the score could get wrong, so more of them are kept.
             chance = np.minimum(0.006 + 0.015 * self.excess + 0.1 * repaired[here], 0.3)
-            chance = np.where(label[here] >= 0, np.clip(12 / (age[here] + 1), 0.08, 1), chance)
-            chance = np.where(in_alert, 0.03 + 0.15 * repaired[here], chance)
+            chance = np.where(label[here] >= 0, np.clip(12 / (age[here] + 1), 0.06, 1), chance)
+            chance = np.where(in_alert, 0.05 + 0.15 * repaired[here], chance)
             usable = self.watched & (label[here] != UNKNOWN) & np.isfinite(inputs[:, :, 0] + self.refit_inputs.sum(1))
             usable &= in_alert | ~faulty[:, self._owner]
             t, c = np.nonzero(usable & (rng.random(chance.shape) < chance))
             used, which = np.unique(c, return_inverse=True)
-            misled = (spoilt[here][t[:, None], witnesses[c]] & (witnesses[c] >= 0)).any(axis=1)
             parts.append(
                 (
                     np.nan_to_num(inputs[t, c]).astype(np.float16), sum(map(len, refits)) + which, label[here][t, c],
-                    age[here][t, c], 1 / chance[t, c], misled,
+                    age[here][t, c], 1 / chance[t, c],
                 )
             )  # fmt: skip
             refits.append(self.refit_inputs[used].astype(np.float16))
@@ -127,7 +131,7 @@ def gather(network: Network, faults: list[Fault], rng: np.random.Generator) -> E
     ):
         replay(network.readings(), EngineSettings.model_construct(step=network.step))
     columns = map(np.concatenate, zip(*parts, strict=True))
-    return Examples(*columns, by_refit=np.concatenate(refits), kinds=[one.kind for one in faults], step=network.step)
+    return Examples(*columns, by_refit=np.concatenate(refits), kinds=[one.kind for one in faults])
 
 
 @vector_kernel

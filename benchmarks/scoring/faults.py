@@ -1,4 +1,4 @@
-"""Faults of many shapes, sizes and lengths planted in a healthy network, and glitches that must not alert."""
+"""Faults of many shapes, sizes and lengths planted in a healthy network, and passing oddities that must not alert."""
 
 from dataclasses import dataclass, replace
 
@@ -45,7 +45,7 @@ def _spoil(
         case "fouling":
             return x + side * rng.uniform(0.4, 1) * ramp * (x - rng.choice([before.min(), middle]))
         case "gain":
-            return middle + _between(rng, 1.4, 4) ** side * (x - middle)
+            return middle + _between(rng, 1.4, 4 if side > 0 else 10) ** side * (x - middle)
         case "scale":
             return before.min() + _between(rng, 1.3, 4) ** side * (x - before.min())
         case "replay" | "delay":
@@ -108,9 +108,18 @@ def with_faults(network: Network, rng: np.random.Generator, often: float = 1.0) 
             values[rows, j], taken[rows, j] = bad, True
             plain_from = start + int(np.argmax(np.abs(error) > 0.4)) * (kind in (*SLOW, "clipped"))
             faults.append(Fault(kind, j, start, plain_from, rows.stop))
-    for _ in range(rng.poisson(wanted) * (rng.random() < 0.6)):
-        j, start = rng.integers(count), rng.integers(n)
+    for _ in range(rng.poisson(2 * wanted) * (rng.random() < 0.7)):
+        j, start = rng.integers(count), rng.integers(n - 20)
         if not taken[max(start - 50, 0) : start + 50, j].any() and len(np.unique(network.values[:, j])) > 10:
-            rows, taken[start, j] = slice(start, start + rng.choice([1, 1, 1, 2, 3])), True
-            values[rows, j] += rng.choice([-1, 1]) * np.nanstd(network.values[:, j]) * _between(rng, 1, 100)
+            passing, taken[start, j] = _passing(rng) * np.nanstd(network.values[:, j]), True
+            values[start : start + len(passing), j] += rng.choice([-1, 1]) * passing
     return replace(network, values=values), faults
+
+
+def _passing(rng: np.random.Generator) -> np.ndarray:
+    """In spreads: a glitch, or a local event such as a puff of smoke or an open door."""
+    if rng.random() < 0.4:
+        return np.full(rng.choice([1, 1, 1, 2, 3]), _between(rng, 1, 100))
+    course = np.linspace(0, 1, rng.integers(6, 20))[1:-1]
+    shape = course ** rng.uniform(0, 1.5) * (1 - course) ** rng.uniform(0.5, 3)
+    return shape / shape.max() * _between(rng, 0.7, 6)

@@ -83,10 +83,14 @@ def varied(network: Network, rng: np.random.Generator) -> Network:
         step, rows = int(rng.choice([SECOND, 10 * SECOND, MINUTE])), slice(first, first + 6000)
     kept = rng.permutation(count)[: max(1, round(min(count, 30) * min(1, rng.uniform(0.05, 1.6))))]
     values, broken = values[rows][:, kept], broken[rows][:, kept]
-    for j in np.flatnonzero(rng.random(len(kept)) < 0.08):
-        if (
-            grain := np.nanstd(np.append(values[:, j], np.nanmean(network.values[:, kept[j]]))) / rng.uniform(5, 30)
-        ) > 0:
-            values[:, j] = np.round(values[:, j] / grain) * grain
+    for j in np.flatnonzero((~np.isnan(values)).sum(axis=0) > 100):
+        own, chance = values[:, j], rng.random()
+        grain = np.nanstd(own) / rng.uniform(5, 30)
+        if chance < 0.12 and grain > 0:  # a coarse sensor, or one that a coarser replaces
+            since = rng.integers(len(own)) * (chance < 0.06)
+            own[since:] = np.round(own[since:] / grain) * grain
+        elif chance < 0.2:  # a quantity that rests at its end, as humidity does in fog
+            ends = np.nanquantile(own, [rng.uniform(0.02, 0.12), rng.uniform(0.88, 0.98)])
+            own[:] = np.maximum(own, ends[0]) if chance < 0.15 else np.minimum(own, ends[1])
     names = [f"s{j}" for j in kept] if rng.random() < 0.2 else [network.names[j] for j in kept]
     return replace(network, names=names, start=start, step=step, values=values, broken=broken)

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.special import expit, logsumexp, softmax
-from scoring.examples import HEALTHY, Examples
+from scoring.examples import HEALTHY, Weighted
 
 from monitor.detection.classifiers import Perceptron
 from monitor.detection.detectors import STATISTICS
@@ -42,15 +42,15 @@ class Recipe:
 class _Sampler:
     """Draws from some networks' examples, each network as often as its share says."""
 
-    def __init__(self, sets: list[tuple[Examples, float]], rng: np.random.Generator) -> None:
-        own, self._rng = [one for one, _ in sets], rng
+    def __init__(self, sets: list[Weighted], rng: np.random.Generator) -> None:
+        own, self._rng = [one.examples for one in sets], rng
         self.by_row, self.by_refit, age, weight = (
             np.concatenate([getattr(one, name) for one in own]) for name in ("by_row", "by_refit", "age", "weight")
         )
         offsets, numbers = (np.cumsum([0, *(len(getattr(one, name)) for one in own)]) for name in ("by_refit", "kinds"))
         self.refit = np.concatenate([one.refit + offsets[k] for k, one in enumerate(own)])
         fault = np.concatenate([np.where(one.fault < 0, HEALTHY, one.fault + numbers[k]) for k, one in enumerate(own)])
-        share = np.concatenate([np.full(len(one.fault), part) for one, part in sets])
+        share = np.concatenate([np.where(one.fault < 0, healthy, faulty) for one, healthy, faulty in sets])
         gross = np.array([kind == "gross" for one in own for kind in one.kinds] + [False])[fault]
         in_alert, faulty = self.by_row[:, IN_ALERT] > 0, fault >= 0
         self.healthy = np.flatnonzero(~faulty & ~in_alert)
@@ -124,8 +124,7 @@ def _mixed(by_row, by_refit, rows, refits, halves, row, refit, sign, scale, adde
     return out
 
 
-def fit_perceptron(sets: list[tuple[Examples, float]], recipe: Recipe) -> Perceptron:
-    """`sets` are examples, each with its weight."""
+def fit_perceptron(sets: list[Weighted], recipe: Recipe) -> Perceptron:
     rng = np.random.default_rng(recipe.seed)
     data = _Sampler(sets, rng)
     mix = row, refit, sign = _mix(data.by_refit.shape[1])

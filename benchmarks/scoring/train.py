@@ -21,7 +21,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from scoring.examples import Examples, gather
+from scoring.examples import Examples, Weighted, gather
 from scoring.faults import with_faults
 from scoring.networks import Network, measured, varied
 from scoring.perceptron import Recipe, fit_perceptron
@@ -37,6 +37,8 @@ FOLDS = 3
 READINGS = 2_500_000
 """From each measured network, and `SIMULATED` times as many from each kind of simulated one."""
 SIMULATED = 0.5
+REGULAR, REGULAR_SHARES = ("linked", "steady", "plants"), (0.3, 1.2)
+"""Series so regular raise no false alerts, so their faults count for more, and their healthy rows for less."""
 THRESHOLDS = (-0.5, 1.0)
 """The log-odds at which pages are counted."""
 
@@ -62,11 +64,13 @@ def gathered(name: str, network: Network | None, work: Path) -> str:
 
 
 def fitted(names: list[str], work: Path) -> score.Weights:
-    """Each network counts alike, and each kind of simulated one half as much."""
+    """Each measured network counts alike."""
     sets = []
     for name in names:
         own = examples_of(name, None, work)
-        sets += [(one, (SIMULATED if name in KINDS else 1) / sum(run.weight.sum() for run in own)) for one in own]
+        rows = sum(run.weight.sum() for run in own)
+        healthy, faulty = REGULAR_SHARES if name in REGULAR else (SIMULATED,) * 2 if name in KINDS else (1, 1)
+        sets += [Weighted(one, healthy / rows, faulty / rows) for one in own]
     return score.Weights(fit_trees(sets), fit_perceptron(sets, Recipe()), threshold=0.0, slope=1.0)
 
 

@@ -2,7 +2,7 @@
 
 import lightgbm
 import numpy as np
-from scoring.examples import Examples
+from scoring.examples import Examples, Weighted
 
 from monitor.detection.classifiers import DEPTH, Trees
 from monitor.detection.detectors import STATISTICS
@@ -28,14 +28,13 @@ def _features(by_refit: int) -> np.ndarray:
     return np.array(parts).T
 
 
-def fit_trees(sets: list[tuple[Examples, float]]) -> Trees:
-    """`sets` are examples, each with its weight."""
+def fit_trees(sets: list[Weighted]) -> Trees:
     rng, features = np.random.default_rng(0), _features(sets[0][0].by_refit.shape[1])
     row, refit, sign = features
-    chances = [np.array(_chances(one)) * share for one, share in sets]
+    chances = [np.array(_chances(one)) * [[healthy], [faulty]] for one, healthy, faulty in sets]
     scale = np.array([[_HEALTHY_ROWS], [_FAULTY_ROWS]]) / sum(own.sum(axis=1, keepdims=True) for own in chances)
     x, y, weight = [], [], []
-    for (one, _), own in zip(sets, chances, strict=True):
+    for (one, _, _), own in zip(sets, chances, strict=True):
         chance = (own * scale).sum(axis=0)
         at = np.flatnonzero(rng.random(len(chance)) < chance)
         by_row, by_refit = one.by_row[at].astype(np.float32), one.by_refit.astype(np.float32)[one.refit[at]]

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.jit import kernel
-from monitor.tuning import CONFIRMING_ROWS, GRAVER, LONGEST_GLITCH, RELEASE
+from monitor.tuning import CLEARING_SHARE, CONFIRMING_ROWS, GRAVER, LONGEST_CLEARING, LONGEST_GLITCH, RELEASE
 
 FIRES, CLEARS, WORSENS = 1, 2, 3
 
@@ -58,17 +58,18 @@ def advance(
             if np.isnan(value):
                 continue
             own["above"] = own["above"] + 1 if value >= 1 else 0
-            own["below"] = max(own["below"] + min(1.5 * (1 - value / RELEASE), 1.0), 0.0)
+            own["below"] = max(own["below"] + min(max(np.log(RELEASE / value), -3.0), 3.0), 0.0)
             own["moved"] |= not repeats[t, j]
             if own["in_alert"] and abs(error[t, j]) > own["worst"] * (1 if frozen[t, j] and own["moved"] else GRAVER):
                 own["graver"] += 1
             else:
                 own["graver"], own["worst"] = 0, np.fmax(own["worst"], abs(error[t, j]))
-            if start + t < own["quiet_until"]:
+            age = start + t - own["quiet_until"]
+            if age < 0:
                 continue
             if not own["in_alert"]:
                 changes[j] = FIRES * (own["above"] >= (1 if at_once[j] else CONFIRMING_ROWS))
-            elif own["below"] >= own["rows_to_clear"]:
+            elif own["below"] >= own["rows_to_clear"] + min(CLEARING_SHARE * age, LONGEST_CLEARING):
                 changes[j] = CLEARS
             elif own["graver"] > LONGEST_GLITCH + 1 and value >= 1:
                 changes[j] = WORSENS

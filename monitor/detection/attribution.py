@@ -20,6 +20,7 @@ _BY_AGE = [[k for k in _starting(age) if not STATISTICS[k].endswith("_1")] for a
 _SIZE, _NOW, _UNEXPLAINED, _HELD = map(
     STATISTICS.index, ("recent_size_12", "recent_3", "recent_unexplained_3", "jump_held")
 )
+_RUN = [STATISTICS.index(name) for name in ("run", "resting_run", "error_in_run")]
 _BY_SHAPE = {
     "level": [k for own in _BY_AGE for k in own],
     "noise": _starting("roughness"),
@@ -39,7 +40,8 @@ def finding(scorer: GroupScorer, scores: Scores, j: int, row: int, rising: int) 
     by_age = np.array([beyond[own].max() for own in _BY_AGE])
     view = int(np.argmax(np.minimum(by_age, 0.3)))  # the youngest reference that plainly shows it
     run, rows, side = int(scores.errors.run[-1, c]), rising, 0
-    if run >= LONGEST_GLITCH and model.habits.repeats[c] ** run < STUCK_CHANCE and shape in ("", "glitches"):
+    unlikely = model.habits.repeats[c] ** run < STUCK_CHANCE and beyond[_RUN].max() > 0
+    if run >= LONGEST_GLITCH and (shape == "glitches" or (unlikely and not shape)):
         shape, rows = "stuck", run + 1
     elif shape == "never_moved":
         rows = row + 1 - int(scorer.state.coded_from[j])

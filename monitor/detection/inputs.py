@@ -35,16 +35,18 @@ def to_logarithms(numbers: NDArray[np.float32]) -> None:
     """Replace positive numbers by their logarithms, to three decimals. numpy takes over twice as long."""
     bits = numbers.view(np.int32)
     for k in range(len(bits)):
-        own = bits[k]
-        power, rest = np.float32((own >> 23) - 127), np.float32(own & 0x7FFFFF) * np.float32(2**-23)
+        own = np.int32(bits[k])
+        power, rest = np.float32(np.int32((own >> 23) - 127)), np.float32(np.int32(own & 0x7FFFFF)) * np.float32(2**-23)
         fraction = rest * (np.float32(0.98607) + rest * (np.float32(-0.40353) + rest * np.float32(0.11061)))
         logarithm = np.float32(0.69315) * power + fraction
-        bits[k] = own if own & 0x7FFFFFFF > 0x7F800000 else np.float32(logarithm).view(np.int32)
+        bits[k] = own if np.int32(own & 0x7FFFFFFF) > np.int32(0x7F800000) else np.float32(logarithm).view(np.int32)
 
 
 def refit_inputs(norms: Norms, facts: NDArray[np.float64]) -> NDArray[np.float32]:
     """Those that change only at a refit, a row per channel. `facts` say how old it is and how well it is predicted."""
-    parts = ((norms.record - norms.mean)[:, :_COUNT], norms.mean[:, :_COUNT], facts)
+    peaks = (norms.peak_deviation, norms.usual_peak - norms.mean)
+    irregularity = [np.add.reduceat(part[:, :_COUNT], _FIRSTS[:-1], axis=1) / np.diff(_FIRSTS) for part in peaks]
+    parts = ((norms.record - norms.mean)[:, :_COUNT], norms.mean[:, :_COUNT], *irregularity, facts)
     return np.concatenate(parts, axis=1, dtype=np.float32).clip(-12, 12)
 
 

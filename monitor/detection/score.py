@@ -60,22 +60,22 @@ def weights() -> Weights:
 
 
 @kernel
-def score_of(
-    excess: NDArray[np.float32], in_alert: NDArray[np.bool_], mean: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """From the log-odds above the threshold, by row and channel, a score from near 0 upwards. An alert takes 1.
+def lasting(excess: NDArray[np.float32], in_alert: NDArray[np.bool_], mean: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Of the log-odds above the threshold, by row and channel, the part that has lasted.
 
     Sound sensors often look odd for a few rows, so what counts is the running `mean`, which is moved on. It is kept as
     the height above `EVIDENCE_FLOOR`. Only far stronger evidence counts at once.
     """
-    out = np.full(excess.shape, np.nan)
+    out = np.empty(excess.shape)
     for t in range(len(excess)):
         for c in range(len(mean)):
-            now = float(excess[t, c])
-            if np.isnan(now):
-                continue
-            if not in_alert[c]:
+            out[t, c] = now = excess[t, c]
+            if not in_alert[c] and not np.isnan(now):
                 mean[c, 0] += (max(now - EVIDENCE_FLOOR, 0.0) - mean[c, 0]) / EVIDENCE_ROWS
-                now = max(min(mean[c, 0] + EVIDENCE_FLOOR, now), now - PLAIN_EVIDENCE)
-            out[t, c] = np.log1p((np.e - 1) * np.exp(min(now / LOG_ODDS_A_UNIT, 50.0)))
+                out[t, c] = max(min(mean[c, 0] + EVIDENCE_FLOOR, now), now - PLAIN_EVIDENCE)
     return out
+
+
+def as_score(excess: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From near 0 upwards. An alert takes 1."""
+    return np.log1p((np.e - 1) * np.exp(np.minimum(excess / LOG_ODDS_A_UNIT, 50)))

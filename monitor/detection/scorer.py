@@ -14,7 +14,7 @@ from monitor.detection.inputs import refit_inputs, row_inputs, to_logarithms
 from monitor.detection.model import GroupModel
 from monitor.detection.norms import Tally, norms_of, pooled
 from monitor.detection.rules import Rules
-from monitor.detection.state import Running, ScorerState
+from monitor.detection.state import KEPT, Running, ScorerState
 from monitor.grid.axis import Axis, local_clock
 from monitor.models.neighbours.blocks import with_block
 from monitor.models.neighbours.columns import calendar
@@ -29,9 +29,12 @@ from monitor.tuning import (
     LEAST_DEVIATION,
     LONGEST_BLOCK,
     NEED,
-    STILL_WRONG,
+    QUIET_PAST,
+    QUIET_PAST_ROWS,
+    QUIET_PAST_SHARE,
     SHORTEST_BLOCK,
     SHORTEST_DAY,
+    STILL_WRONG,
     USUAL_BLOCK,
 )
 
@@ -64,7 +67,7 @@ class Scores:
     present: NDArray[np.int64]
     """By row and channel, a bit for each witness that took part."""
     statistics: NDArray[np.float32]
-    """The logarithms of `STATISTICS`, by row and channel."""
+    """The logarithms of `STATISTICS` and, last, the lasting log-odds of a fault; by row and channel."""
     evidence: dict[str, NDArray[np.float64]]
     """By row and channel: the learned score under "", and every other detector's under its name."""
     running: Running
@@ -77,7 +80,6 @@ class GroupScorer:
     def __init__(self, state: ScorerState, settings: ScorerSettings, rules: Rules) -> None:
         self.state, self._settings, self._rules = state, settings, rules
         self._day = float(max(DAY // settings.axis.step, SHORTEST_DAY))
-        self._threshold = score.weights().threshold_at(settings.budget, settings.axis.step)
         self._detectors = detectors(settings.river)
         if state.model:
             self._take_on(state.model)
@@ -159,13 +161,13 @@ class GroupScorer:
         if state.norms and state.tally.count.any():
             tally = state.tally.closed(stop, state.norms)
             state.tallies = with_block(state.tallies, tally, pooled, oldest, KEPT_TALLIES)
-        state.tally = Tally.blank(row, len(self._owner), len(STATISTICS))
+        state.tally = Tally.blank(row, len(self._owner), KEPT)
 
     def refit(self, row: int, fresh_from: NDArray[np.int64], in_alert: NDArray[np.bool_]) -> None:
         """Work out the references and norms from the blocks so far, and begin the next. The arrays are by series."""
         state, channels = self.state, len(self._owner)
         since = np.maximum(state.coded_from, fresh_from[: len(state.coded_from)])[self._owner]
-        references, blank = References.blank(channels), [Tally.blank(row, channels, len(STATISTICS))]
+        references, blank = References.blank(channels), [Tally.blank(row, channels, KEPT)]
         if state.moments:
             references = fit_references(state.moments, since, row, self._day, self._credibility, state.references)
         norms = norms_of(state.tallies or blank, since, row, self._day)
@@ -211,6 +213,9 @@ class GroupScorer:
             (references.witnesses >= 0).sum(axis=1) + 1,
         )  # fmt: skip
         self.refit_inputs = refit_inputs(norms, np.log(np.vstack(facts)).T)
+        # A series whose past has never looked faulty needs less evidence than one that often has.
+        quiet = QUIET_PAST_SHARE * np.clip(-norms.record[:, -1], 0, QUIET_PAST) * life / (life + QUIET_PAST_ROWS)
+        self._threshold = score.weights().threshold_at(self._settings.budget, self._settings.axis.step) - quiet
         self._witnesses: list[list[int]] = []
         self._band = _BAND * np.fmax(np.exp(norms.mean[:, _ERROR_SIZE]), 0.8)
 
@@ -264,7 +269,7 @@ class GroupScorer:
 
     def _measure(self, errors: Errors, running: Running) -> tuple[NDArray[np.float32], dict[str, NDArray[np.float64]]]:
         """`Scores.statistics`, and the evidence of the detectors that give a score of their own. Moves `running` on."""
-        statistics, evidence, at = np.full((*errors.value.shape, len(STATISTICS)), np.nan, np.float32), {}, 0
+        statistics, evidence, at = np.full((*errors.value.shape, KEPT), np.nan, np.float32), {}, 0
         for detector in self._detectors:
             width, own = len(detector.names), running.detectors[detector.name]
             if detector in LEARNED:
@@ -304,17 +309,21 @@ class GroupScorer:
         running: Running,
         start: int,
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The learned score by row and channel, and the sum of the errors by row. Moves `running` on."""
+        """The learned score by row and channel, and the sum of the errors by row.
+
+        Fills in the last statistic, and moves `running` on.
+        """
         norms = self.state.norms
         assert norms
         widening = np.log(estimates.deviation[:, :, RECENT] / self._estimator.deviation[:, RECENT])
         inputs = row_inputs(statistics, norms, self.context.witnesses, widening, in_alert, running.alert)
         threshold = np.where(in_alert, STILL_WRONG, self._threshold).astype(np.float32)
-        excess = np.where(self.watched, self.log_odds(inputs, start) - threshold, np.nan)
-        learned = score.score_of(excess, in_alert, running.log_odds)
+        above = np.where(self.watched, self.log_odds(inputs, start) - threshold, np.nan)
+        above = score.lasting(above, in_alert, running.log_odds)
+        statistics[:, :, -1] = np.fmax(above + threshold, -QUIET_PAST)
         originals = self.watched & (self.model.original[self._owner] == self._owner)
         excess = np.maximum(inputs[:, :, _SUMMED], 0)[:, originals].mean(axis=2)
-        return learned, np.nansum(excess**2, axis=1, dtype=np.float64)
+        return score.as_score(above), np.nansum(excess**2, axis=1, dtype=np.float64)
 
     def log_odds(self, inputs: NDArray[np.float32], start: int) -> NDArray[np.float32]:
         """The log-odds, for rows from `start`. The training script looks in here."""

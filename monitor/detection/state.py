@@ -19,6 +19,8 @@ from monitor.models.neighbours.references import References
 from monitor.tuning import LONGEST_BLOCK, NEED
 
 RECENT_ROWS = LONGEST_BLOCK + NEED
+KEPT = len(STATISTICS) + 1
+"""Norms are kept of every statistic, and of the log-odds that the score makes of them."""
 
 
 def _padded(array: NDArray[np.float64], channels: int, value: float) -> NDArray[np.float64]:
@@ -62,7 +64,7 @@ class ScorerState:
     references: References = field(default_factory=lambda: References.blank(0))
     norms: Norms | None = None
     running: Running = field(default_factory=Running)
-    tally: Tally = field(default_factory=lambda: Tally.blank(0, 0, len(STATISTICS)))
+    tally: Tally = field(default_factory=lambda: Tally.blank(0, 0, KEPT))
     """Of the block under way."""
     block_end: int = 0
     smoothed: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, EACH)))

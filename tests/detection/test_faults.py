@@ -142,10 +142,10 @@ def test_a_series_that_changes_parents_is_named(family):
     named = 0
     for seed in range(3):
         result = replay(
-            mixed_network(2500, 10, seed=seed, families=[family], rewire=(4, 2000)), EngineSettings(), train=1900
+            mixed_network(2700, 10, seed=seed, families=[family], rewire=(4, 2000)), EngineSettings(), train=1900
         )
         named += any(alert.series == "s4" and alert.fired >= at(2000) and alert.witnesses for alert in result.alerts)
-    assert named >= 2
+    assert named == 3
 
 
 def test_a_healthy_network_of_a_hundred_series_stays_within_the_budget():
@@ -188,11 +188,15 @@ def test_twelve_stations_each_offline_on_another_day_are_all_watched():
     assert {alert.kind for alert in result.alerts} == {"silent"}
 
 
-def test_a_lone_series_that_turns_noisy_is_named():
+@pytest.mark.parametrize("change", ["level", "variance", "missed day"])
+def test_a_lone_series_is_watched(change):
     rng = np.random.default_rng(1)
     daily, noise = 5 * np.maximum(np.sin(2 * np.pi * np.arange(1800) * STEP / DAY), 0), rng.normal(0, 0.5, 1800)
-    noise[1600:] *= 3
-    assert told(backtest({"room": (20 + daily + noise).round(2)}))[0][1:3] == ("univariate", soon(1600, 60))
+    if change == "missed day":
+        daily[1584:] = 0
+    else:
+        noise[1584:] = noise[1584:] + 1.5 if change == "level" else 3 * noise[1584:]
+    assert told(backtest({"room": (20 + daily + noise).round(2)}))[0][1:3] == ("univariate", soon(1584, 72))
 
 
 def test_rivers_detectors_add_their_scores():
@@ -201,24 +205,19 @@ def test_rivers_detectors_add_their_scores():
     assert not np.any(added < plain - 1e-6) and np.any(added > plain + 0.01)
 
 
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("days", [3, 14])
-def test_a_room_that_drifts_by_four_degrees_is_mostly_named_on_the_way_and_no_other_is(days):
-    found = []
-    for seed in range(3):
-        rooms = thermometers(30 + days, 8, seed, own=1)
-        columns = {name: (18 + 0.3 * lagging(column - 10, 20)).round(2) for name, column in rooms.items()}
-        columns["b/temperature"][30 * 96 :] += np.linspace(0, 4, days * 96).round(2)
-        found += [one for one in told(backtest(columns, DAY // 96), DAY // 96) if one[2] > 30 * 96]
-    assert len(found) >= 2 and {(one[0], one[3]) for one in found} == {("b/temperature", None)}
+def test_a_room_that_drifts_by_four_degrees_is_named_on_the_way(days, seed):
+    rooms = thermometers(30 + days, 8, seed, own=1)
+    columns = {name: (18 + 0.3 * lagging(column - 10, 20)).round(2) for name, column in rooms.items()}
+    columns["b/temperature"][30 * 96 :] += np.linspace(0, 4, days * 96).round(2)
+    ((series, _, fired, resolved),) = told(backtest(columns, DAY // 96), DAY // 96)
+    assert (series, resolved) == ("b/temperature", None) and fired > 30 * 96
 
 
-def test_six_weeks_of_drift_are_mostly_named_and_the_repair_resolves_them():
-    found = []
-    for seed in range(3):
-        columns = thermometers(85, seed=seed)
-        columns["b/temperature"][30 * 96 : 72 * 96] += np.linspace(0, 4, 42 * 96).round(1)
-        found += told(backtest(columns, DAY // 96), DAY // 96)
-    assert len(found) >= 2
-    assert all(
-        name == "b/temperature" and fired < 60 * 96 and resolved // 96 == 72 for name, _, fired, resolved in found
-    )
+@pytest.mark.parametrize("seed", range(3))
+def test_six_weeks_of_drift_are_named_and_the_repair_resolves_them(seed):
+    columns = thermometers(85, seed=seed)
+    columns["b/temperature"][30 * 96 : 72 * 96] += np.linspace(0, 4, 42 * 96).round(1)
+    ((series, _, fired, resolved),) = told(backtest(columns, DAY // 96), DAY // 96)
+    assert (series, resolved // 96) == ("b/temperature", 72) and 30 * 96 < fired < 60 * 96

@@ -94,8 +94,7 @@ def test_a_probe_that_comes_loose_is_named_and_its_twin_is_not(seed):
     columns = {"air_temp": air, "irradiance": light.round()}
     for name, share in (("m1/temp", 1), ("m2/temp", held)):
         columns[name] = (air + share * 0.03 * light + rng.normal(0, 0.3, len(t))).round(1)
-    found = alerts(columns)
-    assert {one[0] for one in found} == {"m2/temp"} and found[-1][3] is None
+    assert [(one[0], one[3]) for one in alerts(columns)] == [("m2/temp", None)]
 
 
 def test_a_graver_fault_fires_anew(seed):
@@ -133,7 +132,7 @@ def test_unrelated_faults_at_one_time_are_two_alerts_and_a_mark_ends_one(seed):
     columns = {"boiler/pressure": rng.normal(2, 0.02, 1500).round(3), **thermometers(2, seed=seed, step=MINUTE)}
     columns = {name: column[:1500] for name, column in columns.items()}
     columns["boiler/pressure"][1200:] -= 1
-    columns[B][1200:] += 30
+    columns[B][1200:] += 8
     result = backtest(columns, MINUTE, marks=[Mark("accept", B, at(1300, MINUTE))])
     assert {one.series: one.ended_by for one in result.alerts} == {"boiler/pressure": "", B: "accept"}
     assert {one.series for one in result.alerts if one.resolved is None} == {"boiler/pressure"}
@@ -182,6 +181,14 @@ def test_showers_on_rain_counters_are_no_alert(seed):
     rain = np.maximum(wander(rng, 21 * ROWS, 1, 20)[:, 0] - 1.2, 0)
     tips = rng.poisson(4 * rain[:, None] * np.exp(0.5 * wander(rng, len(rain), 3, 6)))
     assert alerts({f"{k}/rain_mm": np.cumsum(own) * 0.5 for k, own in zip("abc", tips.T, strict=True)}) == []
+
+
+@pytest.mark.parametrize("top", [99.9, 100])
+def test_humidity_may_rest_in_a_first_fog(seed, top):
+    rng, t = np.random.default_rng(seed), np.arange(21 * ROWS)
+    humidity = 72 + 12 * np.sin(2 * np.pi * t / ROWS) + 4 * wander(rng, len(t), 1, 60)[:, 0] + rng.normal(0, 0.5, len(t))
+    humidity += 50 * np.clip(1.5 - np.abs(t - 17.5 * ROWS) / 80, 0, 1)
+    assert alerts({"humidity": np.minimum(humidity.round(1), top)}) == []
 
 
 def test_water_may_rest_under_ice(seed):

@@ -20,18 +20,18 @@ _SIGNALS = {
     "usual": (3, 12, 48, _SLOW),
     "recent_size": (12, 48),
     "old_size": (12, _SLOW),
-    "middle_relative": (3, 12, 48),  # as a share of the height above the floor, for errors that grow with the level
-    "old_relative": (48, _SLOW),
+    "middle_relative": (3, 24),  # as a share of the height above the floor, for errors that grow with the level
+    "old_relative": (_SLOW,),
     "baseline_relative": (_SLOW,),
     "witnesses_unusual": (3, 48, _SLOW),
     "above_range": (4,),
     "below_range": (4, 48),
-    "middle_capped": (12, 48, _SLOW),  # so that a steady error counts for more than a short, large one
+    "middle_capped": (16, _SLOW),  # so that a steady error counts for more than a short, large one
     "old_capped": (_SLOW,),
     "middle_plain": (3, 48),  # in the series' own spread, whatever its witnesses are worth
     "old_plain": (_SLOW,),
     "plain_size": (12, 48),
-    "relative_size": (12, 48),
+    "relative_size": (24,),
 }
 _SIGNAL = np.array([k for k, spans in enumerate(_SIGNALS.values()) for _ in spans])
 _SPAN = np.array([span for spans in _SIGNALS.values() for span in spans], np.float64)
@@ -48,13 +48,6 @@ def _named(signal: str, span: float) -> str:
 
 
 _AVERAGED = [_named(signal, span) for signal, spans in _SIGNALS.items() for span in spans]
-
-# How far an error has moved: a quick average less a slow one. It shows a fault in a series whose errors wander.
-_SHIFTS = (
-    ("middle_3", "middle_48"), ("middle_12", "middle_slow"), ("old_48", "old_slower"), ("usual_3", "usual_48"),
-    ("usual_12", "usual_slow"), ("middle_relative_3", "middle_relative_48"),
-)  # fmt: skip
-_QUICK, _LASTING = np.array([[_AVERAGED.index(name) for name in pair] for pair in _SHIFTS]).T.copy()
 
 # The error that all references agree on. It is small after a repair, and after a change that has long been learned.
 _LEAST_SPANS = (12, 48, _SLOW)
@@ -90,14 +83,11 @@ def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: 
             for k in range(_AVERAGES):
                 state[c, k] += rate[c, k] * (signal[_SIGNAL[k]] - state[c, k])
                 out[t, c, k] = abs(state[c, k]) + 0.1
-            at = _AVERAGES + _EXPLAINED
-            for k in range(len(_QUICK)):
-                out[t, c, at + k] = abs(state[c, _QUICK[k]] - state[c, _LASTING[k]]) + 0.1
             for k in range(len(_LEAST)):
                 lowest, highest = np.inf, -np.inf
                 for view in range(USUAL):
                     lowest, highest = min(lowest, state[c, _LEAST[k, view]]), max(highest, state[c, _LEAST[k, view]])
-                out[t, c, at + len(_QUICK) + k] = max(lowest, -highest, 0.0) + 0.1
+                out[t, c, _AVERAGES + _EXPLAINED + k] = max(lowest, -highest, 0.0) + 0.1
             for k in range(_AVERAGES, _AVERAGES + _EXPLAINED):
                 view = _EXPLAINED_VIEW[k - _AVERAGES]
                 state[c, k] += rate[c, k] * (signal[view] * deviation[t, c, view] - state[c, k])
@@ -117,7 +107,6 @@ DETECTOR = Detector(
     (
         *_AVERAGED,
         *(_named(f"{_VIEWS[v]}_unexplained", span) for v, span in zip(_EXPLAINED_VIEW, _EXPLAINED_SPAN, strict=True)),
-        *(f"{quick}_shift" for quick, _ in _SHIFTS),
         *(_named("least", span) for span in _LEAST_SPANS),
     ),
     _AVERAGES + _EXPLAINED,

@@ -10,31 +10,28 @@ from monitor.jit import vector_kernel
 from monitor.models.neighbours.references import RECENT
 
 _SPANS = (6, 24, 96)
+# Norms keep only the highest that a statistic has been, so one that matters on both sides comes with its inverse.
 _EACH = (
-    "roughness",  # the size of its changes
-    "smoothness",  # the inverse, so that the record is kept on both sides
-    "estimate_roughness",
+    "roughness",  # the size of its changes, from their roots, which a few large ones cannot raise
+    "smoothness",
+    "bends",  # the size of the changes of its changes
+    "straightness",
+    "zigzag",  # the bends against the changes
+    "glide",
     "rougher_than_estimate",
     "smoother_than_estimate",
-    "zigzag",  # the size of the changes of its changes, against that of its changes
-    "glide",  # the inverse
-    "changes_disagree",  # the correlation of its changes with its estimate's, as odds against
-    "swings_disagree",  # the same for its swings about its own average of some 16 rows
-    "swings_wider",
+    "swings_wider",  # its distance from its own average of some 16 rows, against its estimate's
     "swings_narrower",
+    "range_wider",  # the same for some 128 rows
+    "range_narrower",
+    "estimate_roughness",
     "error_roughness",
     "reversals",  # the size of the changes that undo the one before
-    "steady_roughness",  # from the roots of its changes, which a few large ones cannot raise
-    "steady_smoothness",
-    "bends",  # the size of the changes of its changes
-    "straightness",  # the inverse
-    "relative_roughness",  # against its height above the floor, for noise that grows with the level
-    "still",  # the inverse of the size of its swings
-    "range_wider",  # its distance from its own average of some 128 rows, against its estimate's
-    "range_narrower",
-    "behind",  # how surely it follows its estimate late
+    "stillness",  # the inverse of the size of its swings
+    "changes_disagree",  # the correlation of its changes with its estimate's, as odds against
+    "swings_disagree",
 )
-_SIGNALS = 16
+_SIGNALS = 14
 _STATISTICS = len(_EACH)
 _AVERAGES = CHANGE_WIDTH + 6
 
@@ -44,7 +41,7 @@ def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: 
     change, expected = changes(errors.value, errors.estimate_change, context.step, state)
     for c in range(change.shape[1]):
         rows, last, level, usual, slow_level, slow_usual = state[c, CHANGE_WIDTH:_AVERAGES]
-        mean, scale = state[c, _AVERAGES:], 4 / context.spread[c]
+        scale = 4 / context.spread[c]
         for t in range(len(change)):
             own, other = change[t, c], expected[t, c]
             if np.isnan(own):
@@ -56,39 +53,39 @@ def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: 
             slow_level += slow * (value - slow_level)
             slow_usual += slow * (estimate - slow_usual)
             swing, suggested = (value - level) * scale, (estimate - usual) * scale
-            away, expected_away = (value - slow_level) * scale, (estimate - slow_usual) * scale
-            height = abs(min(estimate, level) - context.low[c]) * scale + 0.8
             signals = (
-                abs(own), abs(other), abs(own - last), abs(own - other), own * other, own * own + other * other,
-                swing * suggested, swing * swing, suggested * suggested, 1.0,
-                min(abs(own), abs(last)) * (own * last < 0), np.sqrt(abs(own)), 4 * abs(own) / height, away * away,
-                expected_away * expected_away, swing * expected_away - away * suggested,
+                1.0, abs(own), abs(other), abs(own - last), abs(own - other), np.sqrt(abs(own)),
+                min(abs(own), abs(last)) * (own * last < 0), own * other, own * own + other * other,
+                swing * suggested, swing * swing, suggested * suggested,
+                ((value - slow_level) * scale) ** 2, ((estimate - slow_usual) * scale) ** 2,
             )  # fmt: skip
             last = own
             for k in range(len(_SPANS)):
-                rate, at, to = 1 / min(rows + 2, _SPANS[k]), _SIGNALS * k, _STATISTICS * k
+                rate, mean = 1 / min(rows + 2, _SPANS[k]), state[c, _AVERAGES + _SIGNALS * k :]
                 for i in range(_SIGNALS):
-                    mean[at + i] += rate * (signals[i] - mean[at + i])
-                # What a fresh average lacks of its weight counts as usual steps.
-                prior = 1.02 - mean[at + 9]
-                rough, calm, bends = mean[at] + prior, mean[at + 1] + prior, mean[at + 2] + 1.4 * prior
-                steady = (mean[at + 11] + 0.8 * prior + 0.1) ** 2
-                wide, narrow = mean[at + 7] + prior / 4, mean[at + 8] + prior / 4
-                together, alike = 2 * mean[at + 4] / (mean[at + 5] + prior), mean[at + 6] / np.sqrt(wide * narrow)
-                far, near = mean[at + 13] + prior, mean[at + 14] + prior
-                swings, ranges = np.sqrt(wide / narrow), np.sqrt(far / near)
-                numbers = (
-                    rough, 1 / rough, calm, rough / calm, calm / rough, bends / rough, rough / bends,
-                    (1.02 - together) / (1.02 + together), (1.02 - alike) / (1.02 + alike),
-                    swings, 1 / swings, mean[at + 3] + prior,
-                    mean[at + 10] + 0.3 * prior + 0.03, steady, 1 / steady, bends, 1 / bends, mean[at + 12] + prior,
-                    1 / np.sqrt(wide), ranges, 1 / ranges,
-                    max(mean[at + 15], 0.0) / np.sqrt((wide + narrow) * (far + near)) + 0.02,
-                )  # fmt: skip
+                    mean[i] += rate * (signals[i] - mean[i])
+                numbers = _statistics(mean)
                 for i in range(_STATISTICS):
-                    out[t, c, to + i] = numbers[i]
+                    out[t, c, _STATISTICS * k + i] = numbers[i]
         for k, number in enumerate((rows, last, level, usual, slow_level, slow_usual)):
             state[c, CHANGE_WIDTH + k] = number
+
+
+@vector_kernel
+def _statistics(mean: NDArray[np.float64]) -> tuple[float, ...]:
+    """From the averages of the signals. What a fresh average lacks of its weight counts as usual steps."""
+    prior = 1.02 - mean[0]
+    steps, estimate_steps, bends = mean[1] + prior, mean[2] + prior, mean[3] + 1.4 * prior
+    roughness, changes_together, changes_size = (mean[5] + 0.8 * prior + 0.1) ** 2, 2 * mean[7], mean[8] + prior
+    swings, estimate_swings = np.sqrt(mean[10] + prior / 4), np.sqrt(mean[11] + prior / 4)
+    ranges = np.sqrt((mean[12] + prior) / (mean[13] + prior))
+    return (
+        roughness, 1 / roughness, bends, 1 / bends, bends / steps, steps / bends,
+        steps / estimate_steps, estimate_steps / steps, swings / estimate_swings, estimate_swings / swings,
+        ranges, 1 / ranges, estimate_steps, mean[4] + prior, mean[6] + 0.3 * prior + 0.03, 1 / swings,
+        (1.02 * changes_size - changes_together) / (1.02 * changes_size + changes_together),
+        (1.02 * swings * estimate_swings - mean[9]) / (1.02 * swings * estimate_swings + mean[9]),
+    )  # fmt: skip
 
 
 DETECTOR = Detector(

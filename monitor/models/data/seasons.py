@@ -125,7 +125,8 @@ class SeasonBasis:
 
         The curves are nearly orthogonal, so a few steps do, and what a gap leaves open stays near zero.
         """
-        gappy = np.flatnonzero(~seen.all(axis=1))
+        gappy, rows = np.flatnonzero(~seen.all(axis=1)), np.flatnonzero(~seen.all(axis=0))
+        curves, gaps = self.curves[rows].astype(np.float32), ~seen[:, rows]
         solution, residual = np.zeros_like(products), products * kept
         direction, size = residual.copy(), np.einsum("ij,ij->i", residual, residual)
         enough = 1e-7 * size
@@ -135,7 +136,7 @@ class SeasonBasis:
                 break
             image = direction @ self.gram
             if len(open_ := gappy[going[gappy]]):
-                image[open_] = ((direction[open_] @ self.curves.T) * seen[open_]) @ self.curves
+                image[open_] -= ((direction[open_].astype(np.float32) @ curves.T) * gaps[open_]) @ curves
             image = image * kept + 0.01 * direction
             length = going * size / np.maximum(np.einsum("ij,ij->i", direction, image), 1e-300)
             solution += length[:, None] * direction
