@@ -29,7 +29,7 @@ def measure(quick: bool) -> list[Figure]:
     for family in ("gaussian", "poisson", "gamma", "bernoulli"):
         named = others = 0
         for seed in trials:
-            readings = mixed_network(3000, 10, step=STEP, seed=seed, families=[family], rewire=(seed % 10, 2000))
+            readings = mixed_network(3000, 10, step=STEP, seed=seed, families=[family], rewire={2000: seed % 10})
             alerts = replay(readings, EngineSettings(), train=2000).alerts
             named += any(alert.series == f"s{seed % 10}" for alert in alerts)
             others += sum(alert.series != f"s{seed % 10}" for alert in alerts)

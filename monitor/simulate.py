@@ -1,6 +1,6 @@
 """Made-up sensor networks with known faults, for the demo, the tests and the benchmarks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -106,11 +106,11 @@ def mixed_network(
     step: int = 10 * MINUTE,
     seed: int = 0,
     families: Sequence[str] = ("gaussian", "poisson", "gamma", "bernoulli"),
-    rewire: tuple[int, int] | None = None,
+    rewire: Mapping[int, int] | None = None,
 ) -> Readings:
     """Series `s0`, `s1`... that take `families` in turn, each driven by its own past and by two parents.
 
-    With `rewire = (series, row)`, that series follows two other parents from that row on, as strongly as before.
+    `rewire` gives rows, each with a series that follows two other parents from then on, as strongly as before.
     """
     rng = np.random.default_rng(seed)
     family = np.array([families[j % len(families)] for j in range(series)])
@@ -122,8 +122,8 @@ def mixed_network(
     weights = rng.choice([-1, 1], (series, 2)) * rng.uniform(0.35, 0.55, (series, 2))
     values, drive = np.zeros((steps, series)), np.zeros((steps + 3, series))
     for row in range(steps):
-        if rewire and row == rewire[1]:
-            parents[rewire[0]] = choices[rewire[0], 2:]
+        if rewire and row in rewire:
+            parents[rewire[row]] = choices[rewire[row], 2:]
         pull = 0.25 * drive[row + 2] + (weights * drive[row + 3 - lags, parents]).sum(axis=1)
         now = values[row]
         now[gaussian] = rng.normal(pull[gaussian], 0.7)

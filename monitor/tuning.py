@@ -51,20 +51,23 @@ LONGEST_WAIT = 32_768  # but no more rows than this, which must be held meanwhil
 VISIT = 1_800_000  # ms to each side of a visit's recorded time, in which the sensor may be in the technician's hands
 
 # Alerts
-TREES_SHARE = 0.7  # of the log-odds; the rest is the perceptron's
+PERCEPTRON_SHARE = 0.25  # of the log-odds, beside the trees'; twice that where it is the surer of the two
 TREES_FROM = -4.5  # the perceptron's log-odds below which the trees, which cost more, are not asked
 CALIBRATED_STEPS = (300_000, 900_000, 3_600_000)  # ms: the shortest, usual and longest step of the real networks
 QUIET_PAST, QUIET_PAST_SHARE = 5.0, 0.5  # a series' threshold falls by this share of how far below 0 it has stayed
 QUIET_PAST_ROWS = 400  # at this age, a quiet past earns half of that
-EVIDENCE_ROWS = 12  # over which the log-odds are averaged; more would cost as much in delay as it saves in pages
+EVIDENCE_ROWS = 10  # over which the log-odds are averaged; more would cost as much in delay as it saves in pages
 EVIDENCE_FLOOR = -5.0  # log-odds below the threshold count as no lower than this, so that a fault is not held up
 PLAIN_EVIDENCE = 5.0  # and so many above it need no average
 CONFIRMING_ROWS = 2
 LOG_ODDS_A_UNIT = 2.0  # above 1, the score rises by 1 for so many
-STILL_WRONG = 0.0  # the log-odds that count as 1 for a series in alert
+STILL_WRONG = -0.3  # the log-odds that count as 1 for a series in alert
 RELEASE = 0.6  # the score under which a series counts as right again
 ROWS_TO_CLEAR = 8
-CLEARING_SHARE, LONGEST_CLEARING = 0.25, 96  # and this share of an alert's age, for a fault that rests at night
+CLEARING_SHARE, LONGEST_CLEARING = (
+    0.25,
+    0.6,
+)  # and this share of a fault's age, up to so many days: it may rest at night
 RELAPSE = 2.5  # days; a fault comes and goes if it is back within this, or a third time in four times this, and so on
 SHORTEST_ALERT = 60_000  # ms, so that a scrape sees it
 LIMIT_CLEARS_AFTER = 600_000  # ms inside its limits, for a sensor that sends too few readings to count them

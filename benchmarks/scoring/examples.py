@@ -13,6 +13,7 @@ import numpy as np
 from scoring.faults import SLOW, Fault
 from scoring.networks import Network
 
+from monitor.alerts.transitions import advance
 from monitor.detection import score
 from monitor.detection.detectors import STATISTICS
 from monitor.detection.inputs import IN_ALERT
@@ -65,6 +66,8 @@ def gather(network: Network, faults: list[Fault], rng: np.random.Generator) -> E
     # For each row, the evidence that opens an alert there, and the row at which that alert would end.
     stretches = (rows // 100 + 1, count)
     needed = np.repeat(np.where(rng.random(stretches) < 0.06, 8 * 6 ** rng.random(stretches), np.inf), 100, 0)[:rows]
+    needed[rng.random(shape) < 3e-5] = -1  # an alert for nothing, as after a restart or from another detector
+    needed[1:][needed[:-1] < 0] = -1
     until = np.arange(rows)[:, None] + (10 * 200 ** rng.random(shape)).astype(int)
     for k, fault in enumerate(faults):
         j, length, own = fault.series, fault.stop - fault.plain_from, slice(fault.start, fault.stop)
@@ -123,15 +126,20 @@ def gather(network: Network, faults: list[Fault], rng: np.random.Generator) -> E
             )  # fmt: skip
             refits.append(self.refit_inputs[used].astype(np.float16))
 
-    # These alerts are many, and would be taken for one fault that comes and goes.
+    # These alerts are many, and end when they are told to.
     with (
         patch("monitor.alerts.lifecycle.RELAPSE", 0),
+        patch("monitor.alerts.transitions.advance", _advance),
         patch("monitor.engine.group.GroupScorer", Recorder),
         patch.object(score, "weights", _NoWeights),
     ):
         replay(network.readings(), EngineSettings.model_construct(step=network.step))
     columns = map(np.concatenate, zip(*parts, strict=True))
     return Examples(*columns, by_refit=np.concatenate(refits), kinds=[one.kind for one in faults])
+
+
+def _advance(counters: np.ndarray, start: int, day: int, *rest: np.ndarray) -> tuple:
+    return advance(counters, start, 0, *rest)
 
 
 @vector_kernel

@@ -78,12 +78,11 @@ def with_faults(network: Network, rng: np.random.Generator, often: float = 1.0) 
     """About one series in ten is faulty at any time. A fault keeps its series' gaps, resolution and floor."""
     values, faults, (n, count) = network.values.copy(), [], network.values.shape
     taken, kinds, shares = network.broken.copy(), list(_SHARES), np.array(list(_SHARES.values()))
-    if network.name == "linked":  # a series that leaves its parents, but not its distribution
-        shares = shares + 30 * (np.array(kinds) == "replay")
+    if network.name == "waves":
+        shares = shares + 6 * (np.array(kinds) == "gain")
     day, wanted = min(max(network.day, 24), 288), max(int(often * n * count) // 3000, 3)
     for kind in rng.choice(kinds, 4 * wanted, p=shares / shares.sum()).tolist():
         length = int(min(_between(rng, 2 * day, 50 * day) if kind in SLOW else _between(rng, 30, 8 * day), n / 3))
-        length = max(length, int(n / 10) * (network.name == "linked" and kind == "replay"))
         j, start = int(rng.integers(count)), int(rng.integers(150, max(n - length, 151)))
         if faults and rng.random() < (0.5 if network.name == "plants" else 0.05):  # one cause for several series
             kind, start, length = faults[-1].kind, faults[-1].start, faults[-1].stop - faults[-1].start

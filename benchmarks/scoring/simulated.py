@@ -1,7 +1,8 @@
-"""Made-up healthy networks of kinds and at steps that the measured ones lack. Every parameter is drawn at random."""
+"""Made-up networks of kinds and at steps that the measured ones lack. Every parameter is drawn at random."""
 
 import numpy as np
 from scipy.signal import lfilter
+from scoring.faults import Fault
 from scoring.networks import Network
 
 from connectors.core.times import DAY, HOUR, MINUTE, SECOND
@@ -135,6 +136,43 @@ def steady(rng: np.random.Generator, n: int, step: int) -> Columns:
     return columns
 
 
+def waves(rng: np.random.Generator, n: int, step: int) -> Columns:
+    """Unrelated series with a beat of their own, such as a tide or a thermostat's."""
+    t, columns = np.arange(n), {}
+    for k in range(8):
+        period = _between(rng, 10, 150)
+        beat = np.sin(2 * np.pi * t / period) + rng.uniform(0, 0.4) * np.sin(2 * np.pi * t / period * rng.uniform(1, 2))
+        course = beat + _between(rng, 0.01, 0.4) * _slow(rng, n, _between(rng, 20, 400))
+        columns[f"{k}x"] = _read(rng, 10 + course, _between(rng, 0.005, 0.15))
+    return columns
+
+
+def resting(rng: np.random.Generator, n: int, step: int) -> Columns:
+    """Quantities that now and then, and maybe late for the first time, rest at an end: in fog, under ice, or dry."""
+    t, columns = np.arange(n), {}
+    for k in range(6):
+        course = rng.uniform(0.2, 2) * np.sin(2 * np.pi * t * step / DAY) + _slow(rng, n, _between(rng, 20, 300))
+        end = np.quantile(course, rng.uniform(0.97, 1)) + rng.uniform(0, 1.5)
+        noise, side = _between(rng, 0.02, 0.2), rng.choice([-1, 1])
+        for middle in rng.integers(n // 5, n, rng.integers(1, 4)):
+            course += (end + rng.uniform(1, 5)) * np.clip(2 - np.abs(t - middle) / _between(rng, 15, 120), 0, 1)
+        for twin in range(rng.choice([1, 1, 3])):
+            own = course + 0.15 * _slow(rng, n, 30)
+            columns[f"place{twin}/q{k}"] = 20 + side * np.minimum(_read(rng, own, noise), end)
+    return columns
+
+
+def coarse(rng: np.random.Generator, n: int, step: int) -> Columns:
+    """Slow quantities, some of whose sensors are replaced by ones with a far coarser resolution."""
+    columns = {}
+    for k in range(4):
+        truth, noise = _slow(rng, n, _between(rng, 50, 1000)), _between(rng, 0.003, 0.05)
+        for place in range(rng.integers(2, 5)):
+            own, since, grain = _read(rng, truth, noise), int(rng.integers(200, 2 * n)), _between(rng, 0.05, 0.3)
+            columns[f"place{place}/q{k}"] = 10 + np.append(own[:since], np.round(own[since:] / grain) * grain)
+    return columns
+
+
 def twins(rng: np.random.Generator, n: int, step: int) -> Columns:
     """Small sets of sensors that measure the same thing well."""
     columns = {}
@@ -176,6 +214,9 @@ _STEPS = {
     outdoors: (MINUTE, 10 * MINUTE, 15 * MINUTE, 30 * MINUTE),
     plants: (SECOND, MINUTE, 3 * MINUTE, HOUR),
     steady: (SECOND, MINUTE, 10 * MINUTE, 15 * MINUTE, HOUR),
+    waves: (SECOND, MINUTE, 10 * MINUTE, 15 * MINUTE),
+    resting: (10 * MINUTE, 15 * MINUTE, HOUR),
+    coarse: (MINUTE, 10 * MINUTE, 15 * MINUTE),
     twins: (SECOND, MINUTE, 10 * MINUTE, 15 * MINUTE, HOUR),
     stations: (SECOND, MINUTE, 10 * MINUTE),
     linked: (MINUTE, 10 * MINUTE),
@@ -193,3 +234,15 @@ def simulated(kind: str, rng: np.random.Generator) -> Network:
     if rng.random() < 0.3:
         values[(rng.random(values.shape) < 0.02) | (wander(rng, *values.shape, 200) > 2)] = np.nan
     return Network(kind, names, START, step, values, np.zeros(values.shape, bool))
+
+
+def rewired(rng: np.random.Generator) -> tuple[Network, list[Fault]]:
+    """Series that keep their distribution but leave their parents, and whose children go on following them."""
+    n, count = int(_between(rng, 1500, 4000)), int(rng.integers(10, 21))
+    families = rng.choice(["gaussian", "poisson", "gamma", "bernoulli"], rng.choice([1, 4])).tolist()
+    rows = rng.integers(n // 3, n - 200, count // 3).tolist()
+    changes = dict(zip(rows, rng.permutation(count).tolist(), strict=False))
+    readings = mixed_network(n, count, seed=int(rng.integers(2**30)), families=families, rewire=changes)
+    values, names = readings.value.reshape(n, count), [one.name for one in readings.series]
+    network = Network("rewired", names, START, 10 * MINUTE, values, np.zeros(values.shape, bool))
+    return network, [Fault("rewired", j, row, row + 40, n) for row, j in changes.items()]

@@ -25,7 +25,7 @@ from scoring.examples import Examples, Weighted, gather
 from scoring.faults import with_faults
 from scoring.networks import Network, measured, varied
 from scoring.perceptron import Recipe, fit_perceptron
-from scoring.simulated import KINDS, simulated
+from scoring.simulated import KINDS, rewired, simulated
 from scoring.trees import fit_trees
 
 from connectors.core.times import WEEK
@@ -33,13 +33,15 @@ from monitor.detection import score
 from monitor.engine.replay import replay
 from monitor.engine.settings import EngineSettings
 
-FOLDS = 3
+FOLDS = 4
 READINGS = 2_500_000
 """From each measured network, and `SIMULATED` times as many from each kind of simulated one."""
 SIMULATED = 0.5
-REGULAR, REGULAR_SHARES = ("linked", "steady", "plants"), (0.3, 1.2)
-"""Series so regular raise no false alerts, so their faults count for more, and their healthy rows for less."""
-THRESHOLDS = (-0.5, 1.0)
+SHARES = dict.fromkeys(KINDS, (0.5, 0.5)) | dict.fromkeys(("steady", "plants", "waves", "rewired"), (1.0, 1.0))
+SHARES |= dict.fromkeys(("resting", "coarse"), (1.0, 0.3))
+"""What a simulated kind's healthy and faulty examples count for, against a measured network's. The kinds that are
+least like any measured network count most."""
+THRESHOLDS = (0.5, 2.0)
 """The log-odds at which pages are counted."""
 
 
@@ -51,9 +53,13 @@ def examples_of(name: str, network: Network | None, work: Path) -> list[Examples
     while left > 0:
         rng = np.random.default_rng([zlib.crc32(name.encode()), len(found)])
         with warnings.catch_warnings(action="ignore"):
-            healthy = varied(network, rng) if network else simulated(name, rng)
-            found.append(gather(*with_faults(healthy, rng, rng.uniform(0.4, 1.4) * (1 if network else 1.7)), rng))
-        left -= healthy.values.size + 15_000  # what a run costs however short it is
+            if name == "rewired":
+                spoilt, faults = rewired(rng)
+            else:
+                healthy = varied(network, rng) if network else simulated(name, rng)
+                spoilt, faults = with_faults(healthy, rng, rng.uniform(0.4, 1.4) * (1 if network else 1.7))
+            found.append(gather(spoilt, faults, rng))
+        left -= spoilt.values.size + 15_000  # what a run costs however short it is
     path.write_bytes(pickle.dumps(found))
     return found
 
@@ -69,9 +75,10 @@ def fitted(names: list[str], work: Path) -> score.Weights:
     for name in names:
         own = examples_of(name, None, work)
         rows = sum(run.weight.sum() for run in own)
-        healthy, faulty = REGULAR_SHARES if name in REGULAR else (SIMULATED,) * 2 if name in KINDS else (1, 1)
+        healthy, faulty = SHARES.get(name, (1, 1))
         sets += [Weighted(one, healthy / rows, faulty / rows) for one in own]
-    return score.Weights(fit_trees(sets), fit_perceptron(sets, Recipe()), threshold=0.0, slope=1.0)
+    perceptron = fit_perceptron(sets, Recipe())
+    return score.Weights(fit_trees(sets, perceptron), perceptron, threshold=0.0, slope=1.0)
 
 
 def calibrated(weights: score.Weights, threshold: float, slope: float) -> score.Weights:
@@ -104,7 +111,7 @@ def main() -> None:
     # Records of one site, such as NAME and NAME-2019, share a fold.
     sites = sorted({name.partition("-")[0] for name in networks})
     fold = {name: sites.index(name.partition("-")[0]) % FOLDS for name in networks}
-    names = [*networks, *KINDS]
+    names = [*networks, *SHARES]
     with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for line in pool.map(gathered, names, map(networks.get, names), [asked.work] * len(names)):
             print(line, flush=True)

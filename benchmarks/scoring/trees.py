@@ -4,19 +4,20 @@ import lightgbm
 import numpy as np
 from scoring.examples import Examples, Weighted
 
-from monitor.detection.classifiers import DEPTH, Trees
+from monitor.detection.classifiers import DEPTH, Perceptron, Trees
 from monitor.detection.detectors import STATISTICS
 from monitor.detection.inputs import ALERT, IN_ALERT, NOTHING
 
 _COUNT = len(STATISTICS)
 _SETTINGS = {
-    "objective": "binary", "max_depth": DEPTH, "num_leaves": 31, "learning_rate": 0.13, "feature_fraction": 0.08,
+    "objective": "binary", "max_depth": DEPTH, "num_leaves": 31, "learning_rate": 0.15, "feature_fraction": 0.08,
     "max_bin": 63, "min_data_in_leaf": 40, "lambda_l2": 10, "num_threads": 1, "verbose": -1, "seed": 0,
     "use_missing": False, "boost_from_average": False, "force_col_wise": True, "bin_construct_sample_cnt": 20_000,
 }  # fmt: skip
-TREES = 170
-_HEALTHY_ROWS, _FAULTY_ROWS = 180_000, 110_000
+TREES = 180
+_HEALTHY_ROWS, _FAULTY_ROWS = 200_000, 130_000
 _HEALTHY_WEIGHT = 4
+_PLAINLY_RIGHT, _PLAINLY_WRONG = -4.0, 2.0
 
 
 def _features(by_refit: int) -> np.ndarray:
@@ -28,7 +29,11 @@ def _features(by_refit: int) -> np.ndarray:
     return np.array(parts).T
 
 
-def fit_trees(sets: list[Weighted]) -> Trees:
+def fit_trees(sets: list[Weighted], perceptron: Perceptron) -> Trees:
+    """Rows whose label `perceptron` plainly denies count for little.
+
+    Most such healthy rows are real faults that nobody labelled, and most such faulty ones have nothing to be seen.
+    """
     rng, features = np.random.default_rng(0), _features(sets[0][0].by_refit.shape[1])
     row, refit, sign = features
     chances = [np.array(_chances(one)) * [[healthy], [faulty]] for one, healthy, faulty in sets]
@@ -40,7 +45,9 @@ def fit_trees(sets: list[Weighted]) -> Trees:
         by_row, by_refit = one.by_row[at].astype(np.float32), one.by_refit.astype(np.float32)[one.refit[at]]
         x.append(by_row.take(row, 1) + sign.astype(np.float32) * by_refit.take(refit, 1))
         y.append(one.fault[at] >= 0)
-        weight.append(np.maximum(chance[at], 1) * np.where(y[-1], 1, _HEALTHY_WEIGHT))
+        odds = perceptron.output(by_row[None], by_refit)[0]
+        doubted = np.where(y[-1], odds < _PLAINLY_RIGHT, odds > _PLAINLY_WRONG)
+        weight.append(np.maximum(chance[at], 1) * np.where(y[-1], 1, _HEALTHY_WEIGHT) * np.where(doubted, 0.1, 1))
     data = lightgbm.Dataset(np.concatenate(x), np.concatenate(y), weight=np.concatenate(weight))
     trees = lightgbm.train(_SETTINGS, data, TREES).dump_model()["tree_info"]
     feature, cut, leaves = map(np.array, zip(*(_complete(tree["tree_structure"]) for tree in trees), strict=True))

@@ -63,6 +63,8 @@ class GroupAlerts:
     def __init__(self, state: AlertState, axis: Axis, series: Sequence[Series]) -> None:
         self.state, self._axis, self.series = state, axis, series
         state.counters = np.pad(state.counters, (0, len(series) * COUNTERS.itemsize - len(state.counters)))
+        self.day = min(max(DAY // axis.step, SHORTEST_DAY), USUAL_BLOCK)
+        """In rows, within what an operator can wait for."""
         self.counters = state.counters.view(COUNTERS)
 
     @property
@@ -99,11 +101,11 @@ class GroupAlerts:
         j, own = finding.series, self.counters[finding.series]
         # A series that relapses must stay right for longer than it did, so that it does not page again and again.
         gaps = sorted(row - fault.stop for fault in self.state.faults if fault.series == j and fault.stop < row)
-        soon = int(RELAPSE * min(max(DAY // self._axis.step, SHORTEST_DAY), USUAL_BLOCK))
+        soon = int(RELAPSE * self.day)
         relapse = next((gap for earlier, gap in reversed(list(enumerate(gaps[:3]))) if gap < soon * 4**earlier), 0)
         own["in_alert"], own["moved"], own["worst"], own["graver"] = True, False, worst, 0
         own["rows_to_clear"], own["below"] = ROWS_TO_CLEAR + relapse + min(relapse, soon), 0
-        own["quiet_until"] = row + math.ceil(SHORTEST_ALERT / self._axis.step)
+        own["onset"], own["quiet_until"] = finding.onset, row + math.ceil(SHORTEST_ALERT / self._axis.step)
         self.state.faults += [Fault(k, finding.onset) for k in (j, *finding.copies)]
 
     def _fire(self, findings: list[Finding], row: int, time: int, observed: float, expected: float) -> Alert:
@@ -135,8 +137,8 @@ class GroupAlerts:
             this, that = self.series[new.series], self.series[old.series]
             apart = min(abs(new.onset - old.onset), row - own.joined)
             linked = new.series in old.witnesses or old.series in new.witnesses or {*new.witnesses} & {*old.witnesses}
-            shared = linked or this.device == that.device != "" or new.kind == old.kind == "stuck"
-            if shared and apart <= SAME_EVENT:
+            alike = new.kind == old.kind == "stuck" or (this.quantity == that.quantity and new.side == old.side)
+            if (linked or alike or this.device == that.device != "") and apart <= SAME_EVENT:
                 return True
         return False
 

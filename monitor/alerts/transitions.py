@@ -23,6 +23,7 @@ COUNTERS = np.dtype(
         ("in_alert", "?"),
         ("moved", "?"),  # whether its value has changed since its alert fired
         ("quiet_until", "i8"),  # the row before which it neither fires nor clears
+        ("onset", "i8"),  # the row at which its fault began
         ("rising", "i8"),  # rows since its score was last under `RELEASE`
         ("above", "i8"),
         ("below", "f8"),  # rows under `RELEASE`, each counting by how far, less those above it
@@ -38,6 +39,7 @@ COUNTERS = np.dtype(
 def advance(
     counters: NDArray[np.void],
     start: int,
+    day: int,
     score: NDArray[np.float64],
     excused: NDArray[np.bool_],
     error: NDArray[np.float64],
@@ -48,6 +50,7 @@ def advance(
     """Move `counters` on through rows from `start`, up to the first at which a series changes its state.
 
     Returns the number of rows, and each series' change at the last. Series marked `at_once` need no confirming row.
+    `day` is in rows.
     """
     changes = np.zeros(score.shape[1], np.int64)
     for t in range(len(score)):
@@ -58,18 +61,18 @@ def advance(
             if np.isnan(value):
                 continue
             own["above"] = own["above"] + 1 if value >= 1 else 0
-            own["below"] = max(own["below"] + min(max(np.log(RELEASE / value), -3.0), 3.0), 0.0)
+            own["below"] = max(own["below"] + min(max(np.log(RELEASE / value), -3.0), 1.0), 0.0)
             own["moved"] |= not repeats[t, j]
             if own["in_alert"] and abs(error[t, j]) > own["worst"] * (1 if frozen[t, j] and own["moved"] else GRAVER):
                 own["graver"] += 1
             else:
                 own["graver"], own["worst"] = 0, np.fmax(own["worst"], abs(error[t, j]))
-            age = start + t - own["quiet_until"]
-            if age < 0:
+            if start + t < own["quiet_until"]:
                 continue
+            for_its_age = min(CLEARING_SHARE * (start + t - own["onset"]), LONGEST_CLEARING * day)
             if not own["in_alert"]:
                 changes[j] = FIRES * (own["above"] >= (1 if at_once[j] else CONFIRMING_ROWS))
-            elif own["below"] >= own["rows_to_clear"] + min(CLEARING_SHARE * age, LONGEST_CLEARING):
+            elif own["below"] >= own["rows_to_clear"] + for_its_age:
                 changes[j] = CLEARS
             elif own["graver"] > LONGEST_GLITCH + 1 and value >= 1:
                 changes[j] = WORSENS

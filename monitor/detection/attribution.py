@@ -17,8 +17,8 @@ def _starting(*names: str) -> list[int]:
 
 
 _BY_AGE = [[k for k in _starting(age) if not STATISTICS[k].endswith("_1")] for age in _AGES]
-_SIZE, _NOW, _UNEXPLAINED, _HELD = map(
-    STATISTICS.index, ("recent_size_12", "recent_3", "recent_unexplained_3", "jump_held")
+_SIZE, _NOW, _UNEXPLAINED, _HELD, _OWN_JUMP = map(
+    STATISTICS.index, ("recent_size_12", "recent_3", "recent_unexplained_3", "jump_held", "jump_own")
 )
 _RUN = [STATISTICS.index(name) for name in ("run", "resting_run", "error_in_run")]
 _BY_SHAPE = {
@@ -84,8 +84,9 @@ def misled(scorer: GroupScorer, scores: Scores, j: int) -> list[int]:
     assert norms
     latest = scores.statistics[-1, first]
     raised = (latest[:, _SIZE] > norms.record[first, _SIZE]) | (scores.score[-1] >= RELEASE)
-    # A large error of which no witness explains the half is the series' own.
-    own = (latest[:, _NOW] > norms.record[first, _NOW]) & (latest[:, _UNEXPLAINED] > latest[:, _NOW] - np.log(2))
+    # A large error of which no witness explains the half is the series' own, and so is a jump of its own reading.
+    beyond = latest > norms.record[first]
+    own = (beyond[:, _NOW] & (latest[:, _UNEXPLAINED] > latest[:, _NOW] - np.log(2))) | beyond[:, _OWN_JUMP]
     return [k for k in scorer.dependents(j) if raised[k] and not own[k]]
 
 

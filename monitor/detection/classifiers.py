@@ -1,4 +1,4 @@
-"""The two classifiers whose weighted mean is the score. Both give the log-odds of a fault, by row and channel.
+"""The two classifiers that make the score. Both give the log-odds of a fault, by row and channel.
 
 Trees are steady on networks unlike any that they have seen, but grow no surer beyond the faults that they were shown.
 A perceptron does grow surer, but errs more often. It alone says whether a series in alert is still wrong.
@@ -50,7 +50,7 @@ class Perceptron:
 
     def output(self, by_row: NDArray[np.float32], by_refit: NDArray[np.float32]) -> NDArray[np.float32]:
         hidden = (by_row.reshape(-1, by_row.shape[2])[:, : len(self.by_row)] @ self.by_row).reshape(
-            *by_row.shape[:2], -1
+            *by_row.shape[:2], len(self.second)
         )
         hidden += by_refit @ self.by_refit + self.first_bias
         hidden = np.maximum(hidden, 0, out=hidden).reshape(-1, len(self.second)) @ self.second + self.second_bias

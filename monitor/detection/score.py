@@ -18,9 +18,9 @@ from monitor.tuning import (
     EVIDENCE_FLOOR,
     EVIDENCE_ROWS,
     LOG_ODDS_A_UNIT,
+    PERCEPTRON_SHARE,
     PLAIN_EVIDENCE,
     TREES_FROM,
-    TREES_SHARE,
 )
 
 
@@ -44,9 +44,11 @@ class Weights:
 
     def log_odds(self, by_row: NDArray[np.float32], by_refit: NDArray[np.float32]) -> NDArray[np.float32]:
         """By row and channel. The trees are not asked about rows that are plainly right, or about a series in alert."""
-        first = self.perceptron.output(by_row, by_refit)
-        share = np.clip(first - np.float32(TREES_FROM), 0, 1) * (1 - by_row[:, :, IN_ALERT]) * np.float32(TREES_SHARE)
-        return first + share * (self.trees.output(by_row, by_refit, share > 0) - first)
+        perceptron = self.perceptron.output(by_row, by_refit)
+        asked = np.clip(perceptron - TREES_FROM, 0, 1) * (1 - by_row[:, :, IN_ALERT])
+        trees = self.trees.output(by_row, by_refit, asked > 0)
+        both = trees + PERCEPTRON_SHARE * (perceptron - trees + np.maximum(perceptron - trees, 0))
+        return perceptron + asked * (both - perceptron)
 
     def threshold_at(self, budget: float, step: int) -> float:
         """The budget is per week, so a series with a shorter step is allowed fewer false alerts per row."""

@@ -205,7 +205,7 @@ class Group:
         excused = self._rules.excused(observed - band[0]) | (faulty[depth:] & ~alerts.in_alert)
         repeats, at_once = observed == values[depth - 1 : -1], self._rules.glitches_alert
         count, due = transitions.advance(
-            alerts.counters, start, score, excused, observed - band[0], repeats, flag == FROZEN, at_once
+            alerts.counters, start, alerts.day, score, excused, observed - band[0], repeats, flag == FROZEN, at_once
         )
         if start + count < stop:
             stop, observed = start + count, observed[:count]

@@ -11,6 +11,11 @@ import numpy as np
 _FORMAT = 3
 
 
+def _field_names(kind: type) -> list[str]:
+    """Those of a dataclass or a named tuple; none for any other type."""
+    return [field.name for field in fields(kind)] if is_dataclass(kind) else list(getattr(kind, "_fields", ()))
+
+
 def dump(state: object) -> bytes:
     arrays: list[bytes] = []
 
@@ -20,15 +25,15 @@ def dump(state: object) -> bytes:
             return {"array": [value.dtype.str, value.shape]}
         if isinstance(value, np.generic):
             return value.item()
+        if names := _field_names(type(value)):
+            parts = {name: outline(getattr(value, name)) for name in names}
+            return {"object": [type(value).__module__, type(value).__name__, parts]}
         if isinstance(value, list):
             return [outline(item) for item in value]
         if isinstance(value, tuple):
             return {"tuple": [outline(item) for item in value]}
         if isinstance(value, dict):
             return {"dict": [[outline(key), outline(item)] for key, item in value.items()]}
-        if is_dataclass(value):
-            parts = {field.name: outline(getattr(value, field.name)) for field in fields(value)}
-            return {"object": [type(value).__module__, type(value).__name__, parts]}
         return value
 
     head = json.dumps([_FORMAT, outline(state)], separators=(",", ":")).encode() + b"\n"
@@ -62,9 +67,7 @@ def load(saved: bytes) -> Any:
             return dict(build(content))
         module, name, parts = content
         kind = getattr(sys.modules.get(module), name, None) if module.startswith(("monitor.", "connectors.")) else None
-        if not (
-            isinstance(kind, type) and is_dataclass(kind) and [field.name for field in fields(kind)] == list(parts)
-        ):
+        if not isinstance(kind, type) or not parts or _field_names(kind) != list(parts):
             raise ValueError("it was saved by another version")
         return kind(**{key: build(item) for key, item in parts.items()})
 

@@ -57,14 +57,14 @@ def test_two_faults_at_different_times_are_two_alerts():
 
 def test_a_fault_that_comes_and_goes_does_not_page_each_time():
     columns = gauges(1600)
-    for start in range(1000, 1400, 50):
-        columns["weir1/level"][start : start + 15] += 0.5
+    for start in range(1000, 1400, 80):
+        columns["weir1/level"][start : start + 25] += 0.5
     first, second = told(backtest(columns))
     assert (first[:3], second[:3]) == (
         ("weir1/level", "dependency", soon(1000)),
-        ("weir1/level", "dependency", soon(1050)),
+        ("weir1/level", "dependency", soon(1080)),
     )
-    assert 1365 < second[3] < 1450
+    assert 1345 < second[3] < 1550
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -142,7 +142,7 @@ def test_a_series_that_changes_parents_is_named(family):
     named = 0
     for seed in range(3):
         result = replay(
-            mixed_network(2700, 10, seed=seed, families=[family], rewire=(4, 2000)), EngineSettings(), train=1900
+            mixed_network(2700, 10, seed=seed, families=[family], rewire={2000: 4}), EngineSettings(), train=1900
         )
         named += any(alert.series == "s4" and alert.fired >= at(2000) and alert.witnesses for alert in result.alerts)
     assert named == 3

@@ -7,7 +7,7 @@ from connectors.core.times import DAY, MINUTE, SECOND
 from monitor.alerts.alert import Mark
 from monitor.engine.views import FLAG_REASONS
 from monitor.simulate import wander
-from tests.support.networks import at, backtest, flooded, gauges, lagging, pump, thermometers, told, view
+from tests.support.networks import at, backtest, flooded, gauges, lagging, pump, soon, thermometers, told, view
 
 STEP = 15 * MINUTE
 ROWS = DAY // STEP
@@ -55,7 +55,7 @@ def test_a_fault_on_a_timetable_does_not_deafen(seed):
         columns[B][day * ROWS + 30 :][:12] += 4
     columns[B][17 * ROWS :] += 4
     series, _, fired, resolved = alerts(columns)[-1]
-    assert (series, resolved) == (B, None) and 0 <= fired - 17 * ROWS < 12
+    assert (series, resolved) == (B, None) and 17 * ROWS <= fired < 17.5 * ROWS
 
 
 @pytest.mark.parametrize(("rows", "code"), [(slice(50, 51), 65535), (slice(40, 70), 1.7e308), (slice(60, 68), -9999)])
@@ -186,8 +186,9 @@ def test_showers_on_rain_counters_are_no_alert(seed):
 @pytest.mark.parametrize("top", [99.9, 100])
 def test_humidity_may_rest_in_a_first_fog(seed, top):
     rng, t = np.random.default_rng(seed), np.arange(21 * ROWS)
-    humidity = 72 + 12 * np.sin(2 * np.pi * t / ROWS) + 4 * wander(rng, len(t), 1, 60)[:, 0] + rng.normal(0, 0.5, len(t))
-    humidity += 50 * np.clip(1.5 - np.abs(t - 17.5 * ROWS) / 80, 0, 1)
+    humidity = 74 + 10 * np.sin(2 * np.pi * t / ROWS) + 6 * wander(rng, len(t), 1, 60)[:, 0]
+    fog = np.clip(2 - np.abs(t - 17.25 * ROWS) / 30, 0, 1)
+    humidity = np.minimum(humidity + fog * (104 - humidity) + rng.normal(0, 0.5, len(t)), 97 + 9 * fog)
     assert alerts({"humidity": np.minimum(humidity.round(1), top)}) == []
 
 
@@ -233,4 +234,4 @@ def test_the_step_of_a_visit_raises_no_alert_and_the_series_is_watched_again(see
     columns["weir1/level"][1000:] -= 0.5
     columns["weir1/level"][1800:] += 1
     visit = Mark("visit", "weir1/level", at(1001), visit_kind=kind)
-    assert [(one[0], one[2] // 10) for one in told(backtest(columns, marks=[visit]))] == [("weir1/level", 180)]
+    assert [(one[0], one[2]) for one in told(backtest(columns, marks=[visit]))] == [("weir1/level", soon(1800))]

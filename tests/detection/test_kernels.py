@@ -1,5 +1,6 @@
 """Each kernel against a slow and obvious twin."""
 
+from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
 
@@ -73,10 +74,8 @@ def test_merged_blocks_are_the_moments_of_all_their_rows():
 def test_blocks_stay_few_and_finest_near_the_present():
     blocks = []
     for day in range(400):
-        new = Tally(96 * day, 96 * day + 96, *np.zeros((3, 1)))
-        blocks = with_block(
-            blocks, new, lambda a, b: Tally(a.start, b.stop, a.count, a.total, a.peak), 96 * (day - 365)
-        )
+        new = Tally(96 * day, 96 * day + 96, *np.zeros((2, 1)))
+        blocks = with_block(blocks, new, lambda a, b: replace(a, stop=b.stop), 96 * (day - 365), KEPT_BLOCKS)
     days = [(one.stop - one.start) // 96 for one in blocks]
     assert len(blocks) <= KEPT_BLOCKS and days[-1] == 1 and sum(days) >= 365
     assert all(a.stop == b.start for a, b in pairwise(blocks))

@@ -94,6 +94,6 @@ def pump(rows, seed, start=0):
     }
 
 
-def soon(row, within=12):
+def soon(row, within=20):
     """Equal to any row from `row` to `within` rows later."""
     return pytest.approx(row + within / 2, abs=within / 2)

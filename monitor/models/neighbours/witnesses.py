@@ -126,7 +126,8 @@ def _choose(
             best, most = -1, SPARE_CORRELATION**2
             for k in range(q):
                 square = products[EACH * c, EACH * k] ** 2 / (own * products[EACH * k, EACH * k] + 1e-300)
-                square = favour[k] * square + (credibility[c, k] == REQUIRED)
+                # A present one stays, or a fault that is not yet named would drive its own witnesses away.
+                square = favour[k] * square + (credibility[c, k] == REQUIRED) + (favour[k] > 1) / 2
                 if credibility[c, k] >= RELATED and not taken[k] and square > max(most, needed[k]):
                     best, most = k, square
             if best >= 0:
