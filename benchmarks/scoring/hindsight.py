@@ -2,7 +2,7 @@
 
     PYTHONPATH=benchmarks python -m scoring.hindsight FOLDER NAME...
 
-It plants faults in variations of the named networks of FOLDER and in simulated ones, and writes evidence.npz.
+It plants faults in variations of the named networks of FOLDER and in simulated ones, and writes classifier.npz.
 """
 
 import sys
@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import lightgbm
 import numpy as np
 from scipy.signal import lfilter
 from scoring.faults import Fault, with_faults
@@ -20,14 +21,15 @@ from sklearn.neural_network import MLPClassifier
 
 from connectors.core.times import DAY, HOUR, MINUTE, SECOND
 from monitor.analysis.clean.coded import Coded
-from monitor.analysis.clean.evidence import WEIGHTS
-from monitor.analysis.clean.faults import FaultSearch
 from monitor.analysis.clean.panels import panels_of, without_shared_spikes
 from monitor.analysis.clean.records import records_of
+from monitor.analysis.clean.search.classifier import WEIGHTS
+from monitor.analysis.clean.search.faults import FaultSearch
 from monitor.engine.settings import EngineSettings
 from monitor.simulate import START, wander
 
-READINGS_EACH, SIMULATED_EACH, PLAIN, MEMBERS, UNITS = 3_000_000, 8, 600, 4, 32
+READINGS_EACH, SIMULATED_EACH, PLAIN, MEMBERS, UNITS = 4_500_000, 12, 900, 2, 128
+TREES, DEPTH = 400, 6
 
 
 def plain(rng: np.random.Generator) -> Network:
@@ -46,8 +48,9 @@ def plain(rng: np.random.Generator) -> Network:
         sorts = (
             own, own, np.exp(own * rng.uniform(0.3, 1)), np.maximum(own - rng.uniform(-0.5, 1.5), 0),
             rng.poisson(np.exp(rng.uniform(0, 4) + rng.choice([0, 0.5]) * own)), np.cumsum(rng.poisson(20, n)),
+            own > rng.uniform(-0.5, 1.5),
         )  # fmt: skip
-        columns.append(np.round(sorts[rng.integers(len(sorts))], rng.integers(1, 5)))
+        columns.append(np.round(1.0 * sorts[rng.integers(len(sorts))], rng.integers(1, 5)))
     values = np.column_stack(columns).astype(np.float64)
     values[np.repeat(rng.random((n // 5 + 1, len(columns))) < rng.choice([0, 0.02, 0.1]), 5, axis=0)[:n]] = np.nan
     return Network("plain", [f"s{j}" for j in range(len(columns))], START, step, values, np.zeros(values.shape, bool))
@@ -114,19 +117,20 @@ def examples(healthy: Network, rng: np.random.Generator) -> Iterator[np.ndarray]
     """For each suspect stretch its measures and, last, how well it matches a planted fault."""
     healthy = interrupted(eventful(healthy, rng), rng)
     planted, faults = with_faults(healthy, rng)
-    kept = [one for one in faults if rng.random() < 0.4]  # real networks have fewer at a time
+    # Half of the records end inside faults, as they do when somebody asks what is wrong now.
+    late = sorted(one.stop for one in faults)[-3:]
+    rows = int(rng.choice(late)) if late and rng.random() < 0.5 else len(healthy.values)
+    kept = [one for one in faults if one.stop == rows or rng.random() < 0.4]  # real networks have fewer at a time
     values = healthy.values.copy()
     for one in kept:
         values[one.start : one.stop, one.series] = planted.values[one.start : one.stop, one.series]
     kept += miscalibrated(healthy, kept, values, rng)
-    # Half of the records end inside a fault, as they do when somebody asks what is wrong now.
-    rows = max(one.stop for one in kept) if kept and rng.random() < 0.5 else len(values)
     network = Network(healthy.name, healthy.names, healthy.start, healthy.step, values[:rows], healthy.broken[:rows])
-    error, settings = np.nan_to_num(np.abs(values - healthy.values)), EngineSettings()
+    error, settings = np.nan_to_num(np.abs(values - healthy.values))[:rows], EngineSettings()
     for panel in map(without_shared_spikes, panels_of(records_of(network.readings(), settings, ()), settings)):
         own, shift = panel.values(), (panel.time[0] - network.start) // network.step
         search = FaultSearch(panel, Coded([one.series for one in panel.records], own), own)
-        for suspect in search.suspects(search.judged, {}):
+        for suspect in search.suspects(search.judged):
             j = network.names.index(panel.records[suspect.series].series.name)
             start, stop, match = suspect.stretch.start + shift, suspect.stretch.stop + shift, 0.0
             for one in (one for one in kept if one.series == j and one.start < stop and start < one.stop):
@@ -155,13 +159,34 @@ def from_simulated() -> np.ndarray:
 
 
 def fit(rows: np.ndarray) -> dict[str, np.ndarray]:
-    """The mean log-odds of a few small networks, as one. A stretch is a fault as far as it matches one."""
-    inputs, match = rows[:, :-1], rows[:, -1]
+    """A stretch is a fault as far as it matches one."""
+    inputs, match = rows[:, :-1].astype(np.float32), rows[:, -1].astype(np.float32)
+    return {name: np.float32(own) for name, own in (_perceptron(inputs, match) | _trees(inputs, match)).items()}
+
+
+def _trees(inputs: np.ndarray, match: np.ndarray) -> dict[str, np.ndarray]:
+    settings = {
+        "objective": "cross_entropy", "max_depth": DEPTH, "num_leaves": 48, "learning_rate": 0.08, "max_bin": 63,
+        "feature_fraction": 0.3, "lambda_l2": 10, "num_threads": 1, "verbose": -1, "use_missing": False,
+    }  # fmt: skip
+    inner, leaves = [], []
+    for tree in lightgbm.train(settings, lightgbm.Dataset(inputs, match), TREES).dump_model()["tree_info"]:
+        level = [tree["tree_structure"]]
+        for _ in range(DEPTH):  # a leaf that comes early is copied down
+            inner += [(node.get("split_feature", 0), node.get("threshold", 0)) for node in level]
+            level = [node.get(side, node) for node in level for side in ("left_child", "right_child")]
+        leaves.append([node["leaf_value"] for node in level])
+    measure, cut = np.array(inner).T.reshape(2, len(leaves), -1)
+    return {"measure": measure, "cut": cut, "leaves": np.array(leaves)}
+
+
+def _perceptron(inputs: np.ndarray, match: np.ndarray) -> dict[str, np.ndarray]:
+    """The mean log-odds of a few, as one."""
     centre, scale, some = inputs.mean(axis=0), inputs.std(axis=0) + 0.1, match > 0
     both = (np.vstack([inputs, inputs[some]]) - centre) / scale
     labels, weights = np.r_[np.zeros(len(inputs)), np.ones(some.sum())], np.r_[1 - match, match[some]]
     members = [
-        MLPClassifier((UNITS,), alpha=0.02, batch_size=512, learning_rate_init=0.004, max_iter=30, random_state=seed)
+        MLPClassifier((UNITS,), alpha=0.05, batch_size=512, learning_rate_init=0.004, max_iter=15, random_state=seed)
         .fit(both, labels, sample_weight=weights)
         for seed in range(MEMBERS)
     ]  # fmt: skip
@@ -177,4 +202,4 @@ def fit(rows: np.ndarray) -> dict[str, np.ndarray]:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     chosen = [one for one in measured(Path(sys.argv[1])) if one.name in sys.argv[2:]]
-    np.savez(WEIGHTS, **fit(np.vstack([*map(from_measured, chosen), from_simulated()])))
+    np.savez_compressed(WEIGHTS, **fit(np.vstack([*map(from_measured, chosen), from_simulated()])))

@@ -87,12 +87,47 @@ def test_the_witnesses_of_a_faulty_series_pass(faulty):
     assert (np.column_stack([one.flag for one in result])[values == TRUE] != 1).mean() < 0.005
 
 
+@pytest.mark.parametrize(
+    ("j", "reason", "added"), [(0, Reason.DRIFT, np.linspace(0, 6, 1200).round(2)), (2, Reason.OFFSET, 9)]
+)
+def test_a_fault_that_has_gone_on_for_weeks_is_taken_out(j, reason, added):
+    values = TRUE.copy()
+    values[-1200:, j] += added
+    own = cleaned(values)[j]
+    assert (own.reason[-1000:] == reason).all() and (own.flag[:-1500] == 1).all()
+    assert np.abs(own.band.estimate - TRUE[:, j])[-1200:].mean() < 0.7
+
+
 def test_a_spike_that_other_stations_share_is_believed():
     values = TRUE[:1000].copy()
     values[500, 2::5] += 18
     assert all(one.flag[500] == 1 for one in cleaned(values))
     values[500, 7::5] -= 18
     assert cleaned(values)[2].reason[500] == Reason.SPIKE
+
+
+def test_a_sensor_that_is_lifted_and_put_back_elsewhere_has_a_spike():
+    values = TRUE[:600, 2:3].copy()
+    values[300:302] -= 60
+    values[302:] -= 20
+    assert np.flatnonzero(cleaned(values, NETWORK.series[2:3])[0].reason == Reason.SPIKE).tolist() == [300, 301]
+
+
+def test_garbled_readings_amid_error_codes_fail():
+    values = TRUE[:1000, :1].copy()
+    values[500:580] = 7999
+    values[510:580:20], values[511:580:20], values[512:580:20] = 150, 200, 250
+    assert (cleaned(values, NETWORK.series[:1])[0].flag[500:580] == 4).all()
+
+
+def test_a_vane_that_is_turned_is_flagged_and_estimated_from_the_others():
+    rng = np.random.default_rng(0)
+    true = (180 + 70 * wander(rng, 1500, 1, 30) + rng.normal(0, 4, (1500, 3))).round() % 360
+    values = true.copy()
+    values[800:1000, 0] = (true[800:1000, 0] + 110) % 360
+    own, *others = cleaned(values, [Series(f"mast{k}/wind_dir") for k in range(3)])
+    assert (own.flag[800:1000] == 3).mean() > 0.9 and all((one.flag == 1).mean() > 0.99 for one in others)
+    assert np.abs((own.band.estimate - true[:, 0] + 180) % 360 - 180)[800:1000].mean() < 20
 
 
 def test_every_kind_of_series_keeps_its_kind():

@@ -1,5 +1,7 @@
 """Which sensor `health` sends the technician to, and why."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from connectors.core.times import DAY, HOUR
 from monitor.alerts.alert import Mark
 from monitor.analysis.clean.corrections import Fault
 from monitor.analysis.clean.reasons import Reason
-from monitor.analysis.health.advice import Condition, advice, need
+from monitor.analysis.health.advice import Condition, advice
 from monitor.analysis.health.assessment import assess
 from monitor.engine.settings import EngineSettings
 from monitor.simulate import START, station_network
@@ -29,7 +31,7 @@ def test_a_sound_network_needs_no_visit():
     assert np.mean([row.offset_low <= 0 <= row.offset_high for row in rows]) > 0.9
 
 
-@pytest.mark.parametrize(("j", "size", "days"), [(0, 3.0, 30), (6, -12.0, 12), (12, 2.5, 45)])
+@pytest.mark.parametrize(("j", "size", "days"), [(0, 3.0, 30), (6, -12.0, 12), (12, 5.0, 45)])
 def test_a_drifting_sensor_comes_first_with_its_offset_and_onset(j, size, days):
     values = TRUE.copy()
     values[-24 * days :, j] += np.linspace(0, size, 24 * days)
@@ -40,6 +42,14 @@ def test_a_drifting_sensor_comes_first_with_its_offset_and_onset(j, size, days):
     assert abs(first.since - TIME[-24 * days]) < days * DAY / 4
 
 
+@pytest.mark.parametrize("drifting", [0, 5])
+def test_of_two_sensors_side_by_side_the_one_that_moved_is_named(drifting):
+    values = TRUE.copy()
+    values[:, 5] = TRUE[:, 0] + np.random.default_rng(0).normal(0, 0.1, ROWS)
+    values[-24 * 8 :, drifting] += np.linspace(0, 9, 24 * 8)
+    assert [row.series for row in assessed(values).rows if row.need >= 1] == [NAMES[drifting]]
+
+
 def test_each_kind_of_fault_gets_its_own_advice():
     values = TRUE.copy()
     values[-100:, 12], values[-60:, 3], values[300:700, 9] = values[-100, 12], np.nan, np.nan
@@ -47,14 +57,19 @@ def test_each_kind_of_fault_gets_its_own_advice():
     assert said[12].startswith("frozen") and said[3].startswith("silent") and said[9].startswith("missed 24%")
 
 
-@pytest.mark.parametrize(
-    ("reason", "size", "words"),
-    [(Reason.GAIN, 2.2, "swings 2.2 times as far as it should"), (Reason.CLOCK, 3 * HOUR, "runs 3h late")],
-)
-def test_an_open_gain_or_clock_error_is_named_with_its_size_and_local_day(reason, size, words):
-    condition = Condition(availability=1, fault=Fault(START, START + DAY, reason, size, 1.0))
-    assert advice(condition, "°C", "America/Denver")[0].startswith(f"{words} since 31 December 2025")
-    assert need(condition) > 2
+def test_a_gain_and_a_clock_error_that_go_on_are_named_with_their_sizes():
+    values, late = TRUE.copy(), slice(-20 * 24, None)
+    values[late, 1] = TRUE[late, 1].mean() + 0.5 * (TRUE[late, 1] - TRUE[late, 1].mean())
+    values[late, 10] = np.roll(TRUE[:, 10], 2)[late]
+    rows = {NAMES.index(row.series): row for row in assessed(values).rows if row.need >= 1}
+    assert set(rows) == {1, 10} and all(abs(row.since - TIME[late][0]) < 3 * DAY for row in rows.values())
+    assert float(re.match(r"swings (\S+) times", rows[1].advice)[1]) == pytest.approx(0.5, abs=0.1)
+    assert re.match(r"runs (2h|1h [45]\dm|2h 1?\dm) late", rows[10].advice)
+
+
+def test_advice_gives_the_local_day():
+    condition = Condition(availability=1, fault=Fault(START, START + DAY, Reason.NOISE, np.nan, 1.0))
+    assert advice(condition, "°C", "America/Denver")[0].startswith("noisy since 31 December 2025")
 
 
 def test_a_calibration_resets_the_offset_and_the_months_remember_it():

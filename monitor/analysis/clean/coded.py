@@ -1,7 +1,7 @@
 """A panel's series in the models' encoding, and estimates of them back in each series' own terms."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from connectors.core.series import Series
 from monitor.analysis.clean.filling import Filled
 from monitor.models.data.encoding import Encoding, extended
+
+T = TypeVar("T", bound=np.generic)
 
 
 class Band(NamedTuple):
@@ -20,10 +22,10 @@ class Band(NamedTuple):
 class Coded:
     """A series that is the noisier the higher it is, such as a count or a concentration, is coded by its root."""
 
-    def __init__(self, series: Sequence[Series], values: NDArray[np.float64]) -> None:
+    def __init__(self, series: Sequence[Series], values: NDArray[np.float64], *, roots: bool = True) -> None:
         """`values` has a row per series."""
         self._series = series
-        self.rooted = np.array([_grows_noisy(one, own) for one, own in zip(series, values, strict=True)])
+        self.rooted = np.array([roots and _grows_noisy(one, own) for one, own in zip(series, values, strict=True)])
         self.encoding = extended(Encoding(), series, self._evened(values))
 
     def _evened(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -35,10 +37,10 @@ class Coded:
         """From a row per series, a row per channel."""
         return np.ascontiguousarray(self.encoding.encode(self._evened(values)).T).clip(-1e3, 1e3)
 
-    def by_channel(self, by_series: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    def by_channel(self, by_series: NDArray[T]) -> NDArray[T]:
         return by_series[np.ix_(self.encoding.series, self.encoding.series)]
 
-    def level(self, j: int, coded: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _level(self, j: int, coded: NDArray[np.float64]) -> NDArray[np.float64]:
         """What values of series `j`'s first channel stand for."""
         c = self.encoding.first[j]
         level = coded * self.encoding.scale[c] + self.encoding.centre[c]
@@ -55,7 +57,7 @@ class Coded:
                 plain = _nearest(values[j])
                 band = Band(plain, *[plain if np.nanmin(plain) == np.nanmax(plain) else nothing] * 2)
             elif form == "level":
-                band = Band(*(self.level(j, mean + side * reach) for side in (0, -1, 1)))
+                band = Band(*(self._level(j, mean + side * reach) for side in (0, -1, 1)))
             elif form == "counter":
                 band = _totals(values[j], whole[j], reach * self.encoding.scale[own[0]])
             elif form == "angle" and not self._series[j].states:

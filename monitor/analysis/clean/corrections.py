@@ -10,6 +10,9 @@ from monitor.analysis.clean.coded import Band
 from monitor.analysis.clean.reasons import Reason
 from monitor.analysis.clean.smoother import local_mean
 
+LEVELS = ("gauge", "count", "amount")
+"""The kinds of series that can have an offset, a gain or a clock error taken out."""
+
 
 @dataclass(frozen=True, slots=True)
 class Fault:

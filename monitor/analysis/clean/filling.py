@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.analysis.clean.regression import Predictors
+from monitor.analysis.clean.predictors import Fitted
+from monitor.analysis.clean.regression import SeasonalRegression
 from monitor.analysis.clean.smoother import bridge, fit_variances, local_mean
 from monitor.jit import kernel
 
@@ -44,20 +45,19 @@ def fill(coded: NDArray[np.float64], allowed: NDArray[np.bool_], clock: NDArray[
     missing = np.isnan(coded)
     read = (~missing).sum(axis=1)
     mean, variance, reach = interpolated(coded), np.zeros(coded.shape), np.zeros(coded.shape)
-    predictors = Predictors(mean, clock, day)
-    trust = trust_in(coded, allowed) * (read >= FEWEST_ROWS)
-    chosen = predictors.choose(trust, read)
+    enough = read >= FEWEST_ROWS
+    regression = SeasonalRegression(mean, clock, day, trust_in(coded, allowed) * np.outer(enough, enough))
     wanted = [c for c in np.argsort(-read, kind="stable").tolist() if 0 < read[c] < len(clock)]
     for last in (False, True):
         # A witness has gaps too. Where they matter, they are filled once beforehand.
         for c in (c for c in wanted if last or read[c] < (1 - _FEW_GAPS) * len(clock)):
-            fitted = predictors.fit(coded[c], chosen[c] if read[c] >= FEWEST_ROWS else chosen[c][:0])
+            fitted = regression.fit(c, coded[c]) if enough[c] else Fitted(np.zeros(len(clock)), np.zeros(len(coded)))
             expected = fitted.estimate + _usual_errors(coded[c] - fitted.estimate, day)
             errors = coded[c] - expected
             variances = fit_variances(errors)
             bridged = bridge(errors, variances)
             mean[c], variance[c] = expected + bridged.mean, bridged.variance
-            predictors.update(c, mean[c])
+            regression.predictors.update(c, mean[c])
             if last:
                 scale = _liveliness(bridged.surprise, expected, min(max(day, 24.0), 288.0))
                 inherited = _inherited(fitted.gains, variance, coded[c])

@@ -38,6 +38,16 @@ def glitches(values: NDArray[np.float64], kind: Kind | None) -> NDArray[np.uint8
     return reason
 
 
+def debris(values: NDArray[np.float64], reason: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """Unflagged readings amid error codes that are far from all believed ones: the same failure garbled them."""
+    codes, believed = np.isin(reason, (Reason.DROPOUT, Reason.IMPOSSIBLE)), reason == Reason.NONE
+    if not codes.any() or not believed.any():
+        return np.zeros(len(values), bool)
+    low, high = np.quantile(values[believed], [0.02, 0.98])
+    near = np.convolve(codes, np.ones(2 * _LONGEST_SPIKE + 1))[_LONGEST_SPIKE:-_LONGEST_SPIKE] > 0
+    return believed & near & (np.maximum(values - high, low - values) > 2 * (high - low)) & (high > low)
+
+
 def _runs(values: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The start and length of each run of one value."""
     starts = np.flatnonzero(np.diff(values, prepend=np.nan) != 0)
@@ -108,15 +118,16 @@ def _excursions(values: NDArray[np.float64], limit: NDArray[np.float64]) -> NDAr
         before, peak, stop = values[t - 1], 0.0, t
         entry = abs(values[t] - before)
         for u in range(t, min(t + _LONGEST_SPIKE, n - 1) if entry > limit[t] / 3 else t):
-            peak = max(peak, abs(values[u] - before))
-            left = abs(values[u + 1] - before)
+            peak, needed = max(peak, abs(values[u] - before)), limit[t] * (u + 1 - t) ** 0.25
+            left, leaving = abs(values[u + 1] - before), abs(values[u + 1] - values[u])
             if left < peak / 5:
-                sharp = (
-                    max(entry, abs(values[t + 1] - values[t])) > peak / 2 and abs(values[u + 1] - values[u]) > peak / 6
-                )
-                if sharp and peak - left > limit[t] * (u + 1 - t) ** 0.25:
-                    stop = u + 1
+                sharp = max(entry, abs(values[t + 1] - values[t])) > peak / 2 and leaving > peak / 6
+                stop = u + 1 if sharp and peak - left > needed else stop
                 break
+            # A sensor that is taken out and put back may come to rest at another level.
+            back = (values[u] - before) * (values[u] - values[u + 1]) > 0
+            if back and min(entry, leaving) > needed and abs(values[min(u + 2, n - 1)] - values[u + 1]) < leaving / 10:
+                stop = u + 1
         for u in range(t, stop):
             found[u] = True
         t = stop + 1
@@ -137,7 +148,7 @@ def _held(values: NDArray[np.float64], adjacent: NDArray[np.bool_]) -> NDArray[n
         return found
     large = np.quantile(steps[steps > 0], 0.98)
     starts, lengths = _runs(values)
-    limit = np.maximum(3 * large, 8 * local_mean(np.minimum(steps, large), 12.0))
+    limit = np.maximum(3 * large, _SPIKE_NEARBY * local_mean(np.minimum(steps, large), 12.0))
     held = ((steps > limit) & adjacent)[starts[1:]] & (lengths[:-1] > 1) & (lengths[:-1] <= _SHORTEST_FROZEN)
     found = np.repeat(np.r_[held, False], lengths)
     found[starts] = False
@@ -155,8 +166,10 @@ def _frozen(values: NDArray[np.float64]) -> NDArray[np.bool_]:
     if not inside.any():
         return np.zeros(len(values), bool)
     usual = np.sort(lengths[inside])[-min(_HABIT + int(inside.sum()) // 1000, (int(inside.sum()) + 1) // 2)]
-    long = lengths > max(_SHORTEST_FROZEN, _FROZEN_RECORD * usual)
     jumps = np.abs(np.diff(levels))
+    # A sensor that thaws has to catch up. One that goes on by its smallest step may only have been at a turning point.
+    resumed = np.append(jumps < 1.5 * np.quantile(jumps, 0.02), False)
+    long = lengths > max(_SHORTEST_FROZEN, _FROZEN_RECORD * usual) * (1 + resumed)
     gentle = np.maximum(np.r_[0, jumps], np.r_[jumps, 0]) <= 2 * np.quantile(jumps, 0.99)
     frozen = long & (inside | ~gentle)
     for level in np.unique(levels[frozen])[:100]:

@@ -17,6 +17,7 @@ from monitor.grid.axis import Axis, local_clock
 from monitor.grid.binning import bin_readings, hold
 from monitor.grid.cadence import origin_for
 from monitor.grid.groups import GROUP_SIZE, split
+from monitor.models.neighbours.witnesses import ALIKE, BARRED, RELATED, REQUIRED, STRANGER
 
 MAX_STEPS = 50_000_000
 """Over all series, the missed ones included."""
@@ -61,14 +62,19 @@ class Panel:
             out[j] = column[:, 0]
         return out
 
-    def allowed(self) -> NDArray[np.bool_]:
-        """For each series, which may be its witnesses."""
-        allowed = np.ones((len(self.records),) * 2, bool)
+    def credibility(self) -> NDArray[np.int8]:
+        """For each series, how credible each other is as its witness, in the daemon's grades."""
+        series, grade = [one.series for one in self.records], np.full((len(self.records),) * 2, STRANGER, np.int8)
+        for labels, own in (([one.device for one in series], RELATED), ([one.quantity for one in series], ALIKE)):
+            grade[np.equal.outer(labels, labels) & (np.array(labels) != "")] = own
         for j, one in enumerate(self.records):
             if (given := one.settings.witnesses) is not None:
-                allowed[j] = [any(matches(name, other.series.name) for name in given) for other in self.records]
-        np.fill_diagonal(allowed, False)
-        return allowed
+                grade[j] = np.where([any(matches(name, it.name) for name in given) for it in series], REQUIRED, BARRED)
+        np.fill_diagonal(grade, BARRED)
+        return grade
+
+    def allowed(self) -> NDArray[np.bool_]:
+        return self.credibility() != BARRED
 
 
 def panels_of(records: Sequence[Record], settings: EngineSettings) -> Iterator[Panel]:

@@ -10,7 +10,7 @@ from connectors.core.readings import Readings
 from connectors.core.series import Series
 from connectors.core.times import MINUTE
 from monitor.alerts.alert import Mark
-from monitor.analysis.clean.glitches import glitches
+from monitor.analysis.clean.glitches import debris, glitches
 from monitor.analysis.clean.reasons import Reason
 from monitor.detection.flags import error_codes, impossible
 from monitor.engine.marks import period
@@ -59,6 +59,8 @@ def records_of(readings: Readings, settings: EngineSettings, marks: Sequence[Mar
         one = with_kind(one, value[kept])
         on_change = reports_on_change(time, value) if own.on_change is None else own.on_change
         reason[kept] = glitches(value[kept], one.kind) if len(kept) >= FEWEST_READINGS else Reason.TOO_FEW
+        if one.kind == "gauge":
+            reason[debris(value, reason)] = Reason.IMPOSSIBLE
         _leave_out(reason, time, [mark for mark in named if mark.action == "visit"], Reason.VISIT)
         measured = _measured_offsets(time, named) * (one.kind not in ("state", "binary"))
         records.append(

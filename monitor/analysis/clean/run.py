@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 from connectors.core.exceptions import InputError
 from connectors.core.readings import Readings
 from connectors.core.series import Series
-from monitor.alerts.alert import Alert, Mark
-from monitor.analysis.backtest.run import replayable
+from monitor.alerts.alert import Mark
 from monitor.analysis.clean.coded import Band, Coded
-from monitor.analysis.clean.corrections import Fault, correction
-from monitor.analysis.clean.faults import FaultSearch
+from monitor.analysis.clean.corrections import LEVELS, Fault, correction
 from monitor.analysis.clean.filling import fill
+from monitor.analysis.clean.ongoing.faults import with_ongoing
+from monitor.analysis.clean.ongoing.hourly import Hourly
 from monitor.analysis.clean.panels import Panel, panels_of, without_shared_spikes
 from monitor.analysis.clean.reasons import FLAGS, SUSPECT, Reason
 from monitor.analysis.clean.records import Record, missed_times, records_of
-from monitor.analysis.clean.stretches import TESTS, Stretch, typical
-from monitor.engine.replay import replay
+from monitor.analysis.clean.search.faults import FaultSearch
+from monitor.analysis.clean.search.stretches import TESTS, Stretch, typical
 from monitor.engine.settings import EngineSettings
 from monitor.grid.cadence import by_series
 from monitor.grid.strays import without_strays
@@ -47,28 +47,14 @@ class CleanSeries:
         return FLAGS[self.reason]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Compared:
-    """A cleaned panel, with what `health` needs of the work. Series are given by their place in it."""
-
-    panel: Panel
-    coded: Coded
-    values: NDArray[np.float64]
-    errors: dict[int, NDArray[np.float64]]
-    """Against the witnesses without their faults, in the units of the series' channel."""
-    gains: NDArray[np.float64]
-    """Between channels: what a lasting change of 1 in the column's adds to the estimate of the row's."""
-    day: int
-    stretches: dict[int, list[Stretch]]
-    series: dict[int, CleanSeries]
+Inspector = Callable[[Hourly, dict[int, CleanSeries]], None]
+"""Is shown a panel's comparisons, and its own series by their places in it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Cleaned:
     series: tuple[CleanSeries, ...]
     """In the order of the input."""
-    alerts: tuple[Alert, ...]
-    """What the daemon would have raised."""
 
 
 def clean_readings(
@@ -76,7 +62,7 @@ def clean_readings(
     settings: EngineSettings,
     marks: Sequence[Mark] = (),
     progress: Callable[[float], None] = lambda _: None,
-    each_panel: Callable[[Compared], None] | None = None,
+    each_panel: Inspector | None = None,
 ) -> Cleaned:
     """`each_panel` is shown every panel as soon as it is cleaned."""
     if not len(readings):
@@ -115,73 +101,50 @@ def _clean(
     settings: EngineSettings,
     marks: Sequence[Mark],
     progress: Callable[[float], None],
-    each_panel: Callable[[Compared], None] | None,
+    each_panel: Inspector | None,
 ) -> Cleaned:
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # the mean of no readings is NaN, as it should be
         records = records_of(readings, settings, marks)
         panels, span = list(panels_of(records, settings)), (int(readings.time.min()), int(readings.time.max()))
-        alerts: tuple[Alert, ...] = ()
-        if len(good := readings.good()):
-            alerts = replay(
-                replayable(good)[0], settings, marks=marks, progress=lambda share: progress(share / 2)
-            ).alerts
         done: dict[str, CleanSeries] = {}
         for panel in map(without_shared_spikes, panels):
-            done |= {one.series.name: one for one in _clean_panel(panel, alerts, span, each_panel)}
-            progress(0.5 + len(done) / len(records) / 2)
-    return Cleaned(tuple(done[one.series.name] for one in records), alerts)
+            hourly, cleaned = _clean_panel(panel, span)
+            done |= {one.series.name: one for one in cleaned.values()}
+            if each_panel:
+                each_panel(hourly, cleaned)
+            progress(len(done) / len(records))
+    return Cleaned(tuple(done[one.series.name] for one in records))
 
 
-def _clean_panel(
-    panel: Panel, alerts: Sequence[Alert], span: tuple[int, int], show: Callable[[Compared], None] | None
-) -> list[CleanSeries]:
+def _clean_panel(panel: Panel, span: tuple[int, int]) -> tuple[Hourly, dict[int, CleanSeries]]:
     values = panel.values()
     coded = Coded([one.series for one in panel.records], values)
-    search = FaultSearch(panel, coded, values)
-    found, day, gains = search.run(alerts), search.day, search.gains
-    errors = search.errors(coded.encode(values)) if show else {}
-    del search
+    searched = FaultSearch(panel, coded, values).run()
+    hourly = Hourly(panel, values, searched)
+    found = with_ongoing(searched.faults, hourly, values)
     sound = values.copy()
     for j, stretches in found.items():
         for one in stretches:
             sound[j, one.start : one.stop] = np.nan
     filled = fill(coded.encode(sound), coded.by_channel(panel.allowed()), panel.clock, panel.day)
-    own = {}
-    for j, band in enumerate(coded.decode(filled, sound)):
-        if panel.own[j]:
-            record, weights = panel.records[j], np.abs(gains[coded.encoding.first[j]])
-            closest = [coded.encoding.series[c] for c in np.argsort(-weights)[:4] if weights[c] > 0.05]
-            witnesses = tuple(dict.fromkeys(panel.records[k].series.name for k in closest))
-            faults = [_mend(panel, record, one, values[j], band, day) for one in found[j]]
-            own[j] = _by_reading(panel, record, band, faults, witnesses, span)
-    if show:
-        show(
-            Compared(
-                panel=panel,
-                coded=coded,
-                values=values,
-                errors=errors,
-                gains=gains,
-                day=day,
-                stretches=found,
-                series=own,
-            )
-        )
-    return list(own.values())
+    bands, own = coded.decode(filled, sound), {}
+    for j in np.flatnonzero(panel.own).tolist():
+        record, weights = panel.records[j], np.abs(searched.gains[j])
+        closest = [coded.encoding.series[c] for c in np.argsort(-weights)[:4] if weights[c] > 0.05]
+        witnesses = tuple(dict.fromkeys(panel.records[k].series.name for k in closest))
+        faults = [_mend(panel, record, one, values[j], bands[j], searched.day) for one in found[j]]
+        own[j] = _by_reading(panel, record, bands[j], faults, witnesses, span)
+    return hourly, own
 
 
 def _mend(panel: Panel, record: Record, stretch: Stretch, values: NDArray[np.float64], band: Band, day: int) -> Fault:
     """Name the fault in a stretch, and write its corrected values into `band` if it has any."""
     rows, reason, size = slice(stretch.start, stretch.stop), Reason.ASTRAY, np.nan
-    if record.series.kind in ("gauge", "count", "amount"):
-        rough, ramp = (
-            typical(np.abs(np.diff(values[max(rows.start - 5000, 0) : rows.stop + 5000]))),
-            stretch.test == TESTS.index("ramp"),
-        )
-        reason, size, mended, reach = correction(
-            values[rows], Band(*(one[rows] for one in band)), rough, ramp=ramp, day=day
-        )
+    if record.series.kind in LEVELS:
+        rough = typical(np.abs(np.diff(values[max(rows.start - 5000, 0) : rows.stop + 5000])))
+        estimated, ramp = Band(*(one[rows] for one in band)), stretch.test == TESTS.index("ramp")
+        reason, size, mended, reach = correction(values[rows], estimated, rough, ramp=ramp, day=day)
         if mended is not None and (read := ~np.isnan(mended)).any():
             place = np.arange(len(mended))
             middle = band.estimate[rows] + np.interp(place, place[read], (mended - band.estimate[rows])[read])

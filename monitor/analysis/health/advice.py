@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
 from monitor.analysis.clean.corrections import Fault
 from monitor.analysis.clean.reasons import Reason
 from monitor.analysis.health.drift import Drift
 from monitor.outputs.display import number, span
 
-_SMALLEST_OFFSET = 0.3  # of the series' standard deviation: a smaller one is not worth a journey
+_SMALLEST_OFFSET = 0.5  # of the series' standard deviation: a smaller one is not worth a journey
+_LEAST_ODDS = 2.0  # as a logarithm
 _MANY_GLITCHES, _FEW_READINGS = 0.02, 0.9
 _FAILING = {
     Reason.FROZEN: "frozen since {}: check the sensor and its logger",
@@ -27,6 +30,7 @@ class Condition:
     """A series at the end of a period."""
 
     availability: float
+    flagged: float = np.nan
     silent_since: int | None = None
     failing: tuple[Reason, int] | None = None
     """Why all its latest readings fail, and since when."""
@@ -41,7 +45,8 @@ class Condition:
 
     @property
     def offset_matters(self) -> bool:
-        return bool(self.drift and abs(self.drift.size) > max(self.drift.reach, _SMALLEST_OFFSET * self.spread))
+        own = self.drift
+        return bool(own and own.log_odds > _LEAST_ODDS and abs(own.size) > _SMALLEST_OFFSET * self.spread)
 
 
 def need(own: Condition) -> float:
@@ -53,9 +58,9 @@ def need(own: Condition) -> float:
         needs.append(2.5)
     if own.fault:
         needs.append(2 + _bounded(own.fault.error / own.spread))
-    if own.drift and own.drift.reach > 0:
-        sure, size = abs(own.drift.size) / own.drift.reach, abs(own.drift.size) / own.spread
-        needs.append(2 * own.offset_matters + _bounded(sure**0.3 * size))
+    if own.drift:
+        sure, size = np.log1p(np.logaddexp(own.drift.log_odds, 0)), abs(own.drift.size) / own.spread
+        needs.append(2 * own.offset_matters + _bounded(float(sure * size**0.5)))
     return max(needs) + sum(needs) / 1000
 
 
@@ -68,9 +73,7 @@ def advice(own: Condition, unit: str, zone: str) -> tuple[str, int | None]:
 
     def dated(words: str, since: int) -> tuple[str, int]:
         day = datetime.fromtimestamp(since / 1000, ZoneInfo(zone))
-        return f"{day.day} {day:%B %Y}".join(
-            words.split("{}", 1) if words.count("{}") == 1 else words.rsplit("{}", 1)
-        ), since
+        return f"{day.day} {day:%B %Y}".join(words.rsplit("{}", 1)), since
 
     fault, drift = own.fault, own.drift
     if own.silent_since is not None:
@@ -78,6 +81,8 @@ def advice(own: Condition, unit: str, zone: str) -> tuple[str, int | None]:
     if own.failing:
         impossible = "gives impossible values since {}: check the sensor and its wiring"
         return dated(_FAILING.get(own.failing[0], impossible), own.failing[1])
+    if fault and drift and own.offset_matters and fault.reason in (Reason.GAIN, Reason.CLOCK):
+        fault = None if abs(drift.size) > 2 * fault.error else fault
     if fault and fault.reason == Reason.GAIN:
         return dated(
             f"swings {number(fault.size, 2)} times as far as it should since {{}}: calibrate its span", fault.start

@@ -12,10 +12,16 @@ import numpy as np
 from connectors.core.readings import Readings
 from connectors.core.times import DAY
 from monitor.alerts.alert import Alert, Mark
-from monitor.analysis.clean.reasons import FAIL, SUSPECT, Reason
-from monitor.analysis.clean.run import Cleaned, CleanSeries, Compared, clean_readings
+from monitor.analysis.backtest.run import replayable
+from monitor.analysis.clean.corrections import Fault
+from monitor.analysis.clean.ongoing.hourly import Hourly, spread
+from monitor.analysis.clean.ongoing.offsets import offsets
+from monitor.analysis.clean.ongoing.response import distortions
+from monitor.analysis.clean.reasons import FAIL, MISSING, SUSPECT, Reason
+from monitor.analysis.clean.run import Cleaned, CleanSeries, clean_readings
 from monitor.analysis.health.advice import Condition, advice, need
-from monitor.analysis.health.drift import Drift, drifts, spread
+from monitor.analysis.health.drift import Drift, drift_of
+from monitor.engine.replay import replay
 from monitor.engine.settings import EngineSettings
 from monitor.grid.strays import without_strays
 
@@ -46,6 +52,8 @@ class Health:
     months: tuple[SeriesHealth, ...]
     """The same month by month, if that was asked for."""
     cleaned: Cleaned
+    alerts: tuple[Alert, ...]
+    """What the daemon would have raised."""
     left_out: list[str]
     """Notes on the readings that are dated far from the rest."""
 
@@ -61,22 +69,29 @@ def assess(
     readings, left_out = without_strays(readings)
     first, stop = int(readings.time.min()), int(readings.time.max()) + 1
     periods = [("", first, stop), *(_months(first, stop, settings.timezone) if monthly else ())]
-    found: dict[tuple[str, int], Drift] = {}
+    found: dict[tuple[str, int], tuple[Drift | None, Fault | None]] = {}
 
-    def measure(compared: Compared) -> None:
-        for end in {end for *_, end in periods}:
-            found.update({(name, end): drift for name, drift in drifts(compared, end).items()})
+    def measure(hourly: Hourly, series: dict[int, CleanSeries]) -> None:
+        for end in {end for *_, end in periods if hourly.hours(end)}:
+            changes, distorted = offsets(hourly, end), distortions(hourly, end)
+            for j in series.keys() & hourly.judged:
+                drift = drift_of(hourly, j, series[j], changes.get(j), end)
+                found[series[j].series.name, end] = drift, distorted.get(j)
 
-    cleaned = clean_readings(readings, settings, marks, progress, measure)
+    cleaned = clean_readings(readings, settings, marks, lambda share: progress(share / 3), measure)
+    alerts: tuple[Alert, ...] = ()
+    if len(good := readings.good()):
+        live = replayable(good)[0]
+        alerts = replay(live, settings, marks=marks, progress=lambda share: progress((1 + 2 * share) / 3)).alerts
     tables = []
     for month, start, end in periods:
-        rows = [
-            _row(one, month, (start, end), found.get((one.series.name, end)), cleaned.alerts, settings.timezone)
-            for one in cleaned.series
-            if one.time[0] < end
-        ]
+        rows = []
+        for one in (one for one in cleaned.series if one.time[0] < end):
+            name = one.series.name
+            condition = _condition(one, (start, end), *found.get((name, end), (None, None)))
+            rows.append(_row(one, condition, month, _share_in_alert(name, alerts, start, end), settings.timezone))
         tables.append(sorted(rows, key=lambda row: (-row.need, row.series)))
-    return Health(tuple(tables[0]), tuple(row for rows in tables[1:] for row in rows), cleaned, left_out)
+    return Health(tuple(tables[0]), tuple(row for rows in tables[1:] for row in rows), cleaned, alerts, left_out)
 
 
 def _months(first: int, stop: int, timezone: str) -> list[tuple[str, int, int]]:
@@ -89,26 +104,20 @@ def _months(first: int, stop: int, timezone: str) -> list[tuple[str, int, int]]:
     ]
 
 
-def _row(
-    one: CleanSeries, month: str, period: tuple[int, int], drift: Drift | None, alerts: Sequence[Alert], zone: str
-) -> SeriesHealth:
-    first, stop = np.searchsorted(one.time, period)
-    read, flag = one.reason[first:stop] != Reason.MISSING, one.flag[first:stop]
-    availability = float(read.mean()) if len(read) else nan
-    flagged = float(((flag == SUSPECT) | (flag == FAIL))[read].mean()) if read.any() else nan
-    condition = _condition(one, int(first), int(stop), drift, availability)
-    words, since = advice(condition, one.series.unit, zone)
-    size, reach = (drift.size, drift.reach) if drift and condition.silent_since is None else (nan, nan)
+def _row(one: CleanSeries, own: Condition, month: str, in_alert: float, zone: str) -> SeriesHealth:
+    words, since = advice(own, one.series.unit, zone)
+    size, reach = (own.drift.size, own.drift.reach) if own.drift and own.silent_since is None else (nan, nan)
     return SeriesHealth(
-        month=month, series=one.series.name, availability=availability, flagged=flagged,
-        in_alert=_share_in_alert(one.series.name, alerts, *period), offset=size, offset_low=size - reach,
-        offset_high=size + reach, since=since, advice=words, need=need(condition),
+        month=month, series=one.series.name, availability=own.availability, flagged=own.flagged, in_alert=in_alert,
+        offset=size, offset_low=size - reach, offset_high=size + reach, since=since, advice=words, need=need(own),
     )  # fmt: skip
 
 
-def _condition(one: CleanSeries, first: int, stop: int, drift: Drift | None, availability: float) -> Condition:
-    """From the rows before `stop`; the period begins at `first`."""
-    time, reason = one.time[:stop], one.reason[:stop]
+def _condition(one: CleanSeries, period: tuple[int, int], drift: Drift | None, distortion: Fault | None) -> Condition:
+    first, stop = np.searchsorted(one.time, period).tolist()
+    time, reason, flag = one.time[:stop], one.reason[:stop], one.flag[first:stop]
+    sent = flag != MISSING
+    availability = float(sent.mean()) if len(sent) else nan
     read = np.flatnonzero(reason != Reason.MISSING)
     if not len(read):
         return Condition(availability=availability)
@@ -118,10 +127,13 @@ def _condition(one: CleanSeries, first: int, stop: int, drift: Drift | None, ava
     run = int(np.argmin(np.r_[failing[::-1], False]))
     last, lately = int(time[read[-1]]), read >= max(first, stop - max((stop - first) // 4, 500))
     fault = next((fault for fault in one.faults if fault.start <= last < fault.stop + 3 * one.step), None)
+    if distortion and (not fault or fault.reason in (Reason.ASTRAY, distortion.reason)):
+        fault = distortion
     if any(visit.start >= time[read[-max(run, 1)]] for visit in one.visits if visit.start <= time[-1]):
         run = 0
     return Condition(
         availability=availability,
+        flagged=float(np.isin(flag[sent], (SUSPECT, FAIL)).mean()) if sent.any() else nan,
         silent_since=last if silent else None,
         failing=(Reason(reason[read[-1]]), int(time[read[-run]])) if run >= 6 else None,
         fault=fault,

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from io import BytesIO
-from math import isfinite
+from math import floor, isfinite, log10
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ import polars as pl
 from connectors.core.times import iso
 from connectors.tables.write import write_csv
 from monitor.alerts.alert import Mark
-from monitor.analysis.clean.reasons import WORDS, Reason
+from monitor.analysis.clean.reasons import FAIL, WORDS, Reason
 from monitor.analysis.clean.run import CleanSeries
 from monitor.analysis.common.aligning import aligned
 from monitor.analysis.common.folders import writing_to
@@ -44,7 +44,9 @@ def as_csv(rows: Sequence[SeriesHealth]) -> str:
 
 def _readable(row: SeriesHealth, zone: str) -> list[str]:
     shares = (f"{share:.1%}" if isfinite(share) else NOTHING for share in (row.availability, row.flagged, row.in_alert))
-    offsets = (number(one, 2) for one in (row.offset, row.offset_low, row.offset_high))
+    width = row.offset_high - row.offset_low
+    digits = 1 - floor(log10(width)) if width > 0 else 6  # no more than the interval bears out
+    offsets = (number(round(one, digits) + 0.0, 4) for one in (row.offset, row.offset_low, row.offset_high))
     return [*[row.month] * bool(row.month), row.series, *shares, *offsets, moment(row.since, zone)[:16], row.advice]
 
 
@@ -66,7 +68,7 @@ def write_report(health: Health, folder: Path, zone: str, marks: Sequence[Mark],
         start=min(int(one.time[0]) for one in by_name.values()),
         end=max(int(one.time[-1]) for one in by_name.values()),
         notes=notes,
-        plot_data=embedded({name: _plotted(by_name[name]) for name in sorted(plotted)}, health.cleaned.alerts, marks),
+        plot_data=embedded({name: _plotted(by_name[name]) for name in sorted(plotted)}, health.alerts, marks),
     )
     with writing_to(folder):
         (folder / FILES[0]).write_text(page, "utf-8")
@@ -78,8 +80,8 @@ def write_report(health: Health, folder: Path, zone: str, marks: Sequence[Mark],
 
 
 def _plotted(one: CleanSeries) -> Plotted:
-    """With an estimate only where it is not the value itself."""
+    """With an estimate only where it is not the value itself. Only failed readings get crosses, which would hide it."""
     estimate, low, high = (np.where(one.reason >= Reason.CALIBRATION, part, np.nan) for part in one.band)
-    flag = np.where((one.reason >= Reason.CALIBRATION) & (one.reason != Reason.MISSING), one.reason, 0).astype(np.uint8)
+    flag = np.where(one.flag == FAIL, one.reason, 0).astype(np.uint8)
     trace = Trace(one.time, one.value, estimate, low, high, np.full(len(one.time), np.nan), flag)
     return Plotted(trace, one.series.unit, one.series.states, WORDS)

@@ -15,7 +15,7 @@ SHORTEST = 8
 _BASELINE_DAYS = 41
 _MOST_PER_TEST = 2.0  # stretches of one kind, for each 30 days or part of them
 _ENTRY_COST = 3.0
-TESTS = ("high", "low", "size", "swings", "rough", "smooth", "ramp", "steps", "alert")
+TESTS = ("high", "low", "size", "swings", "rough", "smooth", "ramp", "steps")
 
 
 class Stretch(NamedTuple):
@@ -85,10 +85,11 @@ def compare(value: NDArray[np.float64], expected: NDArray[np.float64], day: int,
     )  # fmt: skip
 
 
-def daily_means(values: NDArray[np.float64], day: int) -> NDArray[np.float64]:
-    starts, read = np.arange(0, len(values), day), ~np.isnan(values)
-    counts = np.add.reduceat(read, starts)
-    return np.add.reduceat(np.where(read, values, 0), starts) / np.where(counts, counts, np.nan)
+def block_means(values: NDArray[np.float64], rows: int) -> NDArray[np.float64]:
+    """Along the last axis; NaN for a block without values."""
+    starts, read = np.arange(0, values.shape[-1], rows), ~np.isnan(values)
+    counts = np.add.reduceat(read, starts, axis=-1)
+    return np.add.reduceat(np.where(read, values, 0), starts, axis=-1) / np.where(counts, counts, np.nan)
 
 
 def without_baseline(error: NDArray[np.float64], day: int) -> NDArray[np.float64]:
@@ -97,7 +98,7 @@ def without_baseline(error: NDArray[np.float64], day: int) -> NDArray[np.float64
 
 def _baseline(error: NDArray[np.float64], day: int) -> NDArray[np.float64]:
     """A running median of the days' means."""
-    means = daily_means(error, day)
+    means = block_means(error, day)
     days = np.flatnonzero(~np.isnan(means))
     if not len(days):
         return np.zeros(len(error))
@@ -152,7 +153,7 @@ def stretches(own: Comparison, ends: list[int]) -> list[Stretch]:
     steps = np.argpartition(-lasting, 2 * most)[: 2 * most]
     steps = steps[np.argsort(-lasting[steps], kind="stable")]
     found += _between_steps(np.sort(steps[:most]), own.step, lasting / (lasting[steps[-1]] + 1e-9))
-    means = daily_means(own.value - own.expected, block := max(own.day // 4, 1))
+    means = block_means(own.value - own.expected, block := max(own.day // 4, 1))
     for stop in sorted({*steps[:most].tolist(), *ends}):
         if (start := ramp_start(means, block, stop, own.day)) is not None:
             found.append(

@@ -1,18 +1,15 @@
-"""How likely a stretch is to be one whole fault: scale-free measures of it, and a small learned function of those."""
+"""Scale-free measures of a stretch, by which `classifier` tells whether it is one whole fault."""
 
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.analysis.clean.stretches import TESTS, Comparison, Stretch, typical
+from monitor.analysis.clean.search.stretches import TESTS, Comparison, Stretch, typical
 from monitor.jit import kernel
 
-WEIGHTS = Path(__file__).with_name("evidence.npz")
-"""Made by `benchmarks/scoring/hindsight.py`."""
-_OWN = 31
+_OWN = 35
+_PLACES = 48  # at which a stretch is compared with the rest of its record
 
 
 def unrest(own: Comparison) -> NDArray[np.float32]:
@@ -37,8 +34,10 @@ def measures(own: Comparison, found: Sequence[Stretch], others: Sequence[NDArray
         shared[k, 2] = np.maximum(other[2, start], other[2, stop])
     # How often the channel does the like: the stretch's place among its others.
     alike = [measured[:, k] - np.quantile(measured[:, k], 0.6) for k in (2, 4, 7, 12)] if len(start) else [start] * 4
-    columns = (measured.T, shared.mean(axis=0), shared.max(axis=0), alike, np.log(strength + 0.1))
-    return np.nan_to_num(np.vstack([*columns, test == np.arange(len(TESTS) - 1)[:, None]]).T.clip(-6, 6))
+    tracks = (own.shift / own.usual, np.abs(own.error) / own.usual, own.swings, own.rough)
+    rarity = [_rarity(track.clip(-30, 30), start, stop) for track in tracks]
+    columns = (measured.T, *rarity, shared.mean(axis=0), shared.max(axis=0), alike, np.log(strength + 0.1))
+    return np.nan_to_num(np.vstack([*columns, test == np.arange(len(TESTS))[:, None]]).T.clip(-6, 6)).copy()
 
 
 @kernel
@@ -61,6 +60,49 @@ def _agreement(rows: NDArray[np.float64], start: int, stop: int, lag: int) -> tu
         if not np.isnan(change):
             own, theirs, both = own + change**2, theirs + told**2, both + change * told
     return both / np.sqrt(own * theirs), np.log(own / theirs) / 2
+
+
+@kernel
+def _distortion(rows: NDArray[np.float64], start: int, stop: int, lag: int) -> tuple[float, float]:
+    """How the error's changes correlate with the expected ones, as in a wrong gain, and with theirs, as in a delay."""
+    own = swings = turns = 1e-9
+    gain = delay = 0.0
+    for t in range(max(start, 0) + 2 * lag, min(stop, rows.shape[1] - lag)):
+        change, told = rows[2, t] - rows[2, t - lag], rows[1, t] - rows[1, t - lag]
+        turn = rows[1, t + lag] - rows[1, t] - rows[1, t - lag] + rows[1, t - 2 * lag]
+        if not np.isnan(change):
+            own, swings, turns = own + change**2, swings + told**2, turns + turn**2
+            gain, delay = gain + change * told, delay + change * turn
+    return gain / np.sqrt(own * swings), delay / np.sqrt(own * turns)
+
+
+@kernel
+def _rarity(track: NDArray[np.float64], starts: NDArray[np.int64], stops: NDArray[np.int64]) -> NDArray[np.float64]:
+    """How far each stretch's mean is from that just before it, against the usual and the largest such distance.
+
+    Those are of stretches as long elsewhere in the record. The third row is against their furthest mean.
+    """
+    n, out = len(track), np.zeros((3, len(starts)))
+    total, count = np.zeros(n + 1), np.zeros(n + 1)
+    for t in range(n):
+        read = not np.isnan(track[t])
+        total[t + 1], count[t + 1] = total[t] + (track[t] if read else 0.0), count[t] + read
+    for k in range(len(starts)):
+        length, own, level, usual, most, furthest, seen = stops[k] - starts[k], 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+        for place in range(_PLACES + 1):
+            a = starts[k] if place == _PLACES else (n - length) * place // (_PLACES - 1)
+            first, last = (max(a - length, 0), a) if a > length // 4 else (a + length, min(a + 2 * length, n))
+            mean = (total[a + length] - total[a]) / (count[a + length] - count[a])
+            apart = abs(mean - (total[last] - total[first]) / (count[last] - count[first]))
+            if place == _PLACES:
+                own, level = apart, abs(mean - total[n] / count[n])
+            elif apart >= 0 and (max(last, a + length) <= starts[k] or min(first, a) >= stops[k]):
+                usual, most, seen = usual + np.log(apart + 0.02), max(most, apart), seen + 1
+                furthest = max(furthest, abs(mean - total[n] / count[n]))
+        if seen:
+            out[0, k], out[1, k] = np.log(own + 0.02) - usual / seen, np.log((own + 0.02) / (most + 0.02))
+            out[2, k] = np.log((level + 0.02) / (furthest + 0.02))
+    return out
 
 
 @kernel
@@ -95,6 +137,8 @@ def _measure(
         earlier, later = _agreement(rows, a - wide, a, lag), _agreement(rows, b, b + wide, lag)
         inside, both = _agreement(rows, a, b, lag), ((earlier[0] + later[0]) / 2, (earlier[1] + later[1]) / 2)
         outside = earlier if b > n - day else later if a < day else both
+        gain, delay = _distortion(rows, a, b, lag)
+        usually = _distortion(rows, a - wide, a, lag) if a > day else _distortion(rows, b, b + wide, lag)
         misfit = count = 0.0
         for t in range(a, b):
             if not np.isnan(error[t]):
@@ -116,20 +160,8 @@ def _measure(
             np.tanh((_moments(error, b - part, b, 0.0)[0] - after) / shift / 2),
             np.log(_moments(error, b - part, b, after)[1] / size + 0.05), np.log(size / overall),
             2 * _moments(resting, a, b, 0.0)[0], 3 * (rested - np.nansum(resting[a:b])) / (n - b + a + 1),
+            2 * gain, 2 * (gain - usually[0]), 2 * abs(delay), 2 * abs(delay - usually[1]),
         )  # fmt: skip
         for i, number in enumerate(numbers):
             out[k, i] = 0.0 if np.isnan(number) else number
     return out
-
-
-@cache
-def _weights() -> dict[str, NDArray[np.float64]]:
-    with np.load(WEIGHTS) as stored:
-        return dict(stored)
-
-
-def log_odds(
-    measured: NDArray[np.float64], weights: dict[str, NDArray[np.float64]] | None = None
-) -> NDArray[np.float64]:
-    own = weights or _weights()
-    return np.maximum(measured @ own["hidden"] + own["hidden_bias"], 0) @ own["output"] + own["output_bias"]

@@ -1,0 +1,1 @@
+"""Lasting faults anywhere in a record, found stretch by stretch."""
