@@ -3,12 +3,13 @@
 import logging
 import time
 from collections import Counter, deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from connectors.core.source import Delivery, Sink
 from connectors.core.times import BOOTING_SECONDS, now
 from connectors.mqtt.commit_pacing import Pacer
 from connectors.mqtt.connection import Connection, Message
+from connectors.mqtt.packet_ids import PacketIds
 from connectors.mqtt.receipts import RECEIPTS, Receipts
 from connectors.mqtt.settings import MqttSettings
 from connectors.mqtt.subscription import Subscription
@@ -51,6 +52,7 @@ class Inbox:
         self._parser = Parser(settings, remembered)
         self._receipts = Receipts(self.cursors)
         self._connection: Connection | None = None
+        self._ids, self._dropped = PacketIds(), 0
         self._sealed: deque[Sealed] = deque()
         self._changes: dict[str, str | None] = {}
         self._size = 0
@@ -69,6 +71,7 @@ class Inbox:
     def use(self, connection: Connection | None) -> None:
         self._seal()
         self._connection, self._acknowledged, self._asked = connection, 0, None
+        self._ids = PacketIds(0 if connection and connection.version5 else self._subscription.most_copies)
         if connection and not connection.session_present:
             self._receipts.forget(self._receipts.number)
 
@@ -83,6 +86,7 @@ class Inbox:
         parser.timer.host_clock_doubtful = time.monotonic() < BOOTING_SECONDS
         for topic, payload, retained, again, receipt in messages:
             self._size += len(payload) + _OVERHEAD
+            self._dropped += self._ids.skipped(receipt >> 32) if receipt else 0
             known = receipt and receipts.add(receipt) and again
             self._fresh |= bool(receipt) and not again
             if subscription.is_copy(topic, payload, retained, arrival) or known:
@@ -136,9 +140,11 @@ class Inbox:
             return
         number, receipts = self._receipts.number, self._receipts.open
         delivery = self._parser.take(self._name, self._changes | self._receipts.seal())
+        if self._dropped:
+            delivery = replace(delivery, rejected={**delivery.rejected, "dropped_by_broker": self._dropped})
         self._sealed.append(Sealed(delivery, number, receipts, self._connection, self._fresh, self._size))
         self._sealed_size += self._size
-        self._changes, self._size, self._fresh = {}, 0, False
+        self._changes, self._size, self._fresh, self._dropped = {}, 0, False, 0
         while self._parser.timer.notes:
             note = self._parser.timer.notes.pop()
             self._events["clock_skew"] += 1

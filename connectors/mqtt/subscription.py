@@ -26,7 +26,8 @@ class Subscription:
         self._discovery_asked: int | None = None
         self._discovery_unanswered = 0
         wild = [matcher([one]).fullmatch for one in self.filters if "+" in one or "#" in one]
-        self._overlap_possible = len(wild) > 1
+        self.most_copies = max(len(wild) - 1, 0)
+        """No message can have more copies than this, from filters that overlap."""
         self._matching = lru_cache(4096)(lambda topic: sum(bool(selects(topic)) for selects in wild))
         self._copies_come = True
         self._original: tuple[str, bytes, int] | None = None
@@ -61,7 +62,7 @@ class Subscription:
 
         One that comes alone shows that this broker does not, and then nothing more is taken for a copy.
         """
-        if not (self._overlap_possible and self._copies_come) or retained:
+        if not (self.most_copies and self._copies_come) or retained:
             return False
         if original := self._original:
             if original[:2] == (topic, payload) and arrival - original[2] < SECOND:

@@ -13,6 +13,7 @@ _EXPECTED = {"duplicate", "excluded", "retained", "cached"}
 _ADVICE = {
     "clock_ahead": "Check the device's clock, this machine's clock and the source's timezone",
     "clock_unset": "The device's clock is not set",
+    "dropped_by_broker": "Its queue for this client was full, and those messages are lost. Raise max_queued_messages",
     "overwritten": "A series has one value for each time, and the later one stands. Check the device's clock",
     "series_cap": "Known series go on. Exclude the others, or raise max_series in [ingest]",
     "too_many_states": "It looks like free text: exclude it in [ingest]",

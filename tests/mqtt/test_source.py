@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from connectors.core.exceptions import InputError
 from connectors.mqtt import commit_pacing, inbox
 from connectors.mqtt.client import connect
+from connectors.mqtt.packet_ids import PacketIds
 from connectors.mqtt.settings import MqttSettings
 from connectors.mqtt.source import MqttSource
 from tests.mqtt.helpers import ROOMY, MemorySink, publish, source_running
@@ -45,6 +46,33 @@ def test_a_backlog_drains_in_order_without_the_timer(tmp_path, executable, proto
             assert not any(source.health().events.values())
     assert sink.values == list(range(5000))
     assert len({time for _, time, _ in sink.rows}) == 5000
+
+
+@both_protocols
+def test_what_a_default_broker_drops_from_its_full_queue_is_counted(tmp_path, executable, protocol):
+    sink = MemorySink()
+    with mosquitto(tmp_path, executable=executable) as broker:
+        with source_running(broker.port, sink, protocol=protocol):
+            pass
+        publish(broker.port, numbered(1500))
+        with source_running(broker.port, sink, protocol=protocol):
+            wait_for(lambda: len(sink.rows) >= 1000)
+            publish(broker.port, numbered(1, 1500))
+            wait_for(lambda: 1500 in sink.values)
+    assert sink.rejected == {"dropped_by_broker": 1501 - len(sink.rows)} and len(sink.rows) < 1100
+
+
+@pytest.mark.parametrize(
+    ("ids", "dropped"),
+    [
+        ([*range(65_000, 65_536), *range(1, 100)], 0),
+        ([*range(65_000, 65_530), 5, 6, 9], 12),
+        ([*range(1, 500), 1, 2, 1, 4, 2, *range(1, 90), 1], 0),
+        ([number * 7919 % 65_535 for number in range(1, 500)], 0),
+    ],
+)
+def test_only_a_broker_that_counts_its_packet_ids_up_is_taken_to_have_dropped_some(ids, dropped):
+    assert sum(map(PacketIds().skipped, ids)) == dropped
 
 
 @both_protocols
