@@ -46,12 +46,11 @@ class LiveQuery:
     def advance(self, present: int) -> bool:
         """Fetch a few pages. Returns whether there is more to fetch at once. Raises HttpError or Held."""
         step = self._settings.step
-        earliest, start = present - max(self._settings.backfill, 2 * step), self._position
-        if start is None or not earliest <= start <= present + step + HOUR:  # a long pause, or a clock that was wrong
-            self.events["gap"] += start is not None and start < earliest
-            start, self._newest, self._late = earliest, {}, None
+        backfill, start = max(self._settings.backfill, 2 * step), self._position
+        if start is None or start > present + step + HOUR:  # the first run, or a clock that was wrong
+            start, self._newest, self._late = present - backfill, {}, None
         self._position = start
-        more = self._refetch_partial(earliest, start) | self._look_again(earliest, start, present)
+        more = self._refetch_partial(start) | self._look_again(min(present - backfill, start), start, present)
         if self._late is not None:
             return more
         page = self.query.page(start, max(start, present))
@@ -62,11 +61,11 @@ class LiveQuery:
         self._position = page.end
         return more or page.end < present
 
-    def _refetch_partial(self, earliest: int, position: int) -> bool:
+    def _refetch_partial(self, position: int) -> bool:
         """Ask again from the first partial answer on."""
         if self._partial_from is None:
             return False
-        page = self.query.page(max(self._partial_from, earliest), position)
+        page = self.query.page(self._partial_from, position)
         if page.partial:
             self._note_partial(page, self._partial_from)
             return False

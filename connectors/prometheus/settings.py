@@ -27,7 +27,7 @@ class PrometheusSettings(HttpSettings, SourceSettings):
     delay: Duration = 10 * SECOND
     """A step is asked for only when it is this old, so that its scrapes have landed."""
     backfill: Duration = 14 * DAY
-    """How far back the daemon starts on its first run, and catches up after a pause."""
+    """How far back the daemon starts on its first run."""
     timeout: Duration = 30 * SECOND
 
     @property

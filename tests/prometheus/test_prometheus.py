@@ -142,6 +142,14 @@ def test_the_source_backfills_once_and_a_bad_query_holds_up_no_other(server, tmp
     assert triples(StoreReader(tmp_path).read(names=["north/air_celsius"])) == named("north/air_celsius", NORTH)
 
 
+def test_a_pause_longer_than_the_backfill_loses_nothing_that_the_server_still_has(server, tmp_path):
+    settings = server('air_celsius{room="north"}', step="1m", backfill="1h")
+    with Store(tmp_path) as store:
+        store.append(readings(("old", START, 1.0)), settings.label, {'=air_celsius{room="north"}': str(END - DAY)})
+    with following(tmp_path, settings) as run:
+        wait_for(lambda: run.counts().stored == 1440)
+
+
 def test_live_scrapes_arrive_and_a_server_that_comes_and_goes_is_outlived(tmp_path):
     registry, port = CollectorRegistry(), free_port()
     gauge = Gauge("tank_meters", "Level", registry=registry)
