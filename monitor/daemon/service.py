@@ -148,7 +148,7 @@ class Daemon:
 
     def _tidy(self) -> None:
         self._store.maintain(times.now())
-        self.view.archive.maintain(self.config.store.max_size)
+        self.view.archive.maintain(self._store.size_limit())
         allocator.give_back()
 
     def _report_health(self) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import sqlite3
 import threading
 import time
@@ -34,6 +35,8 @@ FLUSH_ENTRIES = 20_000
 FLUSH_AFTER = HOUR
 MERGE_AFTER = 10 * MINUTE
 """A segment that has waited this long is merged with its neighbours, however little it adds."""
+DISK_SHARE = 0.9
+"""Of the room that the disk has for the store. The rest is for compaction, and for other programs."""
 
 Lease = tuple[int, int]
 """Since and until when, in running time, a series holds its place under the cap."""
@@ -58,6 +61,7 @@ class Store:
         self.instance_id: str = database.fact("instance_id")
         """Made with the store and never changed."""
         self._count_log()
+        self._room = self.size()
         self._flushed = self._last_upkeep = database.running_time()
 
     def __enter__(self) -> Self:
@@ -100,6 +104,12 @@ class Store:
     def size(self) -> int:
         """Bytes on the disk."""
         return sum(segment.size for segment in self._upkeep.segments) + self._overhead()
+
+    def size_limit(self) -> int:
+        """`max_size`, or what the disk has room for. That only grows, so that no other program crowds readings out."""
+        with suppress(OSError):
+            self._room = max(self._room, int(DISK_SHARE * (self.size() + shutil.disk_usage(self.folder).free)))
+        return self._settings.max_size if self.problem else min(self._settings.max_size, self._room)
 
     def series(self, name: str) -> Series | None:
         with self._database.lock:
@@ -258,14 +268,15 @@ class Store:
             self._upkeep.merge(segments)
 
     def _expire(self, now: int) -> None:
-        retention, limit = self._settings.retention, self._settings.max_size
+        retention, limit = self._settings.retention, self.size_limit()
         before = now - retention, self.running_time() - retention
         crowded = self._upkeep.expire(*before, size=max(limit - self._overhead(), limit // 2))
         if crowded and not self._crowded:
             self._crowded = True
             until = iso(max(segment.last for segment in crowded))
+            bound = "max_size" if limit == self._settings.max_size else "the room on its disk"
             log.warning(
-                "the store has reached max_size: the earliest readings go from now on, first those to %s", until
+                "the store has reached %s: the earliest readings go from now on, first those to %s", bound, until
             )
         with self._database.transaction() as sql:
             sql.execute("DELETE FROM alerts WHERE resolved < ? AND stored < ?", before)

@@ -1,3 +1,6 @@
+import shutil
+from types import SimpleNamespace
+
 import pytest
 
 from connectors.core.times import DAY, HOUR, MINUTE
@@ -79,3 +82,26 @@ def test_past_the_size_limit_the_earliest_go(store, clock, monkeypatch, caplog):
     assert reader.span()[0] > NOW + DAY
     assert len(reader.read(NOW + 7 * DAY)) == 500_000
     assert caplog.text.count("max_size") == 1
+
+
+def test_the_store_stays_within_its_disk_but_gives_nothing_up_to_other_programs(tmp_path, clock, monkeypatch, caplog):
+    monkeypatch.setattr(upkeep, "SEGMENT_READINGS", 50_000)
+    room = 14 * 10**6
+
+    def usage(folder):
+        used = sum(path.stat().st_size for path in folder.rglob("*"))
+        return SimpleNamespace(total=10**10, free=max(room - used, 0))
+
+    with Store(tmp_path, monotonic=clock) as store:
+        monkeypatch.setattr(shutil, "disk_usage", usage)
+        for day in range(14):
+            assert store.append(walks(100, 1000, NOW + day * DAY, seed=day, decimals=12))
+            store.compact()
+            clock.advance(MINUTE)
+            store.maintain(NOW)
+            assert store.size() < room
+        kept, room = StoreReader(tmp_path).span(), 0
+        clock.advance(MINUTE)
+        store.maintain(NOW)
+    assert StoreReader(tmp_path).span() == kept and kept[0] > NOW + DAY
+    assert caplog.text.count("the room on its disk") == 1
