@@ -22,17 +22,15 @@ _RECENT = 12  # rows within which a slow series' last result is still its curren
 
 
 class Describer:
-    def __init__(
-        self, roster: Roster, presence: SilenceMonitor, tiers: Sequence[Tiers], pending: PendingSeries
-    ) -> None:
-        self._roster, self._presence, self._tiers, self._pending = roster, presence, tiers, pending
+    def __init__(self, roster: Roster, silence: SilenceMonitor, tiers: Sequence[Tiers], pending: PendingSeries) -> None:
+        self._roster, self._silence, self._tiers, self._pending = roster, silence, tiers, pending
         self._graphs: dict[str, tuple[GroupModel, list[Link]]] = {}
 
     def snapshot(self, now: int | None) -> Snapshot:
-        timings = self._presence.timings
+        timings = self._silence.timings
         self._seen, self._cadence, self._skew = timings.newest.tolist(), timings.cadence.tolist(), timings.skew.tolist()
         self._ignored = self._roster.ignored_until(max(self._seen, default=0) if now is None else now).tolist()
-        self._in_outage = self._presence.alerting()
+        self._in_outage = self._silence.alerting()
         views: dict[int, SeriesView] = {}
         groups = [group for tiers in self._tiers for group in tiers.groups]
         unwatched = [i for tiers in self._tiers for i in tiers.too_late]
@@ -59,7 +57,7 @@ class Describer:
     def _absence(self, i: int) -> tuple[State, str] | None:
         if (end := self._ignored[i]) > -np.inf:
             return "set_aside", f"ignored until {'further notice' if end == np.inf else iso(int(end // 1000 * 1000))}"
-        if self._presence.timings.silent[i]:
+        if self._silence.timings.silent[i]:
             since = f"nothing heard since {iso(int(self._seen[i]))}" if self._seen[i] > -np.inf else "nothing heard"
             return ("silent", since) if i in self._in_outage else ("set_aside", f"retired: {since}")
         return None
@@ -83,7 +81,7 @@ class Describer:
         family: str = "", witnesses: tuple[str, ...] = (), offset: float = nan,
     ) -> SeriesView:  # fmt: skip
         one, (state, reason) = self._roster.series(i), self._absence(i) or standing
-        value, expected, low, high, score = (nan,) * 5 if self._presence.timings.silent[i] else numbers
+        value, expected, low, high, score = (nan,) * 5 if self._silence.timings.silent[i] else numbers
         name, step = (group.state.name, group.axis.step) if group else ("", round(self._cadence[i]))
         seen = int(self._seen[i]) if self._seen[i] > -np.inf else None
         return SeriesView(

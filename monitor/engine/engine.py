@@ -31,6 +31,7 @@ _LAG_BOUND = 5 * MINUTE
 _STRAYS = 5000
 _REQUESTS = 8  # refits handed out at once, since each holds a copy of its window
 _LULL, _LONGEST_HOLD = 2 * SECOND, 30 * SECOND  # a burst of history is let in whole before it is judged
+_OLD = 10 * SECOND
 
 
 @dataclass(slots=True)
@@ -42,7 +43,7 @@ class _State:
     """Each one's tiers."""
     bounds: list[Bound] = field(default_factory=list)
     pending: PendingSeries = field(default_factory=PendingSeries)
-    presence: SilenceState = field(default_factory=SilenceState)
+    silence: SilenceState = field(default_factory=SilenceState)
     restored: list[Alert] = field(default_factory=list)
     """Open alerts from before a restart that no group has taken on yet."""
 
@@ -72,7 +73,7 @@ class Engine:
         if self._state.layout != layout:
             raise ValueError("the step or the groups have changed")
         self.roster = Roster(settings, self._state.series, retention)
-        self.presence = SilenceMonitor(self.roster, self._state.presence)
+        self.silence = SilenceMonitor(self.roster, self._state.silence)
         self.tiers = [Tiers(states, self.roster) for states in self._state.groups]
         self._alarms = Alarms(self._state.bounds, self.roster)
         self.busy = False
@@ -86,8 +87,8 @@ class Engine:
         self._now: int | None = None
         self._behind_since: int | None = None
         self._refits = self._failed = self._swept = 0
-        self._describer = Describer(self.roster, self.presence, self.tiers, self._state.pending)
-        self._restored = RestoredAlerts(self._state.restored, self.roster, self.presence, self._home_of)
+        self._describer = Describer(self.roster, self.silence, self.tiers, self._state.pending)
+        self._restored = RestoredAlerts(self._state.restored, self.roster, self.silence, self._home_of)
         known = {alert.key for alert in self.open_alerts}
         self._state.restored += [one for one in open_alerts if one.key not in known and not self._alarms.adopt(one)]
         waiting = (*self._state.restored, *self._alarms.open_alerts)
@@ -117,30 +118,30 @@ class Engine:
     @property
     def open_alerts(self) -> tuple[Alert, ...]:
         found = [one for group in self.groups for one in group.own_alerts(own.alert for own in group.state.alerts.open)]
-        return (*found, *self._alarms.open_alerts, *self.presence.open_alerts, *self._state.restored)
+        return (*found, *self._alarms.open_alerts, *self.silence.open_alerts, *self._state.restored)
 
     def replaying(self, alert: Alert) -> bool:
         """Whether the alert's group is still in history, so that the alert may be long over."""
         if not (group := self._home_of(alert)) or self._now is None:
             return False
         # A logger may upload as seldom as daily. A longer wait was an outage, and says nothing of its habits.
-        wait = min(2 * self.presence.timings.longest_gap[group.state.members].max(), 1.5 * DAY)
+        wait = min(2 * self.silence.timings.longest_gap[group.state.members].max(), 1.5 * DAY)
         usual = wait + 20 * group.axis.step + 60 * SECOND
-        late = self.presence.timings.lag[group.state.members].max() if group.state.others else 0
+        late = self.silence.timings.lag[group.state.members].max() if group.state.others else 0
         return group.backlog() > 16 or self._now - group.axis.time(group.state.position) > usual + late
 
     def set_marks(self, marks: Sequence[Mark]) -> None:
         self.roster.marks = tuple(marks)
 
     def set_online(self, online: Mapping[str, bool]) -> None:
-        self.presence.set_online(online)
+        self.silence.set_online(online)
 
     def set_source_down(self, down: bool) -> None:
-        self.presence.source_down = down
+        self.silence.source_down = down
 
     def resume(self, now: int) -> None:
         """Say that nobody was listening until `now`, so that the quiet before it is no sensor's fault."""
-        self.presence.resume(now)
+        self.silence.resume(now)
 
     def add(self, readings: Readings, now: int | None) -> None:
         """Take readings in any order. `now` is when they arrived; None for history, taken to have come on time."""
@@ -149,14 +150,21 @@ class Engine:
             self._home = np.pad(self._home, (0, grown), constant_values=-1)
             self._place = np.pad(self._place, (0, grown))
         if now is not None and len(readings):
-            age, lag = now - readings.time, np.pad(self.presence.timings.lag, (0, grown))[readings.index]
-            going_on = now < self._burst[1]
-            if (age > (0 if going_on else 2 * lag) + 10 * SECOND).any():
-                self._burst = (self._burst[0] if going_on else now, now + _LULL)
-        self._changes += [*self.presence.hear(readings, now), *self._alarms.check(readings)]
+            self._note_burst(readings, now, grown)
+        self._changes += [*self.silence.hear(readings, now), *self._alarms.check(readings)]
         homeless = self._home[readings.index] < 0
         self._state.pending.add(readings if homeless.all() else readings.take(homeless))
         self._hand_out(readings.take(~homeless), counted=now is not None)
+
+    def _note_burst(self, readings: Readings, now: int, new_series: int) -> None:
+        """Unusually old readings begin a burst. Old ones keep it going, unless their series is always that late."""
+        timings, age = self.silence.timings, now - readings.time
+        lag, skew = (np.pad(one, (0, new_series))[readings.index] for one in (timings.lag, timings.skew))
+        if now < self._burst[1]:
+            if ((age > _OLD) & (np.abs(age - skew) > _OLD)).any():
+                self._burst = (self._burst[0], now + _LULL)
+        elif (age > 2 * lag + _OLD).any():
+            self._burst = (now, now + _LULL)
 
     def _hand_out(self, readings: Readings, counted: bool) -> None:
         homes = self._home[readings.index]
@@ -175,11 +183,11 @@ class Engine:
         self._now, self.busy = now, False
         self._changes += self._restored.hand_over(now)
         if now is not None:
-            self._changes += [*self.presence.check(now), *self._alarms.follow(now)]
+            self._changes += [*self.silence.check(now), *self._alarms.follow(now)]
             if self._state.restored and self._state.pending.next_time() is None:
                 self._changes += self._restored.dismiss(now)
             if abs(now - self._swept) > HOUR / 4 and not self._state.restored:
-                self._forget_passers_by(now)
+                self._forget_transient_series(now)
         if now is None or now >= min(self._burst[1], self._burst[0] + _LONGEST_HOLD):
             self._score(now, until)
         changes, self._changes = self._changes, []
@@ -187,9 +195,9 @@ class Engine:
 
     def _score(self, now: int | None, until: int) -> None:
         if now is not None:
-            complete = complete_until(self.presence.timings, now)
+            complete = complete_until(self.silence.timings, now)
             for tiers in self.tiers:
-                tiers.wait(complete, self.presence.timings.newest, now)
+                tiers.wait(complete, self.silence.timings.newest, now)
         ready, work, groups = self._state.pending.next_time(), 0, self.groups
         firsts = {tiers.first for tiers in self.tiers}  # a later tier's readings are not complete where history ends
         for group in groups:
@@ -216,15 +224,15 @@ class Engine:
         self._hand_out(pending.release(self._home >= 0), counted=False)
         self.busy = True
 
-    def _forget_passers_by(self, now: int) -> None:
+    def _forget_transient_series(self, now: int) -> None:
         """Drop series that went quiet before they had a group: after a week, or an hour if there are very many."""
-        self._swept, strays = now, (self._home < 0) & ~self.presence.timings.silent
-        quiet = now - self.presence.timings.heard
+        self._swept, strays = now, (self._home < 0) & ~self.silence.timings.silent
+        quiet = now - self.silence.timings.heard
         keep = ~strays | (quiet < (HOUR if strays.sum() > _STRAYS else WEEK)) | np.isinf(quiet)
         if not keep.all():
             number = (np.cumsum(keep) - 1).astype(np.int32)
             self._state.pending.renumber(keep, number)
-            self.presence.renumber(keep, number)
+            self.silence.renumber(keep, number)
             self.roster.renumber(keep)
             for group in self.groups:
                 group.state.members[:] = number[group.state.members].tolist()

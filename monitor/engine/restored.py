@@ -11,9 +11,9 @@ from monitor.engine.roster import Roster
 
 class RestoredAlerts:
     def __init__(
-        self, alerts: list[Alert], roster: Roster, presence: SilenceMonitor, home_of: Callable[[Alert], Group | None]
+        self, alerts: list[Alert], roster: Roster, silence: SilenceMonitor, home_of: Callable[[Alert], Group | None]
     ) -> None:
-        self.alerts, self._roster, self._presence, self._home_of = alerts, roster, presence, home_of
+        self.alerts, self._roster, self._silence, self._home_of = alerts, roster, silence, home_of
 
     def onsets(self, group: Group) -> list[int]:
         """The times that `group` may not pass before it has taken on their alerts."""
@@ -37,7 +37,7 @@ class RestoredAlerts:
                 places = [group.state.members.index(i) for i in members if i in group.state.members]
                 ended += group.alerts.adopt(alert, places, group.state.position)
             else:
-                ended += self._presence.adopt(alert, members, now or alert.fired)
+                ended += self._silence.adopt(alert, members, now or alert.fired)
             self.alerts.remove(alert)
         return ended
 

@@ -25,8 +25,8 @@ def complete_until(timings: Timings, now: int) -> NDArray[np.float64]:
 
     One that delivers late or in batches is waited for, as long as it keeps to its rhythm.
     """
-    patience = 1.5 * np.maximum(timings.longest_gap, timings.cadence) + 10 * SECOND
-    awaited = (now < timings.heard + patience) & ~timings.silent
+    longest_wait = 1.5 * np.maximum(timings.longest_gap, timings.cadence) + 10 * SECOND
+    awaited = (now < timings.heard + longest_wait) & ~timings.silent
     return np.where(
         awaited, np.minimum(np.maximum(timings.newest + timings.cadence, now - 1.5 * timings.lag), now), now
     )

@@ -20,8 +20,8 @@ FILE = '[[file]]\nname = "log"\npath = "log.csv"\npoll = "100ms"\n'
 class Site:
     """A config file and its state folder."""
 
-    def __init__(self, folder, tables, top=""):
-        self.folder, self.port = folder, free_port()
+    def __init__(self, folder, tables, top="", program=GRANGERD):
+        self.folder, self.port, self._program = folder, free_port(), program
         self.config, self._log = folder / "grangerd.toml", folder / "grangerd.log"
         self.configure(tables, top)
 
@@ -29,7 +29,7 @@ class Site:
         self.config.write_text(f'state_dir = "state"\n{top}\n[web]\nlisten = "127.0.0.1:{self.port}"\n{tables}\n')
 
     def running(self, **options):
-        return running([*GRANGERD, "run", "--config", self.config], self._log, self.port, **options)
+        return running([*self._program, "run", "--config", self.config], self._log, self.port, **options)
 
     def command(self, *words):
         return grangerd(*words, "--config", self.config)

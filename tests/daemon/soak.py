@@ -7,6 +7,7 @@ sensor raises an alert in time, or the daemon says that it is not healthy.
 import json
 import random
 import sqlite3
+import sys
 import time
 from collections import Counter
 from contextlib import ExitStack, closing
@@ -17,13 +18,19 @@ from paho.mqtt.publish import multiple
 from connectors.core.times import DAY, HOUR, MINUTE, SECOND, iso, now
 from monitor.store.reader import StoreReader
 from tests.daemon.rig import Plant, Site, mqtt_table, publisher
-from tests.support.programs import mosquitto, wait_for
+from tests.support.programs import GRANGERD, mosquitto, wait_for
 from tests.support.stores import triples
 
 IN_TIME = 120
 """Rows, a second apart, that the alert may take once the daemon is left alone."""
 EVENTS = ("kill", "restart", "flood", "rotate", "damage", "run_ahead", "freeze")
 FILES = '[[file]]\nname = "logs"\npath = "*.csv"\npoll = "100ms"\n'
+IMPATIENT = [
+    sys.executable,
+    "-c",
+    "import monitor.tuning as t; t.WAITS = 5000, *t.WAITS[1:]; import monitor.__main__",
+]
+"""The daemon, with five seconds for the two minutes that a stopped clock may hold up its group."""
 
 
 @dataclass
@@ -41,7 +48,8 @@ class Outcome:
 
 
 class Soak:
-    def __init__(self, folder, seed, flood):
+    def __init__(self, folder, seed, flood, program=GRANGERD):
+        self.program = program
         self.folder, self.rng, self.flood_size = folder, random.Random(seed), flood
         self.plant, self.sent = Plant(history=600), Counter()
         self.behind = self.rng.choice([5 * HOUR, 3 * DAY, 20 * MINUTE])
@@ -55,7 +63,7 @@ class Soak:
         with ExitStack() as stack:
             broker = stack.enter_context(mosquitto(self.folder, settings="max_queued_messages 0"))
             self.port, self.publish = broker.port, stack.enter_context(publisher(broker.port))
-            self.site = Site(self.folder, mqtt_table(broker.port) + FILES)
+            self.site = Site(self.folder, mqtt_table(broker.port) + FILES, program=self.program)
             self.running = stack.enter_context(ExitStack())
             self.start()
             wait_for(lambda: self.site.metric("source_up", source="broker"))

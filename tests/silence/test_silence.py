@@ -120,6 +120,34 @@ def test_a_sleeper_is_no_alert_while_it_keeps_its_beat(site, beat, readings_a_wa
     assert [name for name, *_ in site.told()] == ["node/t"]
 
 
+@pytest.mark.parametrize("says_online", [True, False])
+@pytest.mark.parametrize("beat", [3 * MINUTE, 15 * MINUTE, HOUR])
+def test_a_new_sleeper_that_reports_often_while_awake_is_no_alert(site, beat, says_online):
+    for _ in range(8):
+        site.tick(said={"node": True} if says_online else {})
+        site.run(MINUTE, 5 * SECOND, "node/t")
+        site.tick(said={"node": False})
+        site.run(beat, beat // 15)
+    assert site.told() == []
+
+
+@pytest.mark.parametrize(("lived", "fired"), [(2, 67), (10, 11)])
+def test_a_new_device_that_dies_is_not_taken_for_a_sleeper_for_long(site, lived, fired):
+    site.run(lived * MINUTE, 5 * SECOND, "node/t")
+    site.tick(said={"node": False})
+    site.run(2 * HOUR, 10 * SECOND)
+    assert site.told() == [("node/t", fired, None)]
+
+
+def test_a_device_that_stayed_awake_to_be_set_up_alerts_for_its_first_sleep_only(site):
+    for awake in [HOUR] + [MINUTE] * 6:
+        site.tick(said={"node": True})
+        site.run(awake, 5 * SECOND, "node/t")
+        site.tick(said={"node": False})
+        site.run(15 * MINUTE, 10 * SECOND)
+    assert site.told() == [("node/t", 61, 75)]
+
+
 def test_a_reconnection_raises_nothing_and_does_not_excuse_a_death(site):
     site.tick(said={"plug": True})
     for _ in range(5):
@@ -198,6 +226,21 @@ def test_a_late_logger_is_not_silent_when_its_readings_are_read_back_after_a_cra
     site.monitor.resume(NOW + site.now)
     site.run(HOUR, MINUTE, "prompt")
     assert site.told() == [("late", 128, None)]
+
+
+def test_stored_readings_that_end_early_are_a_silence_only_if_no_more_come(site):
+    stored = [
+        (name, NOW + time + skew, site.rng.normal())
+        for name, skew in (("dead", -9 * HOUR), ("late", -5 * HOUR), ("prompt", 0))
+        for time in range(-HOUR, 0, MINUTE)
+    ]
+    site.monitor.may_be_late_from = NOW - DAY
+    site.changes += site.monitor.hear(site.known.catalogue.adopt(readings(*stored)), None)
+    site.monitor.resume(NOW)
+    for site.now in range(0, HOUR, MINUTE):
+        site.report("prompt")
+        site.report("late", skew=-5 * HOUR)
+    assert site.told() == [("dead", 8, None)]
 
 
 def history(series, time, value):

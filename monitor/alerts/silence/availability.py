@@ -12,6 +12,7 @@ from monitor.alerts.silence.timings import LONGEST_CHECK_IN
 GRACE = MINUTE
 """A device that says it is offline may only be reconnecting."""
 _BRIEF = 7 * MINUTE  # a sleeping Tasmota device stays awake for its TelePeriod, which is five minutes by default
+_DOUBTFUL_SLEEP = 65 * MINUTE  # for a device that may as well have died; an hourly beat fits in
 _MOST_SLEEPS = 8
 
 
@@ -37,12 +38,21 @@ class DeviceStatus:
             self.sleeps, self.last_absence = min(self.sleeps + 1, _MOST_SLEEPS), now - self.since
         self.online, self.since, self.asleep, self.deadline, self.excused_until = True, now, False, inf, -inf
 
-    def go_offline(self, now: int, gateway: bool) -> None:
-        if now - self.since > max(_BRIEF, 2 * self.last_absence):
+    def go_offline(self, now: int, gateway: bool, streamed: float) -> None:
+        """`streamed` is for how long it has been heard to report again and again, if it has."""
+        awake = now - self.since if self.sleeps else max(now - self.since, streamed)
+        if awake > max(_BRIEF, 2 * self.last_absence):
             self.always_on, self.sleeps = True, self.sleeps // 2
-        self.online, self.since = False, now
-        self.asleep = not gateway and (self.sleeps >= 2 or not self.always_on)
-        self.deadline = now + (max(LONGEST_CHECK_IN, 2.5 * self.last_absence) if self.asleep else GRACE)
+        allowed: float
+        if gateway:
+            allowed = GRACE
+        elif self.always_on and self.sleeps < 2:  # it may have stayed awake only while it was set up
+            allowed = min(2.5 * self.last_absence, _DOUBTFUL_SLEEP) if self.sleeps and awake <= _BRIEF else GRACE
+        elif streamed and not self.sleeps:
+            allowed = _DOUBTFUL_SLEEP
+        else:
+            allowed = max(LONGEST_CHECK_IN, 2.5 * self.last_absence)
+        self.online, self.since, self.asleep, self.deadline = False, now, allowed > GRACE, now + allowed
         # After three sleeps, its series' rhythms have learned the beat.
         self.excused_until = -inf if self.asleep and self.sleeps >= 3 else self.deadline
 

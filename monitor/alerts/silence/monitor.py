@@ -19,7 +19,7 @@ from monitor.alerts.silence.timings import DOUBTFUL, DOUBTFUL_AT, LIMIT, LIVE_RE
 
 _RECHECK = 10 * MINUTE
 _IN_FLIGHT = 10 * SECOND  # readings may arrive this long after the word that their device is offline
-_ALWAYS_ON_REPORTS = 6
+_STREAM_REPORTS = 6
 _MOST_STATUSES = 100_000
 
 
@@ -48,6 +48,8 @@ class SilenceMonitor:
     def __init__(self, known: KnownSeries, state: SilenceState) -> None:
         self._known, self._state, self.timings = known, state, state.timings
         self.source_down = False
+        self.may_be_late_from = inf
+        """Until `resume`, history from this time on may lack a late series' readings, and so shows no silence."""
         self._said: dict[str, bool] = {}
         self._coverage = Coverage()
         self._next_deadline = -inf
@@ -74,6 +76,7 @@ class SilenceMonitor:
 
     def resume(self, now: int) -> None:
         """Nobody was listening until `now`, so the quiet before it is no sensor's fault."""
+        self.may_be_late_from = inf
         np.minimum(self.timings.heard, now, out=self.timings.heard)
         self.timings.postpone(np.flatnonzero(~self.timings.silent), now)
         for status in self._state.statuses.values():
@@ -155,10 +158,10 @@ class SilenceMonitor:
             if not status.online and (online or self._heard_since(members, status.since + _IN_FLIGHT)):
                 status.come_online(now)
             if status.online and not online:
-                reports = self.timings.table[LIVE_REPORTS, members].max(initial=0)
-                status.always_on |= bool(not status.sleeps and reports >= _ALWAYS_ON_REPORTS)
-                status.go_offline(now, prefix.endswith(GATEWAY))
-                if first and status.asleep:  # a retained word, of any age
+                reports = self.timings.table[LIVE_REPORTS, members]
+                streamed = (reports * self.timings.cadence[members])[reports >= _STREAM_REPORTS].max(initial=0)
+                status.go_offline(now, prefix.endswith(GATEWAY), streamed)
+                if first and status.asleep and not streamed:  # a retained word, of any age
                     status.excused_until = -inf
                 self._next_deadline = min(self._next_deadline, status.deadline)
 
@@ -196,12 +199,18 @@ class SilenceMonitor:
             ignored = self._known.ignored_until(time)
             if ignored[first] > time:
                 self.timings.postpone(first, min(ignored[first[0]], max(now, time + _RECHECK)))
+            elif time >= self.may_be_late_from and not self._accepted_after(int(first[0]), time):
+                due[first] = inf
             elif (until := self._excused_until(int(first[0]), now)) > time:
                 due[first] = until
             else:
                 members = stopped_with(int(first[0]), self.timings, ignored > time)
                 changes += self._begin(Silence(members, time, self.source_down))
         return changes
+
+    def _accepted_after(self, i: int, time: float) -> bool:
+        known = self._known
+        return any(mark.action == "accept" and mark.start >= time and known.marked(mark)[i] for mark in known.marks)
 
     def _excused_until(self, i: int, now: int) -> float:
         """Until when the words of its device and gateways keep an overdue series from counting as silent."""

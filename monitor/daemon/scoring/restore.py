@@ -10,6 +10,7 @@ from monitor.config import Config
 from monitor.engine.engine import Engine
 from monitor.ingest.naming import Naming
 from monitor.store.reader import StoreReader
+from monitor.tuning import WAITS
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ def restore(
     except ValueError as error:
         log.warning("the models are learned again from the store, since the saved ones are of no use: %s", error)
         engine = Engine(config.engine, None, firing, config.store.retention)
+    engine.silence.may_be_late_from = now - WAITS[-1]
     names = [one.name for one in reader.series() if wanted(one.name)]
     end = now + config.ingest.max_ahead  # a clock that was once wrong may have left readings beyond
     reached = engine.reached or _fresh_start(reader, names, end, config.store.retention)
