@@ -116,7 +116,7 @@ class View:
     def _results(self) -> Results | None:
         engine_loop = self._engine_loop
         current = engine_loop.ready and not engine_loop.failure and engine_loop.stalled_seconds() <= STUCK_SECONDS
-        return Results(self.snapshot(), self.problems()) if current else None
+        return Results(self.snapshot(), self.problems(), self.timezone) if current else None
 
     def _failures(self) -> Iterator[str]:
         if problem := self._ingest.problem:

@@ -39,12 +39,13 @@ def moment(when: int | None, zone: str = "UTC") -> str:
     return NOTHING if when is None else _clock(datetime.fromisoformat(iso(when)), zone)
 
 
-def local_times(text: str, zone: str) -> str:
-    """`text` with its ISO 8601 times as `moment` shows them."""
+def local_times(text: str, zone: str, *, named: bool = False) -> str:
+    """`text` with its ISO 8601 times as `moment` shows them and, if `named`, with the zone's short name."""
 
     def local(found: re.Match[str]) -> str:
         try:
-            return _clock(datetime.fromisoformat(found[0]), zone)
+            when = datetime.fromisoformat(found[0]).astimezone(ZoneInfo(zone))
+            return _clock(when, zone) + f" {when:%Z}" * named
         except (ValueError, OverflowError):  # part of a name, perhaps
             return found[0]
 

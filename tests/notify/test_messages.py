@@ -35,6 +35,10 @@ def test_an_end_says_why_in_local_time_and_gives_no_old_figure(by, title, words)
     assert "1970-01-01 01:00" in said.body and "High." not in said.body
 
 
+def test_a_sentence_gives_its_times_in_the_configured_zone():
+    assert "since 2026-12-29 13:00 CET:" in message(alert(summary="High since 2026-12-29T12:00:00Z: look.")).body
+
+
 def test_a_graver_alert_and_the_one_it_replaces_are_one_piece_of_news():
     said = message(ended(alert(), "superseded"), alert(kind="stuck", summary="Stuck."))
     assert (said.title, said.change) == ("Firing: weir/level (stuck)", "firing")

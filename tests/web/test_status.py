@@ -24,9 +24,14 @@ def test_alerts_series_and_sources_with_names_as_plain_text(serve, tmp_path):
     view.condition = replace(
         view.condition, sources=(replace(view.condition.sources[0], health=SourceHealth(False, "refused")),)
     )
-    done = grangerd("status", "--config", config_for(tmp_path, site.port))
+    first = view.current.alerts[0]
+    dated = replace(first, summary=f"{first.summary} Since 2026-12-29T12:00:00Z.")
+    view.current = replace(view.current, alerts=(dated, *view.current.alerts[1:]))
+    config = config_for(tmp_path, site.port)
+    config.write_text('timezone = "Europe/Berlin"\n' + config.read_text())
+    done = grangerd("status", "--config", config)
     assert done.returncode == 0 and done.stdout.startswith("1 open alert\n")
-    assert view.current.alerts[0].summary in done.stdout
+    assert f"{first.summary} Since 2026-12-29 13:00 CET." in done.stdout
     assert "\x1b" not in done.stdout and "[bold]\\x1b[31m水位" in done.stdout and "two\\nlines" in done.stdout
     for line in (
         r"> +alerting +24.1 °C +20.25 °C +1.75",

@@ -49,5 +49,5 @@ def status(
     if as_json:
         print(json.dumps(report, indent=2))
     else:
-        show_status(report, settings.web.public_url, every)
+        show_status(report, settings.web.public_url, every, settings.timezone)
     raise typer.Exit(0 if report["running"] else 1)

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from connectors.core.times import now, parse_iso
 from monitor.analysis.common.aligning import padded
-from monitor.outputs.display import ago, counted, plural, printable, reading, score
+from monitor.outputs.display import ago, counted, local_times, plural, printable, reading, score
 
 ROWS = 40
 _COLOURS = {
@@ -22,14 +22,14 @@ _ORDER = ("alerting", "silent", "watched", "learning", "set aside")
 Json = Mapping[str, Any]
 
 
-def show_status(report: Json, url: str, every: bool) -> None:
+def show_status(report: Json, url: str, every: bool, zone: str) -> None:
     console = Console(soft_wrap=True)
     firing = [alert for alert in report["alerts"] if not alert["resolved"]]
     lines = [
         *(_running(report["status"], url) if report["running"] else _stopped(report)),
-        *_alerts("Open alerts", firing),
-        *_series(report["series"], firing, ROWS if console.is_terminal and not every else None),
-        *_alerts("Resolved lately", [alert for alert in report["alerts"] if alert["resolved"]]),
+        *_alerts("Open alerts", firing, zone),
+        *_series(report["series"], firing, zone, ROWS if console.is_terminal and not every else None),
+        *_alerts("Resolved lately", [alert for alert in report["alerts"] if alert["resolved"]], zone),
         *(_sources(report["status"]["sources"]) if report["running"] else ()),
     ]
     if console.is_terminal:
@@ -59,7 +59,7 @@ def _stopped(report: Json) -> Iterable[Text]:
         )
 
 
-def _alerts(title: str, alerts: Sequence[Json]) -> Iterable[Text]:
+def _alerts(title: str, alerts: Sequence[Json], zone: str) -> Iterable[Text]:
     if alerts:
         yield from (Text(), _text(title, "bold"))
     for alert in alerts:
@@ -67,10 +67,10 @@ def _alerts(title: str, alerts: Sequence[Json]) -> Iterable[Text]:
         name = _text(alert["series"], "" if resolved else "bold red")
         yield Text.assemble("  ", name, f"  {alert['kind']}, fired {_ago(alert['fired'])}{resolved}")
         dated = f"As of {alert.get('updated') or alert['fired']}: " if resolved else ""
-        yield _text(f"    {dated}{alert['summary']}")
+        yield _text(local_times(f"    {dated}{alert['summary']}", zone, named=True))
 
 
-def _series(series: Sequence[Json], firing: Sequence[Json], most: int | None) -> Iterable[Text]:
+def _series(series: Sequence[Json], firing: Sequence[Json], zone: str, most: int | None) -> Iterable[Text]:
     alerting = {name for one in firing if one["kind"] != "silent" for name in (one["series"], *one["members"])}
     rows = [("alerting" if one["name"] in alerting else one["state"].replace("_", " "), one) for one in series]
     hidden = max(0, len(rows) - most) if most else 0
@@ -85,7 +85,7 @@ def _series(series: Sequence[Json], firing: Sequence[Json], most: int | None) ->
                 reading(one["expected"], one["unit"], one["states"]),
                 score(one["score"]),
                 _ago(one["last_seen"]),
-                "" if one["state"] == "watched" else one["reason"],
+                "" if one["state"] == "watched" else local_times(one["reason"], zone, named=True),
             )
             for state, one in rows[:most]
         ],

@@ -12,6 +12,7 @@ from prometheus_client.core import Metric
 from connectors.core.times import SECOND
 from monitor.alerts.alert import Alert
 from monitor.engine.views import FLAG_REASONS, Snapshot, State
+from monitor.outputs.display import local_times
 from monitor.outputs.metrics.series_lines import series_lines
 from monitor.outputs.view import DaemonStatus, DaemonView
 
@@ -49,12 +50,15 @@ class Exporter:
         yield from _engine(snapshot)
         left_out = max(0, len(snapshot.series) - self._most_series)
         yield _one("series_unexported", "Series beyond [web] metrics_series, which have no metrics.", left_out)
-        yield from self._alerts(snapshot.alerts)
+        yield from self._alerts(snapshot.alerts, status.timezone)
         yield from _clusters(self._view.clusters() or {})
 
-    def _alerts(self, alerts: Sequence[Alert]) -> Iterator[Metric]:
+    def _alerts(self, alerts: Sequence[Alert], zone: str) -> Iterator[Metric]:
         # An alert keeps the first sentence that was scraped, so that it costs one label set however long it lasts.
-        self._summaries = {one.key: self._summaries.get(one.key, one.summary[:MAX_SUMMARY]) for one in alerts}
+        self._summaries = {
+            one.key: self._summaries.get(one.key) or local_times(one.summary, zone, named=True)[:MAX_SUMMARY]
+            for one in alerts
+        }
         named = [({"series": one.series, "kind": one.kind}, one) for one in {a.key[:2]: a for a in alerts}.values()]
         yield _family("alert_firing", "1 while an alert fires on its prime suspect.", [(key, 1) for key, _ in named])
         yield _family(

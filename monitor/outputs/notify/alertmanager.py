@@ -10,6 +10,7 @@ from connectors.core import times
 from connectors.core.http import HttpClient, HttpError, HttpSettings, HttpUrl, Response
 from connectors.core.settings import Duration
 from connectors.core.times import HOUR, MINUTE, SECOND, iso
+from monitor.outputs.display import local_times
 from monitor.outputs.notify.destination import (
     DeliveryError,
     Destination,
@@ -39,7 +40,7 @@ class AlertmanagerSettings(HttpSettings, NotifierSettings):
     """How long Alertmanager keeps an alert firing without word from the daemon."""
 
     def destinations(self, context: NotifierContext) -> list[Destination]:
-        return [Alertmanager(url, self, context.pages) for url in dict.fromkeys(self.urls)]
+        return [Alertmanager(url, self, context) for url in dict.fromkeys(self.urls)]
 
     @field_validator("labels")
     @classmethod
@@ -63,9 +64,9 @@ class Alertmanager(Destination):
 
     failure = "no Alertmanager takes the alerts"
 
-    def __init__(self, url: str, settings: AlertmanagerSettings, pages: str) -> None:
+    def __init__(self, url: str, settings: AlertmanagerSettings, context: NotifierContext) -> None:
         self._client = HttpClient(url, settings)
-        self._settings, self._pages = settings, pages
+        self._settings, self._pages, self._timezone = settings, context.pages, context.timezone
         self.name, self.address = self._client.name, url
         resend = settings.resend / SECOND
         self.pacing = Pacing(longest_retry=min(resend, FIRST_RETRY), resend=resend)
@@ -102,9 +103,10 @@ class Alertmanager(Destination):
         else:
             labels = {"alertname": "GrangerdAlert", "series": notice.series, "kind": notice.kind}
         ending = {} if notice.resolved is None else {"ended_by": notice.ended_by or "healed"}
+        summary = local_times(notice.summary, self._timezone, named=True)
         return {
             "labels": {"severity": "warning", **self._settings.labels, **labels},
-            "annotations": {"summary": notice.summary, **notice.details, **ending, "url": link},
+            "annotations": {"summary": summary, **notice.details, **ending, "url": link},
             "startsAt": iso(min(notice.fired, now, ends)),
             "endsAt": iso(ends),
             "generatorURL": link,

@@ -9,7 +9,7 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from connectors.core.times import SECOND
-from monitor.outputs.display import printable
+from monitor.outputs.display import local_times, printable
 from monitor.outputs.notify.destination import NotifierContext
 from monitor.outputs.notify.notice import DEAF, Notice, listed
 
@@ -67,14 +67,15 @@ def _title(notices: Sequence[Notice]) -> str:
 
 
 def _sentence(notice: Notice, timezone: str) -> str:
+    summary = local_times(notice.summary, timezone, named=True)
     if notice.resolved is None:
-        return notice.summary
+        return summary
     fired, ended = (
         datetime.fromtimestamp(when / SECOND, ZoneInfo(timezone)).strftime("%Y-%m-%d %H:%M %Z")
         for when in (notice.fired, notice.resolved)
     )
     sentence = f"{_subject(notice)}: {notice.ending}. Its {notice.kind} alert lasted from {fired} to {ended}."
-    return f"{sentence} It said: {notice.summary}" if notice.missed else sentence
+    return f"{sentence} It said: {summary}" if notice.missed else sentence
 
 
 def _as_text(text: str) -> str:

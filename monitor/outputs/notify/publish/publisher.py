@@ -82,7 +82,7 @@ class Publisher:
         """`online` comes last, so that an earlier run's figures never pass for current."""
         topics, discovery = self._topics, self._discovery
         return (
-            {topics.series(name): payload for name, payload in series_payloads(results.snapshot)}
+            {topics.series(name): payload for name, payload in series_payloads(results.snapshot, results.timezone)}
             | (discovery.of_daemon() | discovery.of_series(results.snapshot.series) if discovery else {})
             | {topics.health: health_payload(results), topics.status: "online"}
         )

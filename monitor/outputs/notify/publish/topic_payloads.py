@@ -9,6 +9,7 @@ from urllib.parse import quote
 from connectors.core.times import iso
 from monitor.alerts.alert import Alert
 from monitor.engine.views import SeriesView, Snapshot
+from monitor.outputs.display import local_times
 
 MAX_LEVELS = 50
 """Of a series' name. Brokers hang up on a topic with too many."""
@@ -18,6 +19,7 @@ MAX_LEVELS = 50
 class Results:
     snapshot: Snapshot
     problems: tuple[str, ...]
+    timezone: str = "UTC"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,14 +51,14 @@ def health_payload(results: Results) -> str:
     return json.dumps({"healthy": not problems, "problems": problems, "alerts": len(results.snapshot.alerts)})
 
 
-def series_payloads(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
+def series_payloads(snapshot: Snapshot, zone: str) -> Iterator[tuple[str, str]]:
     """Each series' name and payload. Where several alerts cover a series, it has the latest."""
     in_order = sorted(snapshot.alerts, key=lambda alert: alert.fired)
     alerts = {name: alert for alert in in_order for name in (alert.series, *alert.members)}
-    return ((one.name, _payload(one, alerts.get(one.name))) for one in snapshot.series)
+    return ((one.name, _payload(one, alerts.get(one.name), zone)) for one in snapshot.series)
 
 
-def _payload(series: SeriesView, alert: Alert | None) -> str:
+def _payload(series: SeriesView, alert: Alert | None, zone: str) -> str:
     def number(value: float, digits: int = 7) -> float | None:
         return float(f"{value:.{digits}g}") if isfinite(value) else None
 
@@ -69,7 +71,7 @@ def _payload(series: SeriesView, alert: Alert | None) -> str:
         "series": series.name,
         "state": series.state,
         "alert": alert and alert.kind,
-        "summary": alert and alert.summary,
+        "summary": alert and local_times(alert.summary, zone, named=True),
         "value": reading(series.value, 12),
         "expected": reading(series.expected),
         "low": number(series.low),
