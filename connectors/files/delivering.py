@@ -11,7 +11,6 @@ from connectors.files.deduplication import Deduplicator
 from connectors.files.pieces import Piece
 from connectors.files.prefixes import Prefixes
 from connectors.tables.columns.one_unit import OneUnit
-from connectors.tables.stations import with_prefix
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +28,7 @@ class Deliverer:
 
     def readings(self, path: str, piece: Piece, *, again: bool, clashing: bool) -> Readings:
         """The piece's refusals, and the names and units that it settles, go to the buffer."""
-        report, prefix = piece.report, self._prefixes.prefix(piece, clashing=clashing)
-        readings = self._units.join(with_prefix(part, prefix) for part in piece.parts)
+        report, readings = piece.report, self._units.join(self._prefixes.named(piece, clashing=clashing))
         if former := piece.cursor.former:
             readings = replace(readings, series=tuple(_with_former_name(one, former) for one in readings.series))
         self._log(path, piece)

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -48,11 +48,12 @@ class Follower:
         stored: Mapping[str, str],
         buffer: DeliveryBuffer,
         clock: Callable[[], float] = time.monotonic,
+        stored_elsewhere: Callable[[], Iterable[Mapping[str, str]]] = tuple,
     ) -> None:
         self._settings, self._buffer, self._clock = settings, buffer, clock
         self._cursors = {key[len(KEY) :]: Cursor.load(text) for key, text in stored.items() if key.startswith(KEY)}
         self._stations = Stations(settings, self._cursors)
-        self._deliverer = Deliverer(Prefixes(settings, others, stored, self._cursors), stored, buffer)
+        self._deliverer = Deliverer(Prefixes(settings, others, stored, self._cursors, stored_elsewhere), stored, buffer)
         self._fingerprint = settings.fingerprint
         self._unchecked = dict.fromkeys(path for path, cursor in self._cursors.items() if not cursor.checked)
         """The files whose turn to be searched for an edit is to come, in order."""

@@ -1,12 +1,18 @@
-"""What a followed file's series are called. A station's prefix is decided once, with its first readings."""
+"""What a followed file's series are called.
+
+A station's prefix is decided once, with its first readings. Where it has none, a later column still gets one if another
+station has taken that name.
+"""
 
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
+from connectors.core.readings import Readings
 from connectors.files.cursor import Cursor
 from connectors.files.opened import HEAD, opened
 from connectors.files.pieces import Piece, next_piece
@@ -16,10 +22,23 @@ from connectors.tables.cells import TableError
 from connectors.tables.formats.content import content_of
 from connectors.tables.paths import is_pattern, root_of, table_files
 from connectors.tables.settings import SEPARATORS
+from connectors.tables.stations import with_prefix
 from connectors.tables.text.lines import split
 
 KEY = "station:"
 _MOST_NAMES = 200
+
+
+@dataclass(slots=True)
+class _Decision:
+    """What is stored of a station. Names are held as hashes."""
+
+    prefix: str
+    names: list[int]
+    """Without a prefix, all the names that it has taken. With one, a few of its columns."""
+    late_prefix: str = ""
+    late_names: list[int] = field(default_factory=list)
+    """The columns that came when another station had their names, and that go under `late_prefix`."""
 
 
 class Prefixes:
@@ -31,33 +50,67 @@ class Prefixes:
         others: Sequence[FileSettings],
         stored: Mapping[str, str],
         cursors: Mapping[str, Cursor],
+        stored_elsewhere: Callable[[], Iterable[Mapping[str, str]]],
     ) -> None:
-        """`cursors` are the follower's, by path, which say the station of each file that it has begun."""
-        self._settings, self._cursors = settings, cursors
+        """`cursors` are the follower's, by path, which say the station of each file that it has begun.
+
+        `stored_elsewhere` gives what the other tables have stored, whose files may be gone.
+        """
+        self._settings, self._cursors, self._stored_elsewhere = settings, cursors, stored_elsewhere
         self._all = [settings, *(one for one in others if one != settings and one.prefix in (None, ""))]
-        self._prefixes: dict[str, str] = {}
+        self._decisions = _decisions(stored)
         self._stations_with: dict[int, set[str]] = defaultdict(set)
         self._surveyed: set[str] = set()
         self.changes: dict[str, str] = {}
         """To be stored with the next readings."""
-        for key, text in stored.items():
-            if key.startswith(KEY):
-                record = json.loads(text)
-                self._prefixes[key.removeprefix(KEY)] = record["prefix"]
-                self._note(key.removeprefix(KEY), record["names"])
+        for station, decision in self._decisions.items():
+            self._note(station, decision.names)
 
-    def prefix(self, piece: Piece, *, clashing: bool) -> str:
-        """`clashing` says that another station's file is known to have the same columns."""
+    def named(self, piece: Piece, *, clashing: bool) -> list[Readings]:
+        """The piece's parts. `clashing` says that another station's file is known to have the same columns."""
         station = piece.cursor.station
         if self._settings.prefix is not None:
-            return self._settings.prefix.replace("{station}", _label(self._settings.path, station)).rstrip("/")
-        if station not in self._prefixes and piece.names:
-            names = [] if piece.report.names_stations else _hashes(piece.names)
-            apart = (clashing and bool(names)) or self._collides(station, names)
-            self._prefixes[station] = self._unique_label(station) if apart else ""
-            self._note(station, names)
-            self.changes[KEY + station] = json.dumps({"prefix": self._prefixes[station], "names": names})
-        return self._prefixes.get(station, "")
+            prefix = self._settings.prefix.replace("{station}", _label(self._settings.path, station)).rstrip("/")
+            return [with_prefix(part, prefix) for part in piece.parts]
+        if not piece.names:
+            return list(piece.parts)
+        decision = self._decide(station, piece, clashing)
+        if not decision.late_names:
+            return [with_prefix(part, decision.prefix) for part in piece.parts]
+        late, parts = set(decision.late_names), []
+        for part in piece.parts:
+            pairs = zip(part.series, with_prefix(part, decision.late_prefix).series, strict=True)
+            parts.append(replace(part, series=tuple(new if _hash(old.name) in late else old for old, new in pairs)))
+        return parts
+
+    def _decide(self, station: str, piece: Piece, clashing: bool) -> _Decision:
+        decision = self._decisions.get(station)
+        if decision and decision.prefix:
+            return decision
+        names = set() if piece.report.names_stations else set(map(_hash, piece.names))
+        if decision is None:
+            few = sorted(names)[:_MOST_NAMES]
+            apart = names and (clashing or self._collides(station, few) or self._taken(station, names))
+            decision = _Decision(self._unique_label(station), few) if apart else _Decision("", sorted(names))
+        elif new := names.difference(decision.names, decision.late_names):
+            taken = self._taken(station, new)
+            late_prefix = decision.late_prefix or (self._unique_label(station) if taken else "")
+            decision = _Decision("", [*decision.names, *new - taken], late_prefix, [*decision.late_names, *taken])
+        else:
+            return decision
+        self._decisions[station], self.changes[KEY + station] = decision, json.dumps(asdict(decision))
+        self._note(station, decision.names)
+        return decision
+
+    def _taken(self, station: str, names: set[int]) -> set[int]:
+        """Those of the names that another station is stored under."""
+        return {
+            name
+            for decisions in (self._decisions, *map(_decisions, self._stored_elsewhere()))
+            for other, decision in decisions.items()
+            if other != station and not decision.prefix
+            for name in names.intersection(decision.names)
+        }
 
     def _station(self, pattern: Path, file: str) -> str:
         return self._cursors[file].station if file in self._cursors else station_of(pattern, file)
@@ -94,6 +147,10 @@ class Prefixes:
         return label
 
 
+def _decisions(stored: Mapping[str, str]) -> dict[str, _Decision]:
+    return {key.removeprefix(KEY): _Decision(**json.loads(text)) for key, text in stored.items() if key.startswith(KEY)}
+
+
 def _label(pattern: Path, station: str) -> str:
     """The part of a station's path that the pattern leaves open."""
     root, path = root_of(pattern), Path(station)
@@ -122,4 +179,8 @@ def _names_in(path: Path, settings: FileSettings) -> list[str]:
 
 def _hashes(names: list[str]) -> list[int]:
     """The same few of them for any order of columns."""
-    return sorted(zlib.crc32(name.encode(errors="replace")) for name in names)[:_MOST_NAMES]
+    return sorted(map(_hash, names))[:_MOST_NAMES]
+
+
+def _hash(name: str) -> int:
+    return zlib.crc32(name.encode(errors="replace"))

@@ -26,11 +26,18 @@ class FileSource:
             one.model_copy(update={"path": one.path.absolute()}) for one in (settings, *others)
         )
         self.name = settings.label
+        self._other_names = [one.label for one in others if one.label != self.name]
         self._health = SourceHealth(False, "not read yet")
 
     def run(self, sink: Sink, stop: Event) -> None:
         stored = sink.cursors(self.name)
-        follower = Follower(self._settings, self._others, stored, DeliveryBuffer(self.name, sink, stop))
+        follower = Follower(
+            self._settings,
+            self._others,
+            stored,
+            DeliveryBuffer(self.name, sink, stop),
+            stored_elsewhere=lambda: map(sink.cursors, self._other_names),
+        )
         had_files = bool(stored)
         # The first pass can be long.
         self._health = SourceHealth(*self._judge(len(table_files(self._settings.path)), [], had_files))

@@ -33,6 +33,12 @@ def stored_blocks(config: Path, start: str | None, end: str | None, timezone: st
     return lambda: reader.blocks(first, last)
 
 
+def last_of_each_time(readings: Readings) -> Readings:
+    """Of several values for one series and time, only the last, as everywhere else."""
+    keys = pl.DataFrame({"series": readings.index, "time": readings.time})
+    return readings.take(keys.select(pl.struct(pl.all()).is_last_distinct()).to_series().to_numpy())
+
+
 def write_readings(blocks: Blocks, target: IO[bytes]) -> None:
     """Write `time,series,value`, each block in order of time. If any reading is marked bad, `quality` says which."""
     marked = any(block.bad is not None and block.bad.any() for block in blocks())

@@ -26,7 +26,7 @@ def export(
     """
     from monitor.analysis.common.folders import check_file, writing_to
     from monitor.analysis.common.inputs import load
-    from monitor.analysis.export import stored_blocks, write_readings
+    from monitor.analysis.export import last_of_each_time, stored_blocks, write_readings
 
     if out:
         check_file(out, [*(files or ()), *filter(None, [config])])
@@ -35,7 +35,7 @@ def export(
     else:
         inputs = load(files, config, start, end, table, with_bad=True)
         show_notes(inputs.notes)
-        blocks = partial(iter, [inputs.readings])
+        blocks = partial(iter, [last_of_each_time(inputs.readings)])
     if out is None:
         write_readings(blocks, sys.stdout.buffer)
         sys.stdout.buffer.flush()

@@ -31,6 +31,14 @@ def test_a_file_is_read_as_the_config_that_follows_it_says(tmp_path):
     assert done.stdout == "time,series,value\n2026-03-04T03:00:00Z,a,1.0\n"
 
 
+def test_of_two_values_for_one_time_the_last_is_exported(tmp_path):
+    rows = zip((0, 10, 10, 20, 30, 40), (1, 2, 9, 3, 4, 5), strict=True)
+    (tmp_path / "log.csv").write_text("time,T\n" + "".join(f"2026-01-01 00:{at:02},{value}\n" for at, value in rows))
+    done = grangerd("export", tmp_path / "log.csv")
+    assert "the last one counts" in done.stderr
+    assert [line[-3:] for line in done.stdout.splitlines()[1:]] == ["1.0", "9.0", "3.0", "4.0", "5.0"]
+
+
 def test_bad_input_is_one_message(tmp_path):
     file = tmp_path / "log.csv"
     file.write_text(text := "time,t\n2026-03-10,1\n")

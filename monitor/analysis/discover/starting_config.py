@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from connectors.core.exceptions import InputError
 from connectors.mqtt.settings import MqttSettings
+from connectors.tables.paths import is_pattern, matching
 from connectors.tables.settings import TableSettings
 from monitor.engine.settings import matches
 
@@ -27,7 +29,7 @@ def diagnostics(names: Iterable[str]) -> dict[str, str]:
 def for_files(paths: Sequence[Path], table: TableSettings) -> str:
     given = table.model_dump(exclude_defaults=True)
     lines = _top(given.pop("timezone", None))
-    for path in paths:
+    for path in _as_patterns(paths):
         lines += _table("[[file]]", {"path": path, **given})
     return "\n".join([*lines, ""])
 
@@ -61,6 +63,22 @@ def write_new(path: Path, text: str, replace: bool, private: bool = False) -> No
         raise InputError(f"{path}: cannot write: {error.strerror}") from None
     except UnicodeEncodeError:
         raise InputError(f"{path}: a config cannot hold a file name that is not UTF-8") from None
+
+
+def _as_patterns(paths: Sequence[Path]) -> list[Path]:
+    """Undo the shell's expansion: several files that are all of their kind in a folder stand for later ones too."""
+    kinds: dict[Path, list[Path]] = {}
+    for path in paths:
+        plain = path.suffix and path.is_file() and not is_pattern(path)
+        kinds.setdefault(path.with_name(f"*{path.suffix}") if plain else path, []).append(path)
+    found = []
+    for pattern, files in kinds.items():
+        shared = os.path.commonprefix([file.stem for file in files])  # noqa: RUF071 - these are names, not paths
+        start = re.sub(r"[^-_. ]*$", "", shared)
+        wanted = {str(file) for file in files}
+        patterns = (pattern, pattern.with_name(start + pattern.name)) if len(wanted) > 1 else ()
+        found += [one for one in patterns if set(matching(one)) == wanted][:1] or files
+    return found
 
 
 def _top(timezone: str | None) -> list[str]:
