@@ -50,7 +50,20 @@ class Bound:
 
     def _note(self, series: Series, time: int, value: float, ends: tuple[float, float]) -> list[Alert]:
         old, self.back_for = self.alert, 0
-        alert = old or Alert(series.name, self.kind, time, time, None, None, None, series.unit, (), (), (), "")
+        alert = old or Alert(
+            series=series.name,
+            kind=self.kind,
+            fired=time,
+            since=time,
+            resolved=None,
+            observed=None,
+            expected=None,
+            unit=series.unit,
+            witnesses=(),
+            links=(),
+            members=(),
+            summary="",
+        )
         alert = replace(alert, observed=value, updated=time)
         self.alert = replace(alert, summary=describe_limit(alert, series, ends))
         return [] if old else [self.alert]

@@ -28,6 +28,16 @@ def test_two_good_sensors_in_one_place_are_no_copies():
     assert not any(node.set_aside for node in fitted.graph.series)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sensor_with_a_lasting_offset_predicts_none_of_its_neighbours(seed):
+    rng = np.random.default_rng(seed)
+    air, damp = autoregression(rng, 1000, 0.95), autoregression(rng, 1000, 0.9)
+    columns = {f"t{k}": air + rng.normal(0, 0.3, 1000) for k in range(4)}
+    columns |= {f"h{k}": 3 * damp - 2 * air + rng.normal(0, 1.4, 1000) for k in range(4)}
+    columns["t2"][-100:] += 7
+    assert not [edge for edge in fit(columns).graph.edges if edge.source == "t2"]
+
+
 def test_values_that_are_no_numbers_and_glitches_are_counted_out():
     rng = np.random.default_rng(2)
     x = autoregression(rng, 600, 0.98)

@@ -8,11 +8,11 @@ from sklearn.linear_model import ElasticNet
 
 from monitor.models.data.gaps import bridge, carry
 from monitor.models.glm import families
-from monitor.models.glm.gram import lagged_gram, ragged_gram
+from monitor.models.glm.gram import Gram, lagged_gram
 from monitor.models.glm.irls import design, fit_glm, usable_rows
 from monitor.models.glm.linalg import weighted_gram
 from monitor.models.glm.penalty import descend
-from monitor.models.glm.search import FORCED, search, select_columns
+from monitor.models.glm.search import FORCED, search
 from tests.models.networks import autoregression, later
 
 LOG = sm.families.links.Log()
@@ -113,23 +113,6 @@ def test_lagged_gram_is_that_of_the_lagged_design(q, lags):
     assert np.allclose(gram.adjacent, (x.T @ x).diagonal(q))
 
 
-def test_ragged_gram_uses_the_rows_that_each_pair_shares():
-    rng = np.random.default_rng(5)
-    values = rng.normal(size=(400, 1)) + rng.normal(size=(400, 5))
-    values[:100, 0] = values[250:, 1] = values[:, 3] = np.nan
-    values[:, 4] = 7.3
-    correlation, rows = ragged_gram(values)
-    assert correlation[0, 1] == pytest.approx(np.corrcoef(values[100:250, :2].T)[0, 1])
-    assert rows[0, 1] == 150
-    assert np.allclose(correlation[3:, :3], 0)
-
-
-def test_ragged_gram_is_never_impossible():
-    x, gap = np.random.default_rng(6).normal(size=50), np.full(50, np.nan)
-    contradictory = np.array([np.r_[x, gap, x], np.r_[x, x, gap], np.r_[gap, x, -x]]).T
-    assert np.linalg.eigvalsh(ragged_gram(contradictory)[0])[0] > -1e-9
-
-
 @pytest.mark.parametrize("seed", range(5))
 def test_search_is_forward_selection_by_least_squares(seed):
     rng = np.random.default_rng(seed)
@@ -154,9 +137,9 @@ def test_search_is_forward_selection_by_least_squares(seed):
 
 def test_search_drops_a_proxy_and_survives_copies():
     a, b, noise, own = np.random.default_rng(7).normal(size=(4, 2000))
-    gram = np.corrcoef([a + b + 0.1 * own, a + b + 0.7 * noise, a, b, a])
-    assert sorted(select_columns(gram, 0, np.full(5, 5.0), 2000, 4)[0]) == [2, 3]
-    assert select_columns(gram, 2, np.array([5, 5, 5, FORCED, 5]), 2000, 4)[0].tolist() == [3, 4]
+    gram = Gram.plain(np.corrcoef([a + b + 0.1 * own, a + b + 0.7 * noise, a, b, a]))
+    assert sorted(search(gram, 0, np.full(5, 5.0), 2000.0, 4)[0]) == [2, 3]
+    assert search(gram, 2, np.array([5, 5, 5, FORCED, 5]), 2000.0, 4)[0].tolist() == [3, 4]
 
 
 def test_design_and_rows_with_gaps():

@@ -47,8 +47,6 @@ def run_backtest(
     progress: Callable[[float], None] | None = None,
     save: bool = False,
 ) -> Backtest:
-    if not len(readings):
-        raise InputError("there are no readings")
     if train is not None and train < 0:
         raise InputError(f"train: {train} is not a number of steps")
     with make_executor(scheduler) as executor:

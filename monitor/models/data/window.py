@@ -17,7 +17,7 @@ from monitor.models.graph import Node
 _CHUNK = 64  # series prepared together: they fit the processor's cache
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Window:
     """Matrices have a row per series or channel and a column per step."""
 
@@ -92,7 +92,18 @@ def _prepare(
     bridged, persistence = gaps.bridge(z)
     inputs = gaps.carry(z, persistence)
     return Window(
-        tuple(nodes), values, coding, family, response, seasons, scale, persistence, cycle, inputs, bridged, seen
+        nodes=tuple(nodes),
+        values=values,
+        coding=coding,
+        family=family,
+        response=response,
+        seasons=seasons,
+        scale=scale,
+        persistence=persistence,
+        cycle=cycle,
+        inputs=inputs,
+        bridged=bridged,
+        seen=seen,
     )
 
 

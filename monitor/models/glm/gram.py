@@ -68,29 +68,3 @@ def lagged_gram(series: NDArray[np.float64], lags: int, mapper: Mapper = map) ->
     inside, overhang = (steps >= 0) & (steps < n), np.zeros((*steps.shape, q))
     overhang[inside] = series.T[steps[inside]]
     return Gram.of(blocks, overhang.reshape(2 * lags, (lags + 1) * q))
-
-
-def ragged_gram(values: NDArray[np.floating]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The correlations of columns with different gaps (NaN), and the number of rows behind each.
-
-    Each pair is measured on the rows it shares. Such a matrix can claim more than any data could, so it is moved to
-    a positive semi-definite one, by as much as it was off. A constant or empty column correlates with nothing.
-    """
-    seen = np.isfinite(values)
-    centred = np.where(seen, values, 0.0).astype(np.float64, copy=False)
-    centred -= centred.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
-    centred *= seen
-    present = seen.astype(np.float64)
-    rows = present.T @ present
-    sums, squares = centred.T @ present, (centred**2).T @ present
-    spread = squares - sums**2 / np.maximum(rows, 1)
-    spread[spread <= 1e-12 * squares] = np.inf
-    correlation = (centred.T @ centred - sums * sums.T / np.maximum(rows, 1)) / np.sqrt(spread) / np.sqrt(spread.T)
-    correlation[rows < 8] = 0
-    np.fill_diagonal(correlation, 1)
-    if not seen.all():
-        strengths, axes = np.linalg.eigh(correlation)
-        correlation = (axes * np.maximum(strengths, -strengths[0])) @ axes.T
-        size = np.sqrt(correlation.diagonal())
-        correlation /= np.outer(size, size)
-    return correlation, rows

@@ -16,17 +16,6 @@ _SPANNED = 1e-9  # a column with less of its variance left adds only rounding er
 _EXACT = 1e-7  # nor is a fit ever believed to be closer than this
 
 
-def select_columns(
-    gram: NDArray[np.floating], target: int, cost: NDArray[np.floating], rows: float, limit: int
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """Up to `limit` columns that each gain more than their `cost` in predicting `target`, and their coefficients.
-
-    `gram` holds the covariances or correlations of centred columns; `rows` is how many independent rows they rest on.
-    """
-    columns, coefficients, _ = search(Gram.plain(gram), int(target), np.array(cost, np.float64), float(rows), limit)
-    return columns, coefficients
-
-
 @vector_kernel
 def search(
     gram: Gram,
@@ -75,9 +64,9 @@ def search(
         left = max(left - loading[k] ** 2, 0.0)
         k += 1
 
-    lower, price, coefficients = np.zeros((k, k)), np.empty(k), np.zeros(k)
+    lower, term_cost, coefficients = np.zeros((k, k)), np.empty(k), np.zeros(k)
     for i in range(k):
-        price[i] = cost[chosen[i]]
+        term_cost[i] = cost[chosen[i]]
         for j in range(i + 1):
             lower[i, j] = factor[j, chosen[i]]
     covariance = inverse_from_factor(lower)
@@ -86,7 +75,7 @@ def search(
         for j in range(i + 1, k):
             coefficients[i] -= lower[j, i] * coefficients[j]
         coefficients[i] /= lower[i, i]
-    gains = prune(coefficients, covariance, (left + least) / max(rows - k, 1.0), price)
+    gains = prune(coefficients, covariance, (left + least) / max(rows - k, 1.0), term_cost)
     kept = 0
     for i in range(k):
         if gains[i] >= 0:

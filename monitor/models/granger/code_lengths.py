@@ -1,6 +1,6 @@
 """What a term costs, under a code that is fitted to the network that it describes.
 
-The textbook price, half log n for a coefficient and the log of the candidates for a name, is that of a code which
+The textbook cost, half log n for a coefficient and the log of the candidates for a name, is that of a code which
 knows nothing. A network teaches three things: how common terms are at each lag, how large their coefficients tend to
 be in each family, and how many parents a series tends to have. Expectation-maximisation estimates all three.
 """
@@ -33,19 +33,19 @@ class Candidates(NamedTuple):
     gain: NDArray[np.float64]
 
 
-def textbook_price(targets: int, lags: int, rows: float) -> NDArray[np.float64]:
+def textbook_cost(targets: int, lags: int, rows: float) -> NDArray[np.float64]:
     """At each lag from 1: half log n for the coefficient, and the name of one term in an otherwise empty graph."""
     return 0.5 * np.log(rows) + np.log(2 * _pairs(targets) * np.arange(1, lags + 1) ** 2)
 
 
-def learn_prices(found: Candidates, targets: int, lags: int, rows: float) -> NDArray[np.float64]:
-    """Each candidate's price in nats: the gain at which it would be as likely real as not."""
+def learn_costs(found: Candidates, targets: int, lags: int, rows: float) -> NDArray[np.float64]:
+    """Each candidate's cost in nats: the gain at which it would be as likely real as not."""
     pairs = _pairs(targets)
     errors = np.sqrt(2 * found.gain)
     z, log_size, lag = np.minimum(errors, _SURE), np.log(found.size), found.lag - 1
     unusual = _UNUSUAL * np.exp(z**2 / 2) / np.sqrt(rows)
     prior = 0.5 / np.arange(1, lags + 1) ** 2
-    textbook = textbook_price(targets, lags, rows)[lag]
+    textbook = textbook_cost(targets, lags, rows)[lag]
     belief = 1 / (1 + np.exp(np.minimum(textbook - 3 - found.gain, 50)))
     bounds = np.searchsorted(found.target, np.arange(targets + 1))
     preference, log_odds = np.ones(_MAX_PARENTS + 1), np.zeros(len(z))

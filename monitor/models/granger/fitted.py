@@ -13,7 +13,7 @@ from monitor.models.granger.forecast import Forecast, compare, predict
 from monitor.models.graph import Graph
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class NetworkFit:
     """p series as q channels. Arrays have a row per channel unless they say otherwise."""
 

@@ -68,7 +68,12 @@ def fit_hggm(problem: Problem) -> Terms:
 
 
 def _penalise(
-    problem: Problem, terms: Terms, target: int, penalty: Penalty, price: NDArray[np.float64], ease: NDArray[np.float64]
+    problem: Problem,
+    terms: Terms,
+    target: int,
+    penalty: Penalty,
+    term_cost: NDArray[np.float64],
+    ease: NDArray[np.float64],
 ) -> None:
     """Choose the penalty's strength by description length, and minimise the penalised negative log-likelihood."""
     window, term, share = problem.window, terms.of(target), penalty.lasso_share
@@ -80,7 +85,7 @@ def _penalise(
     scale = terms.dispersion[target] * size
     hessian = fit.hessian / size / scale[:, None]
     weights = np.r_[np.zeros(FIXED), ease] * (np.abs(beta * size) + 1e-12) ** -penalty.adaptation
-    cost = np.r_[np.zeros(FIXED), price * fit.inflation[FIXED:] - 0.5 * np.log(len(rows))]
+    cost = np.r_[np.zeros(FIXED), term_cost * fit.inflation[FIXED:] - 0.5 * np.log(len(rows))]
     strength, _ = _follow(hessian, hessian @ (beta * size), weights, share, cost, float(len(rows)), len(beta) + 1)
     l1, l2 = share * strength * weights, (1 - share) * strength * weights
 
@@ -94,8 +99,8 @@ def _penalise(
             break
 
     gain, kept = terms.gain[target, : len(term)], np.flatnonzero(beta[FIXED:])
-    if not share:  # ridge sets nothing to zero, so its edges are the terms that would pay their price
-        gain = gain * (gain > price)
+    if not share:  # ridge sets nothing to zero, so its edges are the terms that would pay their cost
+        gain = gain * (gain > term_cost)
     terms.gain[target, : len(kept)], terms.term[target, : len(kept)] = gain[kept], term[kept]
     terms.beta[target, : FIXED + len(kept)] = np.r_[beta[:FIXED], beta[FIXED + kept]]
     terms.term[target, len(kept) :], terms.beta[target, FIXED + len(kept) :] = -1, 0.0

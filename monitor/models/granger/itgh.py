@@ -7,18 +7,18 @@ from monitor.jit import kernel
 from monitor.models.glm.gram import Gram
 from monitor.models.glm.irls import FIXED
 from monitor.models.glm.search import FORCED, search
-from monitor.models.granger.code_lengths import Candidates, learn_prices, textbook_price
+from monitor.models.granger.code_lengths import Candidates, learn_costs, textbook_cost
 from monitor.models.granger.problem import KEPT_TERM_FACTOR, NOVELTY, Before, Problem
 from monitor.models.granger.terms import Terms, fit_terms
 
 MAX_TERMS = 24
 
 _FACTOR_LAGS = 3
-_DEPOSIT = 0.6  # the share of its price that a term must gain while the factors' present is still part of the noise
+_DEPOSIT = 0.6  # the share of its cost that a term must gain while the factors' present is still part of the noise
 
 
 def fit_itgh(problem: Problem) -> Terms:
-    """Shortlist on the Gram matrix, fit the shortlists under each family, price their terms, keep those that pay."""
+    """Shortlist on the Gram matrix, fit the shortlists under each family, cost their terms, keep those that pay."""
     steps = np.arange(1, problem.lags + 1)
     lenient = max(np.log(max(len(problem.targets), 1)) - 0.3, 2.0) + np.log(np.maximum(steps / 3, 1))
     table, terms = _table(problem, lenient), Terms.blank(problem, MAX_TERMS)
@@ -35,11 +35,11 @@ def fit_itgh(problem: Problem) -> Terms:
         size = np.abs(terms.beta[target, FIXED + k]) / np.sqrt(terms.dispersion[target])
         number, family = np.searchsorted(problem.targets, target), problem.window.family[target]
         found = Candidates(number, family, term // problem.width, size, gain)
-        price = learn_prices(found, len(problem.targets), problem.lags, problem.rows.max())
+        term_cost = learn_costs(found, len(problem.targets), problem.lags, problem.rows.max())
         known = (problem.before.term[target] == term[:, None]).any(axis=1)
-        price *= np.where(known, KEPT_TERM_FACTOR, np.where(problem.refitted(target), NOVELTY, 1.0))
-        terms.cost[target, k] = price
-        problem.batches(lambda batch: fit_terms(problem, terms, batch), 0.8, 1.0, np.unique(target[gain < price]))
+        term_cost *= np.where(known, KEPT_TERM_FACTOR, np.where(problem.refitted(target), NOVELTY, 1.0))
+        terms.cost[target, k] = term_cost
+        problem.batches(lambda batch: fit_terms(problem, terms, batch), 0.8, 1.0, np.unique(target[gain < term_cost]))
     return terms
 
 
@@ -47,10 +47,10 @@ def fit_beyond_factors(problem: Problem) -> Terms:
     """For a problem `with_factors`: the terms that pay given the factors' past, and still pay given their present.
 
     Estimated factors remove a confounder only in part. A learned code would take the rest for a wealth of weak edges,
-    so terms pay the textbook price here.
+    so terms pay the textbook cost here.
     """
     channels = len(problem.series)
-    table = _table(problem, _DEPOSIT * textbook_price(len(problem.targets), problem.lags, problem.rows.max()))
+    table = _table(problem, _DEPOSIT * textbook_cost(len(problem.targets), problem.lags, problem.rows.max()))
     table[1 : _FACTOR_LAGS + 1, channels:] = FORCED
     table[_FACTOR_LAGS + 1 :, channels:] = 2.0
     terms = Terms.blank(problem, MAX_TERMS + (_FACTOR_LAGS + 1) * (problem.width - channels))

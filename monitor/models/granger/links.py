@@ -49,13 +49,15 @@ def surprise_correlation(problem: Problem, terms: Terms) -> NDArray[np.float64]:
 
 def associations(problem: Problem, terms: Terms, correlation: NDArray[np.float64]) -> tuple[Edge, ...]:
     """Pairs in which each one's residual helps to describe the other's, given its other associates."""
-    price = np.full(len(correlation), np.inf)
-    price[problem.targets] = 0.5 * np.log(problem.rows.max(initial=1)) + 2 * np.log(max(len(problem.targets), 2))
+    term_cost = np.full(len(correlation), np.inf)
+    term_cost[problem.targets] = 0.5 * np.log(problem.rows.max(initial=1)) + 2 * np.log(max(len(problem.targets), 2))
     size = (len(correlation), _MAX_ASSOCIATES)
     other, evidence, coefficient = np.full(size, -1), np.zeros(size), np.zeros(size)
     gram = Gram.plain(correlation)
     problem.batches(
-        lambda batch: _associate(gram, price, problem.series, terms.rows, batch, other, evidence, coefficient), 1.0, 1.0
+        lambda batch: _associate(gram, term_cost, problem.series, terms.rows, batch, other, evidence, coefficient),
+        1.0,
+        1.0,
     )
     a, k = np.nonzero(other > np.arange(len(other))[:, None])
     b = other[a, k]
@@ -67,7 +69,7 @@ def associations(problem: Problem, terms: Terms, correlation: NDArray[np.float64
 @kernel
 def _associate(
     gram: Gram,
-    price: NDArray[np.float64],
+    term_cost: NDArray[np.float64],
     series: NDArray[np.int64],
     rows: NDArray[np.int64],
     targets: NDArray[np.int64],
@@ -76,7 +78,7 @@ def _associate(
     coefficient: NDArray[np.float64],
 ) -> None:
     for c in targets:
-        cost = price.copy()
+        cost = term_cost.copy()
         for own in range(len(series)):
             if series[own] == series[c]:
                 cost[own] = np.inf

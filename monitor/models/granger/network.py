@@ -67,14 +67,17 @@ def fit_network(
 
 
 def _graph(problem: Problem, terms: Terms, previous: NetworkFit | None) -> Graph:
-    method, wider, explained = problem.settings.method, problem, terms
+    method, wider, edges = problem.settings.method, problem, granger_edges(problem, terms)
     correlation = surprise_correlation(problem, terms)
     if method == "itgh" and len(factors := common_factors(correlation, terms.rows)):
         # Only the graph looks past the factors. A forecast is better for every proxy of them that it can get.
         wider = with_factors(problem, factors)
         before = shown(previous.graph, wider) if previous else Before.nothing(problem.width)
-        explained = fit_beyond_factors(replace(wider, before=before))
-    edges, same_step = granger_edges(wider, explained), associations(problem, terms, correlation)
+        beyond = granger_edges(wider, fit_beyond_factors(replace(wider, before=before)))
+        # A term that pays only beside the factors corrects their estimate, as for a member with a lasting fault.
+        predicting = {(edge.source, edge.target) for edge in edges}
+        edges = tuple(edge for edge in beyond if (edge.source, edge.target) in predicting)
+    same_step = associations(problem, terms, correlation)
     return Graph(_nodes(problem.window, terms), edges, same_step, method, problem.lags, wider.width - problem.width)
 
 
@@ -117,18 +120,18 @@ def _pack(graph: Graph, window: Window, terms: Terms, series: Sequence[Series]) 
     counters = np.array([i for i, node in enumerate(window.nodes) if node.kind == "counter"], np.int64)
     circular = [i for i, node in enumerate(window.nodes) if node.family == "circular"]
     return NetworkFit(
-        graph,
-        int(lag.max(initial=1)) + REACH + bool(len(counters)),
-        window.coding,
-        counters,
-        tuple(compass for i in circular if (compass := compass_of(i, series[i].states))),
-        window.seasons,
-        window.scale,
-        window.persistence,
-        window.family,
-        terms.shape,
-        np.maximum(terms.dispersion, floor),
-        column,
-        lag,
-        terms.beta[:, : FIXED + most].copy(),
+        graph=graph,
+        depth=int(lag.max(initial=1)) + REACH + bool(len(counters)),
+        coding=window.coding,
+        counters=counters,
+        compasses=tuple(compass for i in circular if (compass := compass_of(i, series[i].states))),
+        seasons=window.seasons,
+        scale=window.scale,
+        persistence=window.persistence,
+        family=window.family,
+        shape=terms.shape,
+        dispersion=np.maximum(terms.dispersion, floor),
+        column=column,
+        lag=lag,
+        beta=terms.beta[:, : FIXED + most].copy(),
     )

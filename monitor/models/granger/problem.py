@@ -17,7 +17,7 @@ from monitor.models.settings import ModelSettings
 Progress = Callable[[float], None]
 
 KEPT_TERM_FACTOR = 0.3
-"""The share of its price that a term of the last window pays again. It keeps edges from flickering."""
+"""The share of its cost that a term of the last window pays again. It keeps edges from flickering."""
 
 NOVELTY = 1.4
 """And what a new term pays in a refit, or a sliding window would give chance a fresh try at every step."""
