@@ -1,60 +1,40 @@
-"""The whole `grangerd backtest` command, beside river's SNARIMAX forecasting and learning each series."""
+"""`monitor.backtest` on each measured network, beside river's SNARIMAX forecasting and learning each series."""
 
-import subprocess
-import sys
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections.abc import Iterator
 
-from report import Figure, cpu_seconds, main
+from report import Figure, cpu_seconds, main, networks
 
 # isort: split
 import numpy as np
 import polars as pl
+import river
+from river.time_series import SNARIMAX
 
-from connectors.tables.write import iso_column, write_csv
-from monitor.simulate import Fault, FaultKind, station_network
-
-KINDS: tuple[FaultKind, ...] = ("offset", "drift", "gain", "replay", "stuck", "noise")
+import monitor
 
 
-def measure(quick: bool) -> list[Figure]:
-    steps = 4000 if quick else 60_000
-    table = _stations(steps)
-    case, readings = f"backtest, {table.width - 1} series of {steps:,} steps", steps * (table.width - 1)
-    with TemporaryDirectory() as folder:
-        write_csv(table, Path(folder, "stations.csv"))
-        command = [sys.executable, "-m", "monitor", "backtest", "stations.csv", "--out", "out"]
-        # The first run may compile the kernels, which happens once for an installation.
-        own = cpu_seconds(lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True), repeats=3)
-        alerts = len(Path(folder, "out/alerts.jsonl").read_text().splitlines())
-        weight = Path(folder, "out/report.html").stat().st_size
-    peer = _snarimax_seconds(table.drop("time").to_numpy())
-    return [
-        Figure(
-            f"{case}, whole command",
-            f"{own:.1f} CPU s, {1e6 * own / readings:.1f} µs a reading",
-            f"river SNARIMAX, models only: {peer:.1f} CPU s",
+def measure(quick: bool) -> Iterator[Figure]:
+    ratios = []
+    for name, whole in networks().items():
+        table = whole.head(2000) if quick else whole
+        if not ratios:
+            monitor.backtest(table)  # to compile or load the kernels
+        readings = sum(column.count() for column in table.drop("time"))
+        own, peer = cpu_seconds(lambda table=table: monitor.backtest(table), repeats=2), _snarimax_seconds(table)
+        ratios.append(peer / own)
+        yield Figure(
+            f"`monitor.backtest`, {name}, {readings:,} readings",
+            f"{1e6 * own / readings:.1f} µs a reading",
+            f"SNARIMAX of river {river.__version__}: {1e6 * peer / readings:.1f} µs",
             f"{peer / own:.1f}x",
-        ),
-        Figure(f"{case}, report.html", f"{weight / 1000:,.0f} kB with {alerts} alerts"),
-    ]
+        )
+    yield Figure("geometric mean; worst", "", "", f"{np.exp(np.log(ratios).mean()):.1f}x; {min(ratios):.1f}x")
 
 
-def _stations(steps: int) -> pl.DataFrame:
-    """Eight weather stations at one minute, with a fault every 2,000 steps, so that there are alerts to report."""
-    names = [one.name for one in station_network(1, stations=8).series]
-    starts = enumerate(range(3000, steps - 300, 2000))
-    faults = [Fault(names[7 * i % len(names)], KINDS[i % len(KINDS)], row, row + 240) for i, row in starts]
-    readings = station_network(steps, stations=8, faults=faults)
-    values = pl.from_numpy(readings.value.reshape(steps, len(names)), names, orient="row")
-    return values.insert_column(0, iso_column(np.unique(readings.time)))
-
-
-def _snarimax_seconds(values: np.ndarray) -> float:
-    """Without its import, reading and writing."""
-    from river.time_series import SNARIMAX
-
-    columns = ((values - values.mean(0)) / values.std(0)).T.tolist()
+def _snarimax_seconds(table: pl.DataFrame) -> float:
+    """Its models alone, on readings that are standardised beforehand."""
+    read = (column.drop_nulls().cast(pl.Float64) for column in table.drop("time"))
+    columns = [((own - own.mean()) / (own.std() or 1)).to_list() for own in read if len(own)]
 
     def forecast_all() -> None:
         for column in columns:

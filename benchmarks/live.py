@@ -1,5 +1,6 @@
 """What the real daemon costs while it watches: CPU, memory and scrapes. It follows a file, and reads /proc (Linux)."""
 
+import math
 import os
 import re
 import socket
@@ -7,18 +8,20 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
-from report import Figure, main
+from report import Figure, main, networks, options
 
 # isort: split
 import numpy as np
 
 from connectors.core.readings import Readings
+from connectors.core.series import Series
 from connectors.core.times import MINUTE, SECOND, format_duration, iso, now
 from monitor.simulate import station_network
 from monitor.store.writer import Store
@@ -26,14 +29,26 @@ from monitor.store.writer import Store
 SCRAPE_SECONDS = 15
 
 
+def _sensors(count: int, step: int, rows: int) -> tuple[Sequence[Series], np.ndarray]:
+    """With a data folder, other stretches of its networks over and over, each as a site of its own. Else simulated."""
+    if not options().data:
+        readings = station_network(rows, step=step, start=0, stations=count // 5)
+        return readings.series, readings.value.reshape(-1, count)
+    rng, tables, series, columns = np.random.default_rng(0), cycle(networks().values()), [], []
+    while len(series) < count:
+        table = next(tables).drop("time")
+        series += [Series(f"site{len(columns)}-{name}") for name in table.columns]
+        columns.append(table.slice(rng.integers(table.height - rows), rows).cast(float).to_numpy())
+    return series[:count], np.hstack(columns)[:, :count]
+
+
 class Site:
     """A store that holds `history` rows up to now, and a logger that goes on from there."""
 
-    def __init__(self, folder: Path, series: int, step: int, history: int, settings: str = "") -> None:
+    def __init__(self, folder: Path, series: int, step: int, history: int) -> None:
         self.folder, self.step = folder, step
         self._row = history
-        readings = station_network(history + 2000, step=step, start=0, stations=series // 5)
-        self._series, self._values = readings.series, readings.value.reshape(-1, series)
+        self._series, self._values = _sensors(series, step, history + 2000)
         self._start = (now() // step - history) * step
         with Store(folder / "state") as store:
             for rows in np.array_split(np.arange(history), 1 + history * series // 500_000):
@@ -43,7 +58,7 @@ class Site:
             self._address = f"127.0.0.1:{probe.getsockname()[1]}"
         (folder / "log.csv").write_text("time,series,value\n")
         (folder / "grangerd.toml").write_text(
-            f'state_dir = "state"\n[web]\nlisten = "{self._address}"\n[[file]]\npath = "log.csv"\n{settings}'
+            f'state_dir = "state"\n[web]\nlisten = "{self._address}"\n[[file]]\npath = "log.csv"\n'
         )
         self._pid = 0
 
@@ -62,7 +77,8 @@ class Site:
         with (self.folder / "log.csv").open("a") as file:
             while (when := self._start + self._row * self.step) <= now():
                 stamp, values = iso(when), self._values[self._row].tolist()
-                file.write("".join(f"{stamp},{s.name},{v}\n" for s, v in zip(self._series, values, strict=True)))
+                read = zip(self._series, values, strict=True)
+                file.write("".join(f"{stamp},{s.name},{v}\n" for s, v in read if not math.isnan(v)))
                 self._row += 1
 
     def scrape(self) -> tuple[float, dict[str, float]]:
@@ -120,7 +136,7 @@ def steady(folder: Path, series: int, step: int, history: int, seconds: float) -
 
 
 def measure(quick: bool) -> list[Figure]:
-    cases = [(500, MINUTE, 300, 60)] if quick else [(500, MINUTE, 4096, 180), (10_000, 10 * SECOND, 2500, 120)]
+    cases = [(500, MINUTE, 300, 60)] if quick else [(500, MINUTE, 4096, 90), (10_000, 10 * SECOND, 2500, 90)]
     figures: list[Figure] = []
     with TemporaryDirectory() as folder:  # so that no case pays for compiling the kernels
         site = Site(Path(folder), 20, SECOND, 300)

@@ -9,6 +9,7 @@ import resource
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ.setdefault(pool, "1")
@@ -45,7 +46,22 @@ def show(figures: Iterable[Figure]) -> None:
         print(f"| {figure.case} | {figure.grangerd} | {figure.peer} | {figure.ratio} |", flush=True)
 
 
-def main(measure: Callable[[bool], Iterable[Figure]]) -> None:
+def options() -> argparse.Namespace:
     parser = argparse.ArgumentParser()
     parser.add_argument("--quick", action="store_true", help="small inputs, to see that it runs")
-    show(measure(parser.parse_args().quick))
+    parser.add_argument("--data", type=Path, help="a folder of measured networks, each an even table NAME/*.csv.gz")
+    return parser.parse_args()
+
+
+def networks() -> dict:
+    """The tables in the data folder by name, as polars frames."""
+    import polars as pl
+
+    if not (folder := options().data):
+        raise SystemExit("this needs --data")
+    paths = sorted(folder.glob("*/*.csv.gz"))
+    return {path.parent.name: pl.read_csv(path, infer_schema_length=None, try_parse_dates=True) for path in paths}
+
+
+def main(measure: Callable[[bool], Iterable[Figure]]) -> None:
+    show(measure(options().quick))

@@ -67,7 +67,7 @@ ROWS_TO_CLEAR = 8
 CLEARING_SHARE, LONGEST_CLEARING = (
     0.25,
     0.6,
-)  # and this share of a fault's age, up to so many days: it may rest at night
+)  # and this share of its age, up to so many days: a fault may rest at night
 RELAPSE = 2.5  # days; a fault comes and goes if it is back within this, or a third time in four times this, and so on
 SHORTEST_ALERT = 60_000  # ms, so that a scrape sees it
 LIMIT_CLEARS_AFTER = 600_000  # ms inside its limits, for a sensor that sends too few readings to count them
