@@ -51,14 +51,15 @@ LONGEST_WAIT = 32_768  # but no more rows than this, which must be held meanwhil
 VISIT = 1_800_000  # ms to each side of a visit's recorded time, in which the sensor may be in the technician's hands
 
 # Alerts
-PERCEPTRON_SHARE = 0.25  # of the log-odds, beside the trees'; twice that where it is the surer of the two
+PERCEPTRON_SHARE = 0.25  # of the log-odds, beside the trees'
 TREES_FROM = -4.5  # the perceptron's log-odds below which the trees, which cost more, are not asked
 CALIBRATED_STEPS = (300_000, 900_000, 3_600_000)  # ms: the shortest, usual and longest step of the real networks
+STEP_POWER = 0.6  # four times the rows a week bring fewer than four times the false alerts, as many share their cause
 QUIET_PAST, QUIET_PAST_SHARE = 5.0, 0.5  # a series' threshold falls by this share of how far below 0 it has stayed
 QUIET_PAST_ROWS = 400  # at this age, a quiet past earns half of that
 EVIDENCE_ROWS = 10  # over which the log-odds are averaged; more would cost as much in delay as it saves in pages
 EVIDENCE_FLOOR = -5.0  # log-odds below the threshold count as no lower than this, so that a fault is not held up
-PLAIN_EVIDENCE = 5.0  # and so many above it need no average
+PLAIN_EVIDENCE = 4.0  # and so many above it need no average
 CONFIRMING_ROWS = 2
 LOG_ODDS_A_UNIT = 2.0  # above 1, the score rises by 1 for so many
 STILL_WRONG = -0.3  # the log-odds that count as 1 for a series in alert
@@ -72,6 +73,6 @@ RELAPSE = 2.5  # days; a fault comes and goes if it is back within this, or a th
 SHORTEST_ALERT = 60_000  # ms, so that a scrape sees it
 LIMIT_CLEARS_AFTER = 600_000  # ms inside its limits, for a sensor that sends too few readings to count them
 STUCK_CHANCE = 0.01  # an alert is of the kind `stuck` if its run of one value is less likely than this
-PLAIN_SHAPE = 1.5  # it says that a series is noisy, sluggish or off its links only so many times beyond its record
 GRAVER = 4.0  # an error this many times an open alert's worst is a new fault
-SAME_EVENT = 40  # faults of one device, or of series that go together, this close in time have one cause
+SAME_EVENT = 24  # faults of one device, or alike at several stations as in a flood, this close in time have one cause
+SAME_ONSET = 4  # and so have any faults of series that go together, this close

@@ -4,8 +4,8 @@
 
 Each FOLDER holds measured networks as NAME/*.csv.gz. They are dealt into folds. A score is fitted without each, and
 the threshold is set where those scores page at the budget on the untouched networks that they have not seen. The score
-that ships is fitted on all of them. DIR keeps the examples for reuse, and a `without-NAME.npz` for each network,
-with which `scoring/held_out.py` runs grangerd. All is seeded, and takes half an hour on two cores. It needs
+that ships is fitted on all of them. DIR keeps examples and fits for reuse, and a `without-NAME.npz` for each network,
+with which `scoring/held_out.py` runs grangerd. All is seeded, and takes a quarter of an hour on two cores. It needs
 the `training` extra.
 """
 
@@ -69,8 +69,10 @@ def gathered(name: str, network: Network | None, work: Path) -> str:
     return f"{name}: {sum(len(one.kinds) for one in own)} faults in {len(own)} runs"
 
 
-def fitted(names: list[str], work: Path) -> score.Weights:
+def fitted(names: list[str], work: Path, fold: int) -> score.Weights:
     """Each measured network counts alike."""
+    if (path := work / f"fold-{fold}.npz").exists():
+        return score.Weights.load(path)
     sets = []
     for name in names:
         own = examples_of(name, None, work)
@@ -78,7 +80,8 @@ def fitted(names: list[str], work: Path) -> score.Weights:
         healthy, faulty = SHARES.get(name, (1, 1))
         sets += [Weighted(one, healthy / rows, faulty / rows) for one in own]
     perceptron = fit_perceptron(sets, Recipe())
-    return score.Weights(fit_trees(sets, perceptron), perceptron, threshold=0.0, slope=1.0)
+    save(path, weights := score.Weights(fit_trees(sets, perceptron), perceptron, threshold=0.0, slope=1.0))
+    return weights
 
 
 def calibrated(weights: score.Weights, threshold: float, slope: float) -> score.Weights:
@@ -116,7 +119,7 @@ def main() -> None:
         for line in pool.map(gathered, names, map(networks.get, names), [asked.work] * len(names)):
             print(line, flush=True)
         parts = [[name for name in names if fold.get(name) != k] for k in range(FOLDS + 1)]
-        *without, whole = pool.map(fitted, parts, [asked.work] * len(parts))
+        *without, whole = pool.map(fitted, parts, [asked.work] * len(parts), range(len(parts)))
         trials = list(product(THRESHOLDS, networks))
         tried = [calibrated(without[fold[name]], threshold, 1.0) for threshold, name in trials]
         rates = np.reshape(list(pool.map(pages, [networks[name] for _, name in trials], tried)), (len(THRESHOLDS), -1))

@@ -19,6 +19,7 @@ from monitor.tuning import (
     RELAPSE,
     ROWS_TO_CLEAR,
     SAME_EVENT,
+    SAME_ONSET,
     SHORTEST_ALERT,
     SHORTEST_DAY,
     USUAL_BLOCK,
@@ -135,10 +136,10 @@ class GroupAlerts:
         """Whether one device, or one event among series that go together, explains both."""
         for old in own.findings:
             this, that = self.series[new.series], self.series[old.series]
-            apart = min(abs(new.onset - old.onset), row - own.joined)
             linked = new.series in old.witnesses or old.series in new.witnesses or {*new.witnesses} & {*old.witnesses}
             alike = new.kind == old.kind == "stuck" or (this.quantity == that.quantity and new.side == old.side)
-            if (linked or alike or this.device == that.device != "") and apart <= SAME_EVENT:
+            within = SAME_EVENT if alike or this.device == that.device != "" else SAME_ONSET if linked else -1
+            if min(abs(new.onset - old.onset), row - own.joined) <= within:
                 return True
         return False
 
@@ -188,7 +189,7 @@ class GroupAlerts:
         """Rename, as new alerts, those whose own series has long been right again while others in them are not."""
         ended = {self.series[one.series].name: one.stop for one in self.state.faults if one.stop != _OPEN}
         stale = [own for own in self.state.open if own.healed and row - ended.get(own.alert.series, 0) >= LONGEST_BLOCK]
-        return [alert for own in stale for alert in self._end(own, row, self._axis.time(row), "")]
+        return [alert for own in stale for alert in self._end(own, row, self._axis.time(row - 1), "")]
 
     def _end(self, own: OpenAlert, row: int, time: int, ended_by: str) -> list[Alert]:
         self.state.open.remove(own)

@@ -20,6 +20,7 @@ from monitor.tuning import (
     LOG_ODDS_A_UNIT,
     PERCEPTRON_SHARE,
     PLAIN_EVIDENCE,
+    STEP_POWER,
     TREES_FROM,
 )
 
@@ -47,13 +48,14 @@ class Weights:
         perceptron = self.perceptron.output(by_row, by_refit)
         asked = np.clip(perceptron - TREES_FROM, 0, 1) * (1 - by_row[:, :, IN_ALERT])
         trees = self.trees.output(by_row, by_refit, asked > 0)
-        both = trees + PERCEPTRON_SHARE * (perceptron - trees + np.maximum(perceptron - trees, 0))
-        return perceptron + asked * (both - perceptron)
+        return perceptron + (1 - PERCEPTRON_SHARE) * asked * (trees - perceptron)
 
     def threshold_at(self, budget: float, step: int) -> float:
         """The budget is per week, so a series with a shorter step is allowed fewer false alerts per row."""
         shortest, usual, longest = CALIBRATED_STEPS
-        return self.threshold - self.slope * float(np.log(budget * min(max(step, shortest), longest) / usual))
+        return self.threshold - self.slope * float(
+            np.log(budget * (min(max(step, shortest), longest) / usual) ** STEP_POWER)
+        )
 
 
 @cache
