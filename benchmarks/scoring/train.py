@@ -33,15 +33,17 @@ from monitor.detection import score
 from monitor.engine.replay import replay
 from monitor.engine.settings import EngineSettings
 
-FOLDS = 4
+FOLDS = 5
 READINGS = 2_500_000
 """From each measured network, and `SIMULATED` times as many from each kind of simulated one."""
 SIMULATED = 0.5
-SHARES = dict.fromkeys(KINDS, (0.5, 0.5)) | dict.fromkeys(("steady", "plants", "waves", "rewired"), (1.0, 1.0))
-SHARES |= dict.fromkeys(("resting", "coarse"), (1.0, 0.3))
+SHARES = dict.fromkeys(KINDS, (0.3, 0.3)) | dict.fromkeys(("steady", "plants", "waves", "rewired"), (0.6, 0.6))
+SHARES |= dict.fromkeys(("resting", "coarse"), (0.6, 0.15))
 """What a simulated kind's healthy and faulty examples count for, against a measured network's. The kinds that are
 least like any measured network count most."""
-THRESHOLDS = (0.5, 2.0)
+REAL_FAULTS = 0.5
+"""The share of the pages on untouched networks that are real faults, by a model-labelled look at their plots."""
+THRESHOLDS = (0.5, 1.5)
 """The log-odds at which pages are counted."""
 
 
@@ -79,8 +81,7 @@ def fitted(names: list[str], work: Path, fold: int) -> score.Weights:
         rows = sum(run.weight.sum() for run in own)
         healthy, faulty = SHARES.get(name, (1, 1))
         sets += [Weighted(one, healthy / rows, faulty / rows) for one in own]
-    perceptron = fit_perceptron(sets, Recipe())
-    save(path, weights := score.Weights(fit_trees(sets, perceptron), perceptron, threshold=0.0, slope=1.0))
+    save(path, weights := score.Weights(fit_trees(sets), fit_perceptron(sets, Recipe()), threshold=0.0, slope=1.0))
     return weights
 
 
@@ -123,8 +124,8 @@ def main() -> None:
         trials = list(product(THRESHOLDS, networks))
         tried = [calibrated(without[fold[name]], threshold, 1.0) for threshold, name in trials]
         rates = np.reshape(list(pool.map(pages, [networks[name] for _, name in trials], tried)), (len(THRESHOLDS), -1))
-    # The median network meets the budget, since a few have many real faults that nobody labelled.
-    fall, at_zero = np.polyfit(THRESHOLDS, np.log(np.median(rates, axis=1)), 1)
+    # The median network meets the budget, since a few have far more than their share of real faults.
+    fall, at_zero = np.polyfit(THRESHOLDS, np.log((1 - REAL_FAULTS) * np.median(rates, axis=1)), 1)
     threshold, slope = round(-at_zero / fall, 1), -1 / np.polyfit(THRESHOLDS, np.log(rates).mean(axis=1), 1)[0]
     for name, own in zip(networks, rates.T, strict=True):
         print(f"{name}: pages {own.round(1)} at {THRESHOLDS}")

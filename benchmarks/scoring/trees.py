@@ -4,7 +4,7 @@ import lightgbm
 import numpy as np
 from scoring.examples import Examples, Weighted
 
-from monitor.detection.classifiers import DEPTH, Perceptron, Trees
+from monitor.detection.classifiers import DEPTH, Trees
 from monitor.detection.detectors import STATISTICS
 from monitor.detection.inputs import ALERT, IN_ALERT, NOTHING
 
@@ -17,7 +17,6 @@ _SETTINGS = {
 TREES = 180
 _HEALTHY_ROWS, _FAULTY_ROWS = 200_000, 130_000
 _HEALTHY_WEIGHT = 4
-_PLAINLY_RIGHT, _PLAINLY_WRONG = -4.0, 2.0
 
 
 def _features(by_refit: int) -> np.ndarray:
@@ -29,11 +28,7 @@ def _features(by_refit: int) -> np.ndarray:
     return np.array(parts).T
 
 
-def fit_trees(sets: list[Weighted], perceptron: Perceptron) -> Trees:
-    """Rows whose label `perceptron` plainly denies count for little.
-
-    Most such healthy rows are real faults that nobody labelled, and most such faulty ones have nothing to be seen.
-    """
+def fit_trees(sets: list[Weighted]) -> Trees:
     rng, features = np.random.default_rng(0), _features(sets[0][0].by_refit.shape[1])
     row, refit, sign = features
     chances = [np.array(_chances(one)) * [[healthy], [faulty]] for one, healthy, faulty in sets]
@@ -45,9 +40,7 @@ def fit_trees(sets: list[Weighted], perceptron: Perceptron) -> Trees:
         by_row, by_refit = one.by_row[at].astype(np.float32), one.by_refit.astype(np.float32)[one.refit[at]]
         x.append(by_row.take(row, 1) + sign.astype(np.float32) * by_refit.take(refit, 1))
         y.append(one.fault[at] >= 0)
-        odds = perceptron.output(by_row[None], by_refit)[0]
-        doubted = np.where(y[-1], odds < _PLAINLY_RIGHT, odds > _PLAINLY_WRONG)
-        weight.append(np.maximum(chance[at], 1) * np.where(y[-1], 1, _HEALTHY_WEIGHT) * np.where(doubted, 0.1, 1))
+        weight.append(np.maximum(chance[at], 1) * np.where(y[-1], 1, _HEALTHY_WEIGHT))
     data = lightgbm.Dataset(np.concatenate(x), np.concatenate(y), weight=np.concatenate(weight))
     trees = lightgbm.train(_SETTINGS, data, TREES).dump_model()["tree_info"]
     feature, cut, leaves = map(np.array, zip(*(_complete(tree["tree_structure"]) for tree in trees), strict=True))

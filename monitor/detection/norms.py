@@ -116,7 +116,7 @@ def _norms(
         mean, record, usual, deviation = out[0, c], out[1, c], out[2, c], out[3, c]
         for block in range(blocks):
             rows[c] += count[block, c]
-        weights, earlier, passing = 0.0, 0.0, True
+        weights, earlier, passing = np.float32(0), 0.0, True
         for block in range(blocks):
             share, earlier = 1 - (earlier + count[block, c] / 2) / rows[c], earlier + count[block, c]
             if not count[block, c] or (
@@ -127,7 +127,8 @@ def _norms(
             # The record starts afresh after a block that is very old, or among the first, when the models knew little.
             if passing:
                 record[:] = -np.inf
-            passing, weights = share > FIRST_ERRORS or weight < 0.5, weights + weight * count[block, c]
+            passing = share > FIRST_ERRORS or float(weight) < 0.5
+            weights += weight * count[block, c]
             for s in range(width):
                 mean[s] += weight * own[_TOTAL, s]
                 usual[s] += weight * own[_PEAKS, s]

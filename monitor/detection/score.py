@@ -53,9 +53,8 @@ class Weights:
     def threshold_at(self, budget: float, step: int) -> float:
         """The budget is per week, so a series with a shorter step is allowed fewer false alerts per row."""
         shortest, usual, longest = CALIBRATED_STEPS
-        return self.threshold - self.slope * float(
-            np.log(budget * (min(max(step, shortest), longest) / usual) ** STEP_POWER)
-        )
+        allowed = budget * (min(max(step, shortest), longest) / usual) ** STEP_POWER
+        return self.threshold - self.slope * float(np.log(allowed))
 
 
 @cache

@@ -176,8 +176,8 @@ class GroupScorer:
         if len(kept) and state.norms:
             for field in fields(references):
                 getattr(references, field.name)[kept] = getattr(state.references, field.name)[kept]
-            for new, old in zip(norms, state.norms, strict=True):
-                new[kept] = old[kept]
+            for name in norms._fields:
+                getattr(norms, name)[kept] = getattr(state.norms, name)[kept]
         state.references, state.norms = references, norms
         state.tally, state.held = blank[0], {j: fit for j, fit in state.held.items() if in_alert[j]}
         youngest = (row - since[~np.isnan(self.model.encoding.centre)]).min(initial=2**40)

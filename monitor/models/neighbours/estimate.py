@@ -138,7 +138,7 @@ def _estimate(
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], NDArray[np.int64]]:
     n, q = believed.shape
     means, deviations = np.empty((n, q, VIEWS)), np.empty((n, q, VIEWS))
-    change, presence = np.empty((n, q)), np.empty((n, q), np.int64)
+    change, took_part = np.empty((n, q)), np.empty((n, q), np.int64)
     witnesses, there, moved, x = fixed[0], np.empty(q, np.bool_), np.empty((q, EACH)), np.ones(_TERMS)
     for t in range(n):
         for c in range(q):
@@ -175,5 +175,5 @@ def _estimate(
             for slot in range(WITNESSES):
                 for k in range(EACH):
                     total += weights[c, RECENT, EACH * slot + k] * moved[witnesses[c, slot], k]
-            change[t, c], presence[t, c], state[c, _ESTIMATE] = total, present, means[t, c, RECENT]
-    return means, deviations, change, presence
+            change[t, c], took_part[t, c], state[c, _ESTIMATE] = total, present, means[t, c, RECENT]
+    return means, deviations, change, took_part
