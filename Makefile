@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/grangerd demo
 
 test: .venv/installed
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -41,7 +41,7 @@ SHARES = dict.fromkeys(KINDS, (0.3, 0.3)) | dict.fromkeys(("steady", "plants", "
 SHARES |= dict.fromkeys(("resting", "coarse"), (0.6, 0.15))
 """What a simulated kind's healthy and faulty examples count for, against a measured network's. The kinds that are
 least like any measured network count most."""
-REAL_FAULTS = 0.5
+REAL_FAULTS = 0.35
 """The share of the pages on untouched networks that are real faults, by a model-labelled look at their plots."""
 THRESHOLDS = (0.5, 1.5)
 """The log-odds at which pages are counted."""

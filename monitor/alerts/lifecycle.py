@@ -29,7 +29,7 @@ _OPEN = 2**62
 
 
 @dataclass(slots=True)
-class Fault:
+class FaultyRows:
     """Rows of one series that neither teach nor serve as a witness."""
 
     series: int
@@ -53,7 +53,7 @@ class AlertState:
     """What must be remembered across a restart."""
 
     open: list[OpenAlert] = field(default_factory=list)
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[FaultyRows] = field(default_factory=list)
     counters: NDArray[np.uint8] = field(default_factory=lambda: np.empty(0, np.uint8))
     """The bytes of an array of `COUNTERS`."""
 
@@ -107,7 +107,7 @@ class GroupAlerts:
         own["in_alert"], own["moved"], own["worst"], own["graver"] = True, False, worst, 0
         own["rows_to_clear"], own["below"] = ROWS_TO_CLEAR + relapse + min(relapse, soon), 0
         own["onset"], own["quiet_until"] = finding.onset, row + math.ceil(SHORTEST_ALERT / self._axis.step)
-        self.state.faults += [Fault(k, finding.onset) for k in (j, *finding.copies)]
+        self.state.faults += [FaultyRows(k, finding.onset) for k in (j, *finding.copies)]
 
     def _fire(self, findings: list[Finding], row: int, time: int, observed: float, expected: float) -> Alert:
         lead, names = findings[0], self._names(findings)
@@ -175,7 +175,7 @@ class GroupAlerts:
         own = next(own for own in self.state.open if any(one.series == j for one in own.findings))
         finding = next(one for one in own.findings if one.series == j)
         own.findings.remove(finding)
-        self.counters[j]["in_alert"], self.counters[j]["above"], self.counters[j]["rising"] = False, 0, 0
+        self.counters[j]["in_alert"], self.counters[j]["rising"] = False, 0
         for fault in self.state.faults:
             if fault.series in (j, *finding.copies) and fault.stop == _OPEN:
                 fault.stop = row

@@ -2,7 +2,7 @@
 
 | state    | when                                                                   | change  |
 | -------- | ---------------------------------------------------------------------- | ------- |
-| watched  | its score is 1 or more for `CONFIRMING_ROWS`                           | FIRES   |
+| watched  | its score is 1 or more                                                 | FIRES   |
 | in alert | its score is well under `RELEASE` for the rows that clear it           | CLEARS  |
 | in alert | it stays far further off than ever in this alert, or freezes off       | WORSENS |
 
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.jit import kernel
-from monitor.tuning import CLEARING_SHARE, CONFIRMING_ROWS, GRAVER, LONGEST_CLEARING, LONGEST_GLITCH, RELEASE
+from monitor.tuning import CLEARING_SHARE, GRAVER, LONGEST_CLEARING, LONGEST_GLITCH, RELEASE
 
 FIRES, CLEARS, WORSENS = 1, 2, 3
 
@@ -25,7 +25,6 @@ COUNTERS = np.dtype(
         ("quiet_until", "i8"),  # the row before which it neither fires nor clears
         ("onset", "i8"),  # the row at which its fault began
         ("rising", "i8"),  # rows since its score was last under `RELEASE`
-        ("above", "i8"),
         ("below", "f8"),  # rows under `RELEASE`, each counting by how far, less those above it
         ("rows_to_clear", "i8"),
         ("worst", "f8"),  # its largest error in this alert
@@ -45,12 +44,10 @@ def advance(
     error: NDArray[np.float64],
     repeats: NDArray[np.bool_],
     frozen: NDArray[np.bool_],
-    at_once: NDArray[np.bool_],
 ) -> tuple[int, NDArray[np.int64]]:
     """Move `counters` on through rows from `start`, up to the first at which a series changes its state.
 
-    Returns the number of rows, and each series' change at the last. Series marked `at_once` need no confirming row.
-    `day` is in rows.
+    Returns the number of rows, and each series' change at the last. `day` is in rows.
     """
     changes = np.zeros(score.shape[1], np.int64)
     for t in range(len(score)):
@@ -60,7 +57,6 @@ def advance(
             own["rising"] = 0 if value < RELEASE else own["rising"] + (own["rising"] > 0 or value >= RELEASE)
             if np.isnan(value):
                 continue
-            own["above"] = own["above"] + 1 if value >= 1 else 0
             own["below"] = max(own["below"] + min(max(np.log(RELEASE / value), -3.0), 1.0), 0.0)
             own["moved"] |= not repeats[t, j]
             if own["in_alert"] and abs(error[t, j]) > own["worst"] * (1 if frozen[t, j] and own["moved"] else GRAVER):
@@ -71,7 +67,7 @@ def advance(
                 continue
             for_its_age = min(CLEARING_SHARE * (start + t - own["onset"]), LONGEST_CLEARING * day)
             if not own["in_alert"]:
-                changes[j] = FIRES * (own["above"] >= (1 if at_once[j] else CONFIRMING_ROWS))
+                changes[j] = FIRES * (value >= 1)
             elif own["below"] >= own["rows_to_clear"] + for_its_age:
                 changes[j] = CLEARS
             elif own["graver"] > LONGEST_GLITCH + 1 and value >= 1:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from monitor.jit import kernel
 from monitor.models.data.gaps import HUGE
 from monitor.tuning import (
-    CONFIRMING_ROWS,
+    DOUBTFUL_ROWS,
     ERROR_CODE_RANGES,
     FEWEST_CHANGES,
     FROZEN_RECORD,
@@ -100,7 +100,7 @@ def flag(
                     run, spike = run + 1 if streak and value == spike else 0.0, value
                     flags[t, c], spent, streak = SPIKE, spent + 1, streak + 1
                     continue
-                before, doubt = last, 2.0 * CONFIRMING_ROWS
+                before, doubt = last, DOUBTFUL_ROWS
             elif jump > limit or abs(value - before) <= limit:  # it is back
                 before = np.inf
             runs[t, c] = run = run + 1 if value == (spike if streak else last) else 0.0

@@ -203,9 +203,9 @@ class Group:
         observed, (band, score, flag) = values[depth:], self._shown(scores, start)
         # The copy of a series in alert is covered by that alert.
         excused = self._rules.excused(observed - band[0]) | (faulty[depth:] & ~alerts.in_alert)
-        repeats, at_once = observed == values[depth - 1 : -1], self._rules.glitches_alert
+        repeats = observed == values[depth - 1 : -1]
         count, due = transitions.advance(
-            alerts.counters, start, alerts.day, score, excused, observed - band[0], repeats, flag == FROZEN, at_once
+            alerts.counters, start, alerts.day, score, excused, observed - band[0], repeats, flag == FROZEN
         )
         if start + count < stop:
             stop, observed = start + count, observed[:count]
@@ -265,7 +265,7 @@ class Group:
             for k in (j, *found.copies):
                 scorer.distrust(k, found.onset, row)
             scorer.restart(others := [*(k for k in misled(scorer, scores, j) if not alerts.in_alert[k]), *found.copies])
-            score[[j, *others]], alerts.counters["above"][others] = np.nan, 0
+            score[[j, *others]] = np.nan
         return changes
 
     def _close(self, j: int, row: int, time: int, ended_by: str) -> list[Alert]:

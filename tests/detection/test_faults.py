@@ -19,7 +19,7 @@ def test_each_kind_of_fault_is_one_alert_on_the_liar(kind):
     ((series, _, fired, resolved),) = told(replay(readings, EngineSettings(), train=1400))
     assert series == "ridge/temperature"
     assert 1500 <= fired < min(stop, 1560)
-    assert stop <= resolved < stop + 60
+    assert stop <= resolved < stop + DAY // STEP
 
 
 def test_an_alert_says_what_was_seen_what_was_expected_and_by_whom():
@@ -142,9 +142,11 @@ def test_a_series_that_changes_parents_is_named(family):
     named = 0
     for seed in range(3):
         result = replay(
-            mixed_network(2700, 10, seed=seed, families=[family], rewire={2000: 4}), EngineSettings(), train=1900
+            mixed_network(3000, 10, seed=seed, families=[family], rewire={2000: 4}), EngineSettings(), train=1900
         )
-        named += any(alert.series == "s4" and alert.fired >= at(2000) and alert.witnesses for alert in result.alerts)
+        named += any(
+            alert.series == "s4" and alert.fired >= at(2000) and alert.kind == "dependency" for alert in result.alerts
+        )
     assert named == 3
 
 

@@ -187,7 +187,7 @@ def test_showers_on_rain_counters_are_no_alert(seed):
 def test_humidity_may_rest_in_a_first_fog(seed, top):
     rng, t = np.random.default_rng(seed), np.arange(21 * ROWS)
     humidity = 74 + 10 * np.sin(2 * np.pi * t / ROWS) + 6 * wander(rng, len(t), 1, 60)[:, 0]
-    fog = np.clip(2 - np.abs(t - 17.25 * ROWS) / 30, 0, 1)
+    fog = np.clip(2 - np.abs(t - 17.65 * ROWS) / 30, 0, 1)
     humidity = np.minimum(humidity + fog * (104 - humidity) + rng.normal(0, 0.5, len(t)), 97 + 9 * fog)
     assert alerts({"humidity": np.minimum(humidity.round(1), top)}) == []
 

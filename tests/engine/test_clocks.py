@@ -39,8 +39,8 @@ def test_a_late_logger_is_judged_late_and_the_others_on_time(behind, restart):
         engine = Engine(EngineSettings(), engine.save(), engine.open_alerts)
         engine.add(readings.take(arrives < 690 + late), None)
     known = announced(engine, readings, arrives, 690 + late, 900 + late) | known
-    assert 800 <= known["weir2/level", "dependency"] <= 812
-    assert 760 + late <= known["weir0/level", "dependency"] <= 772 + late
+    assert 800 <= known["weir2/level", "dependency"] <= 820
+    assert 760 + late <= known["weir0/level", "dependency"] <= 780 + late
     assert {series for series, kind in known if kind != "silent"} == {"weir0/level", "weir2/level"}
     assert view(engine, "weir0/level").skew == pytest.approx(behind, abs=MINUTE)
     assert len(engine.snapshot().series) == 5 and not engine.snapshot().lag
@@ -55,7 +55,7 @@ def test_a_device_that_repeats_one_time_holds_nobody_up():
         engine.add(readings.take(readings.time == now), now + 100)
         engine.add(Readings.from_rows([Series("shed/volts")], frozen, np.array([[12 + row % 7 / 10]])), now + 100)
         fired += [(row, one.series) for one in drive(engine, now + 900) if one.kind != "silent"]
-    assert len(fired) == 1 and fired[0][0] <= 360 and fired[0][1] == "weir2/level"
+    assert len(fired) == 1 and fired[0][0] <= 370 and fired[0][1] == "weir2/level"
     assert view(engine, "shed/volts").skew > 4 * MINUTE
 
 

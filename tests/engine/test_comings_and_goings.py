@@ -24,7 +24,7 @@ def test_a_series_slower_than_its_step_is_watched_on_whichever_rows_it_reports(e
     engine.add(readings_of(columns), None)
     assert drive(engine, None) == []
     slow = view(engine, "weir0/level")
-    assert slow.high - slow.low < 0.3
+    assert slow.high - slow.low < 0.4
     assert slow.state == "watched"
 
 

@@ -14,6 +14,7 @@ from monitor.models.neighbours.witnesses import choose_witnesses
 from monitor.tuning import (
     DAILY_CYCLE_AFTER,
     LONGEST_CARRY,
+    NEWCOMER_ROWS,
     REFERENCE_ENDS,
     REFERENCE_ENDS_WHEN_YOUNG,
     REFERENCE_STARTS,
@@ -79,6 +80,10 @@ def fit_references(
     new.ridge[:] = RIDGE * (unexplained + SHORTEST_BLOCK / (memory.life + 1)) + 1e-4
     new.life[:] = memory.life
     _fit(memory, day, new.witnesses, np.where(peers, new.witnesses, -1), new.usable, new.covariance, new.cycles)
+    for age in range(1, AGES):  # one from before all the witnesses came gives way to the next younger
+        alone = (new.usable[:, age] == 0) & (new.usable[:, age - 1] > 0)
+        for part in (new.usable, new.covariance, new.cycles):
+            part[alone, age] = part[alone, age - 1]
     return new
 
 
@@ -99,7 +104,7 @@ def _block_weights(
         for block in range(len(weights) if k >= 0 else 0):
             size, seen = weights[block] * memory.rows[block], memory.seen[block, k]
             rows, existed, read = rows + size, existed + size * (seen >= 0), read + size * max(seen, 0.0)
-        if existed > rows / 2 and read > rows / (2 * LONGEST_CARRY):
+        if existed > (min(rows / 2, NEWCOMER_ROWS) if age < OLD else rows / 2) and read > existed / (2 * LONGEST_CARRY):
             usable |= 1 << slot
             for block in range(len(weights)):
                 weights[block] *= memory.seen[block, k] >= 0
