@@ -37,9 +37,11 @@ def test_a_series_that_returns_after_a_month_accuses_nobody(seed):
 
 def test_a_lone_series_takes_a_newcomer_as_its_witness():
     columns = gauges(3000, 2)
-    columns["weir0/level"][:2000] = np.nan
+    columns["weir0/level"][:800] = np.nan
     columns["weir1/level"][2800:] += 0.4
-    assert [(one.series, one.witnesses) for one in backtest(columns).alerts] == [("weir1/level", ("weir0/level",))]
+    result = backtest(columns)
+    assert view(result, "weir1/level").witnesses == ("weir0/level",)
+    assert [{one.series, *one.witnesses} for one in result.alerts] == [set(columns)]
 
 
 @pytest.mark.parametrize(("joins", "seed"), [(2000, 2), (2000, 4), (2000, 10), (4200, 2), (4200, 4)])
