@@ -81,4 +81,4 @@ def lasting(excess: NDArray[np.float32], in_alert: NDArray[np.bool_], mean: NDAr
 
 def as_score(excess: NDArray[np.float64]) -> NDArray[np.float64]:
     """From near 0 upwards. An alert takes 1."""
-    return np.log1p((np.e - 1) * np.exp(np.minimum(excess / LOG_ODDS_A_UNIT, 50)))
+    return np.log1p(np.expm1(1) * np.exp(np.minimum(excess / LOG_ODDS_A_UNIT, 50)))
