@@ -66,10 +66,8 @@ LOG_ODDS_A_UNIT = 2.0  # above 1, the score rises by 1 for so many
 STILL_WRONG = -0.3  # the log-odds that count as 1 for a series in alert
 RELEASE = 0.6  # the score under which a series counts as right again
 ROWS_TO_CLEAR = 8
-CLEARING_SHARE, LONGEST_CLEARING = (
-    0.25,
-    0.6,
-)  # and this share of its age, up to so many days: a fault may rest at night
+CLEARING_SHARE = 0.25  # and this share of the fault's age, since it may rest at night,
+LONGEST_CLEARING = 0.6  # up to so many days
 RELAPSE = 2.5  # days; a fault comes and goes if it is back within this, or a third time in four times this, and so on
 SHORTEST_ALERT = 60_000  # ms, so that a scrape sees it
 LIMIT_CLEARS_AFTER = 600_000  # ms inside its limits, for a sensor that sends too few readings to count them

@@ -3,7 +3,7 @@
     PYTHONPATH=benchmarks python -m scoring.train FOLDER... --work DIR
 
 Each FOLDER holds measured networks as NAME/*.csv.gz. They are dealt into folds. A score is fitted without each, and
-the threshold is set where those scores page at the budget on the untouched networks that they have not seen. The score
+the threshold is set where their false pages meet the budget on the untouched networks they have not seen. The score
 that ships is fitted on all of them. DIR keeps examples and fits for reuse, and a `without-NAME.npz` for each network,
 with which `scoring/held_out.py` runs grangerd. All is seeded, and takes a quarter of an hour on two cores. It needs
 the `training` extra.
