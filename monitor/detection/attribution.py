@@ -83,9 +83,9 @@ def misled(scorer: GroupScorer, scores: Scores, j: int) -> list[int]:
     norms, first = scorer.state.norms, scorer.model.encoding.first
     assert norms
     latest = scores.statistics[-1, first]
-    raised = (latest[:, _SIZE] > norms.record[first, _SIZE]) | (scores.score[-1] >= RELEASE)
-    # A large error of which no witness explains the half is the series' own, and so is a jump of its own reading.
     beyond = latest > norms.record[first]
+    raised = beyond[:, _SIZE] | (scores.score[-1] >= RELEASE)
+    # A large error of which no witness explains the half is the series' own, and so is a jump of its own reading.
     own = (beyond[:, _NOW] & (latest[:, _UNEXPLAINED] > latest[:, _NOW] - np.log(2))) | beyond[:, _OWN_JUMP]
     return [k for k in scorer.dependents(j) if raised[k] and not own[k]]
 
