@@ -77,4 +77,4 @@ def without_season(values: Floats, table: Table) -> Floats:
     """Less the level and the daily and weekly cycles."""
     from monitor.models.data.seasons import fit_seasons
 
-    return values - fit_seasons(values[:, None], table.clock).at(table.clock)[:, 0]
+    return values - fit_seasons(values[:, None], table.clock).at(table.clock)[0]

@@ -48,7 +48,7 @@ class Coding:
     @property
     def series(self) -> NDArray[np.int64]:
         """Each channel's series."""
-        return np.repeat(np.arange(len(self.first) - 1), np.diff(self.first))
+        return np.arange(len(self.first) - 1).repeat(self.first[1:] - self.first[:-1])
 
     def encode(self, series: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """From a row per series, a row per channel: its response, and its value on its family's natural scale."""

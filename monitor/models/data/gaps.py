@@ -28,18 +28,19 @@ def plausible_range(ordered: NDArray[np.float64], counts: bool) -> tuple[float, 
 @vector_kernel
 def spikes(z: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Single readings that leave both neighbours by far more than the series ever moves, and come back."""
-    n, limit = len(z), np.inf
+    n, limit, later, last = len(z), np.inf, z[1:], z[2:]  # views, since `z[t - 1]` does not vectorise
     for _ in range(3):
         total = count = 0.0
-        for t in range(1, n):
-            move = (z[t] - z[t - 1]) ** 2
+        for t in range(len(later)):
+            move = (later[t] - z[t]) ** 2
             usual = (move > 0) & (move < limit)  # a coarse sensor stands still most of the time
-            total, count = total + (move if usual else 0.0), count + usual
+            total, count = total + (move if usual else 0.0), count + (1.0 if usual else 0.0)
         limit = _SPIKE**2 * total / count if count >= 20 else np.inf
     found = np.zeros(n, np.bool_)
-    for t in range(1, n - 1):
-        up, down = z[t] - z[t - 1], z[t] - z[t + 1]
-        found[t] = (up * down > limit) & ((up - down) ** 2 < up * down / 2)
+    inner = found[1:]
+    for t in range(len(last)):
+        up, down = later[t] - z[t], later[t] - last[t]
+        inner[t] = (up * down > limit) & ((up - down) ** 2 < up * down / 2)
     return found
 
 
@@ -57,7 +58,7 @@ def drop_spikes(z: NDArray[np.float64], gauges: NDArray[np.bool_]) -> NDArray[np
     return counts
 
 
-@kernel
+@vector_kernel
 def bridge(z: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Fill the gaps of centred series, a row each, with the least surprising path of a first-order autoregression.
 
@@ -66,14 +67,14 @@ def bridge(z: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.floa
     filled, persistence = z.copy(), np.zeros(len(z))
     n = z.shape[1]
     for i in range(len(z)):
-        product, squares = 0.0, 1e-100
-        for t in range(1, n):
-            if not np.isnan(z[i, t] + z[i, t - 1]):
-                product += 2 * z[i, t] * z[i, t - 1]
-                squares += z[i, t] ** 2 + z[i, t - 1] ** 2
+        product, squares, pairs, later = 0.0, 1e-100, 0, z[i, 1:]
+        for t in range(len(later)):
+            both = not np.isnan(later[t] + z[i, t])
+            now, earlier = later[t] if both else 0.0, z[i, t] if both else 0.0
+            product, squares, pairs = product + 2 * now * earlier, squares + now**2 + earlier**2, pairs + both
         rho = persistence[i] = min(max(product / squares, 0.0), 0.9999)
         last = -1
-        for t in range(n + 1):
+        for t in range(0 if 0 < pairs == n - 1 else n + 1):
             if t < n and np.isnan(z[i, t]):
                 continue
             if t > last + 1:

@@ -69,10 +69,10 @@ def _kinds(
     values: NDArray[np.float64], series: Sequence[Series], given: Mapping[str, str]
 ) -> tuple[list[Kind], list[Kind]]:
     """What each series is, and what it acts as once counters are increments and compass points degrees."""
-    kinds: list[Kind] = [
-        "state" if one.states else one.kind or inferred
-        for one, inferred in zip(series, infer_kinds(values, series), strict=True)
-    ]
+    kinds: list[Kind] = ["state" if one.states else one.kind or "gauge" for one in series]
+    if unknown := [i for i, one in enumerate(series) if not (one.states or one.kind)]:
+        for i, kind in zip(unknown, infer_kinds(values[unknown], [series[i] for i in unknown]), strict=True):
+            kinds[i] = kind
     acts_as = kinds.copy()
     for i, one in enumerate(series):
         if one.name not in given and (compass := compass_of(i, one.states)):

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from connectors.core.times import DAY, WEEK
-from monitor.jit import kernel
+from monitor.jit import kernel, vector_kernel
 from monitor.models.data.schedules import best_schedule, slot_of, slots_for
 
 _DAILY = 7 * np.arange(1, 25)  # in turns per week; a sunrise or a timer needs many harmonics
@@ -34,13 +35,12 @@ class Seasons:
     """A row per slot of the week, and a column for each of those series."""
 
     def at(self, clock: NDArray[np.int64]) -> NDArray[np.float64]:
-        """A row per time and a column per series. A row does not depend on the other times asked for."""
+        """A row per series and a column per time. A column does not depend on the other times asked for."""
         clock = np.array(clock, np.int64)
         in_use = np.flatnonzero(self.coefficients[_SLOW:].any(axis=1)).max(initial=-1) // 2 + 1
-        curves = _basis(clock, self.turns[:in_use], self.start, self.end)
-        usual = _combine(curves, self.coefficients[: curves.shape[1]])
+        usual = _combine(_basis(clock, self.turns[:in_use], self.start, self.end), self.coefficients)
         if len(self.scheduled):
-            usual[:, self.scheduled] += self.schedules[slot_of(clock, len(self.schedules))]
+            usual[self.scheduled] += self.schedules[slot_of(clock, len(self.schedules))].T
         return usual
 
     @staticmethod
@@ -82,68 +82,54 @@ class SeasonBasis:
         self.spared = 1 - (WEEK if len(weekly) else DAY) / span if len(self.turns) else 1.0
         self.curves = _basis(np.array(clock, np.int64), self.turns, self.start, self.end)
         if not trend or n < 50:
-            self.curves[:, 1:_SLOW] = 0
-        self.gram = self.curves.T @ self.curves
+            self.curves[1:_SLOW] = 0
+        self.gram = self.curves @ self.curves.T
         self.slots = slots_for(self.step)
         self.slot = slot_of(clock, self.slots)
 
     def cycles(self, seasons: Seasons) -> NDArray[np.float64]:
         """What it has fitted, less the level, at this basis' own times. A row per series."""
-        cycles = seasons.coefficients[1:].T @ self.curves[:, 1:].T
-        cycles[seasons.scheduled] += seasons.schedules[self.slot].T
+        cycles = seasons.coefficients[1:].T @ self.curves[1:]
+        for i, schedule in zip(seasons.scheduled, seasons.schedules.T, strict=True):
+            cycles[i] += schedule.take(self.slot)
         return cycles
 
     def fit(self, series: NDArray[np.float64]) -> Seasons:
         """`series` has a row per series."""
-        seen = np.isfinite(series)
-        rows = np.maximum(np.count_nonzero(seen, axis=1), 1)
-        centred = np.where(gaps := ~seen, 0.0, series)
+        n, flat, centred = series.shape[1], np.flatnonzero(~np.isfinite(series)), series.copy()
+        steps, bounds = flat % max(n, 1), flat.searchsorted(n * np.arange(len(series) + 1))
+        gaps = [steps[first:last] for first, last in pairwise(bounds.tolist())]
+        rows = np.maximum(n - np.diff(bounds), 1)
+        centred.put(flat, 0.0)
         level = centred.sum(axis=1) / rows
         centred -= level[:, None]
-        centred[gaps] = 0
-        products = centred @ self.curves
-        full = self._solve(products, seen, np.ones(products.shape, bool))
-        centred -= full @ self.curves.T
-        centred[gaps] = 0
+        centred.put(flat, 0.0)
+        grams, products = self._grams(gaps), centred @ self.curves.T
+        full = _solve(grams, products, np.ones(products.shape, bool))
+        centred -= full @ self.curves
+        centred.put(flat, 0.0)
         kept = self._worthwhile(full, centred, rows)
-        coefficients = self._solve(products, seen, kept)
+        coefficients = _solve(grams, products, kept)
         coefficients[:, 0] += level
 
-        schedules = {}
-        for i in np.flatnonzero(kept[:, _SLOW:].sum(axis=1) >= 2 * _SHARP):
-            slow, waves = (self.curves[:, part] @ coefficients[i, part] for part in (slice(_SLOW), slice(_SLOW, None)))
-            if (table := best_schedule(series[i] - slow, self.slot, self.slots, waves, kept[i].sum())) is not None:
+        schedules, sharp = {}, np.flatnonzero(kept[:, _SLOW:].sum(axis=1) >= 2 * _SHARP)
+        for i, waves in zip(sharp, coefficients[sharp, _SLOW:] @ self.curves[_SLOW:], strict=True):
+            cyclic = series[i] - coefficients[i, :_SLOW] @ self.curves[:_SLOW]
+            if (table := best_schedule(cyclic, self.slot, self.slots, waves, kept[i].sum())) is not None:
                 schedules[i], coefficients[i, _SLOW:] = table, 0.0
         tables = np.array(list(schedules.values())).reshape(len(schedules), self.slots).T.copy()
         scheduled = np.array(list(schedules), np.int64)
         return Seasons(self.turns, np.ascontiguousarray(coefficients.T), self.start, self.end, scheduled, tables)
 
-    def _solve(
-        self, products: NDArray[np.float64], seen: NDArray[np.bool_], kept: NDArray[np.bool_]
-    ) -> NDArray[np.float64]:
-        """Least squares on each series' own rows and curves, by conjugate gradients on all series at once.
-
-        The curves are nearly orthogonal, so a few steps do, and what a gap leaves open stays near zero.
-        """
-        gappy, rows = np.flatnonzero(~seen.all(axis=1)), np.flatnonzero(~seen.all(axis=0))
-        curves, gaps = self.curves[rows].astype(np.float32), ~seen[:, rows]
-        solution, residual = np.zeros_like(products), products * kept
-        direction, size = residual.copy(), np.einsum("ij,ij->i", residual, residual)
-        enough = 1e-7 * size
-        for _ in range(15):
-            going = size > enough
-            if not going.any():
-                break
-            image = direction @ self.gram
-            if len(open_ := gappy[going[gappy]]):
-                image[open_] -= ((direction[open_].astype(np.float32) @ curves.T) * gaps[open_]) @ curves
-            image = image * kept + 0.01 * direction
-            length = going * size / np.maximum(np.einsum("ij,ij->i", direction, image), 1e-300)
-            solution += length[:, None] * direction
-            residual -= length[:, None] * image
-            size, before = np.einsum("ij,ij->i", residual, residual), size
-            direction = residual + (going * size / np.maximum(before, 1e-300))[:, None] * direction
-        return solution
+    def _grams(self, gaps: Sequence[NDArray[np.intp]]) -> list[NDArray[np.float64]]:
+        """For each series, the curves' Gram matrix without the steps of its gaps."""
+        known, n = {b"": self.gram}, self.curves.shape[1]
+        for own in gaps:
+            if own.tobytes() not in known:  # the sensors of a station tend to fail together
+                few = 2 * len(own) < n
+                part = self.curves.take(own if few else np.delete(np.arange(n), own), axis=1)
+                known[own.tobytes()] = self.gram - part @ part.T if few else part @ part.T
+        return [known[own.tobytes()] for own in gaps]
 
     def _worthwhile(
         self, full: NDArray[np.float64], residual: NDArray[np.float64], rows: NDArray[np.intp]
@@ -176,38 +162,79 @@ def _spectrum(
     return innovation / rows[:, None] / np.maximum(response, 1e-12)
 
 
+def _solve(
+    grams: Sequence[NDArray[np.float64]], products: NDArray[np.float64], kept: NDArray[np.bool_]
+) -> NDArray[np.float64]:
+    """Least squares for each series on the curves that it has `kept`."""
+    solution = np.zeros(products.shape)
+    for own in zip(grams, products * kept, kept, solution, strict=True):
+        _conjugate_gradients(*own)
+    return solution
+
+
+@vector_kernel
+def _conjugate_gradients(
+    gram: NDArray[np.float64], products: NDArray[np.float64], kept: NDArray[np.bool_], out: NDArray[np.float64]
+) -> None:
+    """Fill `out`, from zeros. The curves are nearly orthogonal: a few steps do, and what gaps hide stays near 0."""
+    m = len(products)
+    residual, direction, image, size = np.empty(m), np.empty(m), np.empty(m), 0.0
+    for i in range(m):
+        residual[i] = direction[i] = products[i]
+        size += products[i] * products[i]
+    enough = 1e-7 * size
+    for _ in range(15):
+        if not size > enough:
+            break
+        curvature = 0.0
+        for i in range(m):
+            total = 0.01 * direction[i]
+            for j in range(m if kept[i] else 0):
+                total += gram[i, j] * direction[j]
+            image[i], curvature = total, curvature + total * direction[i]
+        length, before, size = size / max(curvature, 1e-300), size, 0.0
+        for i in range(m):
+            out[i] += length * direction[i]
+            residual[i] -= length * image[i]
+            size += residual[i] * residual[i]
+        for i in range(m):
+            direction[i] = residual[i] + size / before * direction[i]
+
+
 @kernel
 def _basis(clock: NDArray[np.int64], turns: NDArray[np.int64], start: int, end: int) -> NDArray[np.float64]:
-    """Legendre polynomials and harmonics, each with a mean square of 1."""
-    curves = np.empty((len(clock), _SLOW + 2 * len(turns)))
-    for t in range(len(clock)):
+    """Legendre polynomials and harmonics, a row each, with a mean square of 1."""
+    n = len(clock)
+    curves = np.empty((_SLOW + 2 * len(turns), n))
+    for t in range(n):
         x = min(max(2 * (clock[t] - start) / max(end - start, 1) - 1, -1.0), 1.0)
-        curves[t, 0] = 1.0
-        curves[t, 1] = 3**0.5 * x
-        curves[t, 2] = 5**0.5 * (1.5 * x * x - 0.5)
-        curves[t, 3] = 7**0.5 * (2.5 * x * x - 1.5) * x
-        angle = 2 * np.pi * (clock[t] % WEEK) / WEEK
-        week, day = complex(np.cos(angle), np.sin(angle)), complex(np.cos(7 * angle), np.sin(7 * angle))
-        wave, reached = complex(2**0.5, 0.0), 0
-        for k in range(len(turns)):
-            if turns[k] < reached:
-                wave, reached = complex(2**0.5, 0.0), 0
-            while reached + 7 <= turns[k]:
-                wave, reached = wave * day, reached + 7
-            while reached < turns[k]:
-                wave, reached = wave * week, reached + 1
-            curves[t, _SLOW + 2 * k] = wave.real
-            curves[t, _SLOW + 2 * k + 1] = wave.imag
+        curves[0, t], curves[1, t] = 1.0, 3**0.5 * x
+        curves[2, t], curves[3, t] = 5**0.5 * (1.5 * x * x - 0.5), 7**0.5 * (2.5 * x * x - 1.5) * x
+    # Each harmonic is an earlier one, turned on by the angle of the day or of the week.
+    cosine, sine, real, imaginary = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    stride = reached = 0
+    for k in range(len(turns)):
+        if not k or turns[k] < reached:
+            period, stride, reached = (WEEK, 1, 0) if turns[k] % 7 else (DAY, 7, 0)
+            for t in range(n):
+                angle = 2 * np.pi / period * (clock[t] % period)
+                cosine[t], sine[t], real[t], imaginary[t] = np.cos(angle), np.sin(angle), 2**0.5, 0.0
+        while reached < turns[k]:
+            reached += stride
+            for t in range(n):
+                a, b = real[t], imaginary[t]
+                real[t] = curves[_SLOW + 2 * k, t] = a * cosine[t] - b * sine[t]
+                imaginary[t] = curves[_SLOW + 2 * k + 1, t] = a * sine[t] + b * cosine[t]
     return curves
 
 
 @kernel
 def _combine(curves: NDArray[np.float64], coefficients: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A matrix product whose rounding, unlike that of BLAS, is the same for any number of rows."""
-    out = np.zeros((len(curves), coefficients.shape[1]))
-    for t in range(len(curves)):
-        for k in range(len(coefficients)):
-            weight = curves[t, k]
-            for i in range(coefficients.shape[1]):
-                out[t, i] += weight * coefficients[k, i]
+    """`coefficients.T @ curves`. Unlike that of BLAS, its rounding is the same for any number of columns."""
+    out = np.zeros((coefficients.shape[1], curves.shape[1]))
+    for i in range(len(out)):
+        for k in range(len(curves)):
+            weight = coefficients[k, i]
+            for t in range(curves.shape[1] if weight else 0):
+                out[i, t] += weight * curves[k, t]
     return out

@@ -83,7 +83,7 @@ def _prepare(
     z -= seasons.coefficients[0][:, None]
     z -= cycle
     seen = ~np.isnan(z)
-    known = np.where(seen, z, 0.0)
+    known = z if seen.all() else np.where(seen, z, 0.0)
     swing = np.vecdot(cycle, cycle) / max(cycle.shape[1], 1)
     scale = np.sqrt(np.vecdot(known, known) / np.maximum(seen.sum(axis=1), 1) + 1e-6 * swing)
     scale[scale < 1e-100] = 1.0

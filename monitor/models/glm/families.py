@@ -16,28 +16,34 @@ FURTHEST = 38.0
 
 @kernel
 def mean_of(family: int, predictor: float) -> float:
-    if family == GAUSSIAN:
-        return predictor
-    if family == BINOMIAL:
-        return 1 / (1 + _exp(-min(max(predictor, -25.0), 25.0)))
-    return _exp(min(max(predictor, -100.0), 100.0))
+    return predictor if family == GAUSSIAN else _logistic(predictor) if family == BINOMIAL else _exp(predictor)
 
 
 @kernel
 def means_of(family: int, predictors: NDArray[np.float64], out: NDArray[np.float64]) -> None:
-    """A loop of its own, so that it vectorises."""
-    for t in range(len(out)):
-        out[t] = mean_of(family, predictors[t])
+    """A loop for each link, so that it vectorises."""
+    if family == GAUSSIAN:
+        for t in range(len(out)):
+            out[t] = predictors[t]
+    elif family == BINOMIAL:
+        for t in range(len(out)):
+            out[t] = _logistic(predictors[t])
+    else:
+        for t in range(len(out)):
+            out[t] = _exp(predictors[t])
+
+
+@kernel
+def _logistic(x: float) -> float:
+    return 1 / (1 + _exp(25.0 if x < -25 else -25.0 if x > 25 else -x))
 
 
 @kernel
 def _exp(x: float) -> float:
-    """Up to ±100, to seven digits or better, by arithmetic alone: unlike the C library's, it vectorises."""
-    x *= 1 / 1024
+    """Of `x` held within ±100, to seven digits, by arithmetic alone: unlike the C library's, it vectorises."""
+    x = (-100.0 if x < -100 else 100.0 if x > 100 else x) * (1 / 1024)
     y = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
-    for _ in range(10):
-        y *= y
-    return y
+    return y**1024
 
 
 @kernel

@@ -44,26 +44,27 @@ def usable_rows(
     `own` marks where the target was really read: were its last value a guess, any neighbour would seem to help.
     """
     n = len(response)
-    grade = np.zeros(n, np.int64)  # 1 with a response, 2 with its last value too, 3 with every input
-    for t in range(1, n):
-        if not np.isnan(response[t]):
-            grade[t] = 3 if own[t - 1] else 1
+    complete = np.empty(n, np.bool_)
+    for t in range(n):
+        complete[t] = True
     for k in range(len(term)):
         source, back = inputs[term[k] % len(inputs)], term[k] // len(inputs)
         for t in range(min(back, n)):
-            grade[t] = min(grade[t], 2)
-        later = grade[back:]
+            complete[t] = False
+        later = complete[back:]
         for t in range(len(later)):
-            later[t] = min(later[t], 2 if np.isnan(source[t]) else 3)
-    poor = fair = good = 0
-    for t in range(n):
-        poor, fair, good = poor + (grade[t] == 1), fair + (grade[t] == 2), good + (grade[t] == 3)
-    least = 1 if 4 * (fair + good) < poor else 2 if good < 1.5 * fair else 3
-    rows, used = np.empty(n, np.int64), 0
-    for t in range(n):
-        if grade[t] >= least:
-            rows[used] = t
-            used += 1
+            later[t] &= source[t] == source[t]
+    read, whole = response[1:], complete[1:]
+    answered = continued = good = 0  # steps with a response; with its last value too; with every input too
+    for t in range(n - 1):
+        has = read[t] == read[t]
+        answered, continued, good = answered + has, continued + (has & own[t]), good + (has & own[t] & whole[t])
+    any_past = 4 * continued < answered - continued
+    any_inputs = any_past or good < 1.5 * (continued - good)
+    rows, used = np.empty(n, np.int64), np.uint64(0)
+    for t in range(n - 1):
+        rows[used] = t + 1
+        used += np.uint64((read[t] == read[t]) & (any_past | own[t]) & (any_inputs | whole[t]))
     return rows[:used]
 
 
@@ -177,11 +178,15 @@ def _slopes(
     gradient: NDArray[np.float64],
     weight: NDArray[np.float64],
 ) -> float:
-    """Fill in `gradient` and `weight`, and return Pearson's sum of squares."""
+    """Fill in `gradient` and `weight`, and return Pearson's sum of squares if the family has a dispersion."""
     pearson = 0.0
+    if family == GAUSSIAN:  # the commonest, and the only one without a division
+        for t in range(len(y)):
+            gradient[t], weight[t] = y[t] - mean[t], 1.0
+        return dot(gradient, gradient)
     for t in range(len(y)):
         gradient[t], weight[t] = slopes(family, shape, y[t], mean[t])
-    for t in range(len(y)):
+    for t in range(len(y) if family not in (COUNT, BINOMIAL) else 0):
         pearson += gradient[t] ** 2 / weight[t]
     return pearson
 

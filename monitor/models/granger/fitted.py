@@ -41,11 +41,11 @@ class NetworkFit:
     ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
         """A row per channel: its response and, standardised, what its cycles leave of it and those cycles."""
         response, rest = self.coding.encode(as_levels(values, self.counters, self.compasses))
-        usual = self.seasons.at(np.full(len(values), self.seasons.end) if clock is None else clock).T
+        usual = self.seasons.at(np.full(len(values), self.seasons.end) if clock is None else clock)
         scale = self.scale[:, None]
         rest -= usual
         rest /= scale
-        return response, rest, np.ascontiguousarray(usual - self.seasons.coefficients[0][:, None]) / scale
+        return response, rest, (usual - self.seasons.coefficients[0][:, None]) / scale
 
     def forecast(self, values: NDArray[np.floating], clock: NDArray[np.int64] | None) -> Forecast:
         """Forecast each row of `values` from the `depth` rows before it, and from nothing else.
