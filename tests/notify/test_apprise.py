@@ -160,15 +160,26 @@ def test_an_alert_on_a_series_that_is_no_longer_watched_has_not_healed(tmp_path,
     assert titles(hook)[-1].startswith("Closed") and "no longer watched" in hook.posts[-1]["message"]
 
 
-def test_one_bad_recipient_does_not_page_the_others_again(tmp_path, smtp):
-    smtp.unknown = {"gone@example.org"}
-    with alerting(tmp_path, **notify(smtp.url("gone@example.org,ops@example.org"))) as daemon:
+@pytest.mark.parametrize("joint", [",", "&cc=", "&bcc="])
+def test_a_recipient_who_was_not_reached_gets_it_later_and_no_other_twice(tmp_path, smtp, joint):
+    smtp.unknown, tables = {"away@example.org"}, notify(smtp.url(f"ops@example.org{joint}away@example.org"))
+    with alerting(tmp_path, **tables) as daemon:
         daemon.step(alert())
-        [problem] = wait_for(lambda: list(daemon.notifier.problems()))
-    with alerting(tmp_path, **notify(smtp.url("gone@example.org,ops@example.org"))):
+        [problem] = wait_for(lambda: smtp.mail and list(daemon.notifier.problems()))
+    smtp.unknown = set()
+    with alerting(tmp_path, **tables):
         pass
-    assert "only some of its recipients" in problem
-    assert [mail["To"] for mail in smtp.mail] == ["ops@example.org"]
+    assert problem.startswith("notify 1 (E-Mail), recipient 2 does not take the alerts")
+    assert [mail["To"] for mail in smtp.mail] == ["ops@example.org", "away@example.org"]
+
+
+def test_each_topic_of_a_push_service_is_tried_until_it_has_the_message(tmp_path, receivers):
+    hook, refusals = receivers(), iter([503] * 4)
+    hook.answer = lambda body: next(refusals, 200) if body["topic"] == "night" else 200
+    with alerting(tmp_path, **notify(f"ntfy://127.0.0.1:{hook.server_port}/day/night?mode=private")) as daemon:
+        daemon.step(alert())
+        wait_for(lambda: len(hook.posts) == 2)
+    assert sorted(post["topic"] for post in hook.posts) == ["day", "night"]
 
 
 def test_a_name_stays_text_in_a_mail(tmp_path, smtp):

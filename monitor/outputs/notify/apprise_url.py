@@ -3,7 +3,9 @@
 import logging
 import re
 from collections.abc import Sequence
+from copy import copy
 from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import unquote
 
 from pydantic import Field, field_validator, model_validator
 
@@ -11,13 +13,7 @@ from connectors.core.exceptions import InputError
 from connectors.core.secrets import read_secret
 from connectors.core.settings import ConfigPath, Duration
 from connectors.core.times import MINUTE, SECOND
-from monitor.outputs.notify.destination import (
-    DeliveryError,
-    Destination,
-    NotifierContext,
-    NotifierSettings,
-    PartlyDeliveredError,
-)
+from monitor.outputs.notify.destination import DeliveryError, Destination, NotifierContext, NotifierSettings
 from monitor.outputs.notify.message import compose
 from monitor.outputs.notify.notice import Notice
 from monitor.outputs.notify.pacing import Pacing
@@ -52,7 +48,20 @@ class AppriseSettings(NotifierSettings):
     """How long a change waits for others to share its message."""
 
     def destinations(self, context: NotifierContext) -> list[Destination]:
-        return [AppriseUrl(self, context)]
+        """One for each recipient, so that one who cannot be reached is tried again and no other is paged twice."""
+        url = (self.url or read_secret(self.url_file, self.url_credential) or "").strip()
+        services = _by_recipient(url)
+        name = self.name or f"notify {context.number} ({services[0][1].service_name})"
+        return [
+            AppriseUrl(
+                service,
+                context,
+                name=f"{name}, recipient {number}" if recipient else name,
+                address=url + recipient,
+                pacing=Pacing(gather=self.group_wait / SECOND),
+            )
+            for number, (recipient, service) in enumerate(services, 1)
+        ]
 
     @field_validator("url_file", "url_credential", mode="before")
     @classmethod
@@ -69,13 +78,12 @@ class AppriseSettings(NotifierSettings):
 
 
 class AppriseUrl(Destination):
-    def __init__(self, settings: AppriseSettings, context: NotifierContext) -> None:
-        self.address = (settings.url or read_secret(settings.url_file, settings.url_credential) or "").strip()
-        self._context = context
-        self._service = _load(self.address)
-        self.name = settings.name or f"notify {context.number} ({self._service.service_name})"
-        self.failure = f"{self.name} does not take the alerts"
-        self.pacing = Pacing(gather=settings.group_wait / SECOND)
+    def __init__(
+        self, service: "NotifyBase", context: NotifierContext, *, name: str, address: str, pacing: Pacing
+    ) -> None:
+        self._service, self._context = service, context
+        self.name, self.address, self.pacing = name, address, pacing
+        self.failure = f"{name} does not take the alerts"
 
     def send(self, notices: Sequence[Notice]) -> None:
         from apprise import Apprise
@@ -83,14 +91,6 @@ class AppriseUrl(Destination):
         service = self._service
         message = compose(notices, self._context, service.body_maxlen)
         said: list[str] = []
-        reached: list[object] = []
-
-        def mark_delivered(recipient: object, per_message: bool = False) -> None:
-            type(service).mark_delivered(service, recipient, per_message)
-            if not per_message:
-                reached.append(recipient)
-
-        service.mark_delivered = mark_delivered  # type: ignore[method-assign, assignment]
         with Apprise(service).notify(
             message.body,
             message.title,
@@ -99,11 +99,39 @@ class AppriseUrl(Destination):
             log_callback=lambda entry, _: said.append(entry.message),
             log_level=logging.DEBUG,
         ) as result:
-            if result:
-                return
-        if reached:
-            raise PartlyDeliveredError(f"only some of its recipients were reached: {_cause(said)}")
-        raise DeliveryError(_cause(said))
+            if not result:
+                raise DeliveryError(_cause(said))
+
+
+def _by_recipient(url: str) -> list[tuple[str, "NotifyBase"]]:
+    """A service for each of the URL's recipients, in the URL's order. A lone recipient is not named."""
+    whole = _load(url)
+    lists = {name: own for name, own in vars(whole).items() if _lists_recipients(whole, name)}
+    recipients = [(name, one) for name, own in lists.items() for one in dict.fromkeys(map(repr, own))]
+    if len(recipients) < 2:
+        return [("", whole)]
+    found = []
+    for name, one in sorted(recipients, key=lambda pair: _place_in(url, pair[1])):
+        service = _load(url)
+        vars(service).update({other: [] for other in lists})
+        setattr(service, name, [next(own for own in lists[name] if repr(own) == one)])
+        found.append((f" {name} {one}", service))
+    return found
+
+
+def _lists_recipients(service: "NotifyBase", name: str) -> bool:
+    """Each service has its own names for these lists, but all count them in their length."""
+    if not isinstance(own := getattr(service, name), list):
+        return False
+    doubled = copy(service)
+    setattr(doubled, name, own * 2)
+    return len(doubled) > len(service)
+
+
+def _place_in(url: str, recipient: str) -> int:
+    """Apprise sorts them, and holds some as tuples, so it goes by a recipient's longest word."""
+    words = re.findall(r"[\w@.-]*", re.sub(r"\b(None|False)\b", "", recipient))
+    return unquote(url).rfind(max(words, key=len))
 
 
 def _load(url: str) -> "NotifyBase":
@@ -113,6 +141,7 @@ def _load(url: str) -> "NotifyBase":
         logger.handlers = logger.handlers or [logging.NullHandler()]
     logging.getLogger("apprise").setLevel(logging.DEBUG)  # the level at which it says why a connection failed
     from apprise import Apprise, AppriseAsset, OverflowMode
+    from apprise.plugins.email import NotifyEmail
 
     if len(url.splitlines()) != 1:
         raise InputError("[[notify]] takes one URL, on one line; give each further URL a table of its own")
@@ -125,8 +154,9 @@ def _load(url: str) -> "NotifyBase":
         service.socket_read_timeout = ANSWER_SECONDS
     if "overflow=" not in url:  # a service would refuse a message that is too long, at every retry
         service.overflow_mode = OverflowMode.TRUNCATE
-    if len(service) > 1:  # only Apprise's own retries can leave out the recipients that have it already
-        service.retry = service.retry or 2
+    if isinstance(service, NotifyEmail):  # a copy that is refused would fail the mail that it goes with
+        service.targets += [(False, address) for address in sorted(service.cc | service.bcc)]
+        service.cc, service.bcc = set(), set()
     return service
 
 
