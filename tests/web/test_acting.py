@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from connectors.core.times import HOUR, iso, now
 from monitor.alerts.alert import Mark
 from monitor.outputs.page_paths import alert_path
+from monitor.outputs.web.serving import peers
 from monitor.store.marks.mark_files import add_mark
 from tests.support.views import END, alert_on, station_names
 
@@ -91,6 +92,13 @@ def test_a_proxy_that_adds_no_header_is_known_by_its_protocol(serve):
     with socket.create_connection(("127.0.0.1", serve().port), 20) as proxy:
         proxy.sendall(b"DELETE /api/v1/marks/0 HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n")
         assert proxy.recv(12).endswith(b" 403")
+
+
+@pytest.mark.parametrize(("uid", "status"), [(33, 403), (65_534, 403), (None, 403), (54_321, 201)])
+def test_a_proxy_that_leaves_no_trace_is_known_by_its_account(serve, monkeypatch, uid, status):
+    monkeypatch.setattr(peers, "_owner", lambda *_: uid)
+    monkeypatch.setattr(peers.os, "geteuid", lambda: 990)
+    assert serve().change("POST", action="accept", match=NAME)[0] == status
 
 
 def test_with_a_password_a_change_needs_it_and_may_pass_a_proxy(guarded):

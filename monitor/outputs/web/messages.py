@@ -20,6 +20,8 @@ class Request:
     """By their names in lower case."""
     body: bytes
     peer: str
+    peer_port: int
+    own_port: int
     protocol: str
 
 

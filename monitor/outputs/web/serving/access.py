@@ -8,8 +8,10 @@ from urllib.parse import urlsplit
 from connectors.core.exceptions import InputError
 from connectors.core.secrets import read_secret
 from monitor.outputs.web.messages import Reply, Request, RequestError, text
+from monitor.outputs.web.serving.peers import is_person
 from monitor.outputs.web.settings import WebSettings, is_loopback
 
+_NEED_PASSWORD = "Changes {} need a password: set password_file under [web], or use the commands."
 _PROXY_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip", "x-original-", "cf-connecting-ip", "tailscale-")
 
 
@@ -57,12 +59,14 @@ class Access:
             cause = "through a proxy"
         else:
             return ""
-        return f"Changes {cause} need a password: set password_file under [web], or use the commands."
+        return _NEED_PASSWORD.format(cause)
 
     def check_change(self, request: Request) -> None:
         """Raises RequestError. Browsers send the password for any site's page, so a request's origin counts too."""
         if cause := self.read_only(request):
             raise RequestError(403, cause)
+        if not (self._token or is_person(request.peer, request.peer_port, request.own_port)):
+            raise RequestError(403, _NEED_PASSWORD.format("from root or a service's account, such as a proxy's,"))
         site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
         if site not in (None, "same-origin") or (origin is not None and not self._is_own(origin, request)):
             raise RequestError(403, "a change must come from grangerd's own pages; behind a proxy, set url under [web]")

@@ -40,5 +40,7 @@ def _request(environ: WSGIEnvironment) -> Request:
         headers=headers | {"content-type": environ.get("CONTENT_TYPE", "")},
         body=environ["wsgi.input"].read(),
         peer=environ["REMOTE_ADDR"],
+        peer_port=int(environ["REMOTE_PORT"]),
+        own_port=int(environ["SERVER_PORT"]),
         protocol=environ["SERVER_PROTOCOL"],
     )
