@@ -80,7 +80,7 @@ class Follower:
             self._fail(str(self._settings.path), None, TableError("too_many_files", cause))
         wanted = set(matched)
         changed = [path for path, cursor in self._cursors.items() if stamps[path] != cursor.stamp]
-        self._relocate([path for path in changed if self._seen[path] is not before.get(path)], stamps, wanted)
+        self._relocate([path for path in changed if self._seen[path] is not before.get(path)], stamps)
         for path in self._cursors.keys() - stamps.keys():  # where rotated files went
             stamps[path] = self._stamp(path)
             self._seen[path] = stamps[path], self._clock()
@@ -110,7 +110,7 @@ class Follower:
             return True
         return cursor.unended and not cursor.grown and now - self._seen[path][1] >= QUIET_SECONDS
 
-    def _relocate(self, changed: list[str], stamps: Mapping[str, Stamp | None], wanted: set[str]) -> None:
+    def _relocate(self, changed: list[str], stamps: Mapping[str, Stamp | None]) -> None:
         """Cursors go with their files, and the file that takes a rotated one's place starts at its top."""
         lost = {path: self._cursors.pop(path) for path in changed if not (stamps[path] and self._continues(path))}
         search = Search(self._cursors, self._settings.encoding)
@@ -121,14 +121,24 @@ class Follower:
                 self.events["rotation"] += 1
             elif stamps[path] and cursor.offset:
                 self.events["rewrite"] += 1
+            new, old = stamps[path], cursor.stamp
+            if cursor.grown and new and old and new.size < old.size and (new.inode == old.inode or not moved):
+                self._note_truncation(path)
             left.append((path, cursor, moved))
         for path, cursor, moved in left:
             if path not in self._cursors:  # one that is only gone may come back, as it does on a network share
                 self._set(path, cursor.successor() if moved or stamps[path] else cursor)
         for path, cursor, moved in left:
             for missed in search.missed(path, cursor, moved):
-                if missed not in wanted:
-                    self._set(missed, cursor.successor())
+                self._set(missed, cursor.successor())
+
+    def _note_truncation(self, path: str) -> None:
+        """What its writer added just before is in no file that can be found, if it added anything."""
+        self.events["truncation"] += 1
+        if self.events["truncation"] == 1:
+            log.warning(
+                "%s was cut short, which can lose its last lines; rotate it by renaming, within its folder", path
+            )
 
     def _look_for_edits(self, now: float) -> None:
         """A file's start and end are compared at each change. All between is compared here, as time allows."""

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import PurePath
 
@@ -27,14 +27,14 @@ def stamp_of(path: str) -> Stamp | None:
 
 
 class _Listing:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: PurePath) -> None:
         self.by_inode: dict[int, str] = {}
         self.by_stem: dict[str, list[str]] = defaultdict(list)
-        self.subfolders: list[str] = []
+        self.subfolders: list[PurePath] = []
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False):
-                    self.subfolders.append(entry.path)
+                    self.subfolders.append(PurePath(entry.path))
                 else:
                     self.by_inode[entry.inode()] = entry.path
                     self.by_stem[_lineage(entry.name)].append(entry.path)
@@ -49,7 +49,7 @@ class Search:
 
     def __init__(self, taken: Collection[str], encoding: str | None) -> None:
         self._taken, self._encoding = taken, encoding
-        self._listings: dict[str, _Listing] = {}
+        self._listings: dict[PurePath, _Listing] = {}
 
     def new_path(self, path: str, cursor: Cursor) -> str | None:
         """The file that was renamed, or a copy or a compressed copy of it. The inode is a hint; checksums decide."""
@@ -67,39 +67,35 @@ class Search:
         def form(name: str) -> str:
             return re.sub(r"\d+", "0", name).removesuffix(".gz")
 
-        renamed = self._listing(str(PurePath(path).parent)).by_inode.get(cursor.stamp.inode) if cursor.stamp else None
+        renamed = self._listing(PurePath(path).parent).by_inode.get(cursor.stamp.inode) if cursor.stamp else None
         model = moved or (None if cursor.offset or renamed == path else renamed)
         rotated = re.compile(re.escape(path) + ROTATED)
-        relatives = self._relatives(path, cursor)
-        return [other for other in relatives if rotated.fullmatch(other) or (model and form(other) == form(model))]
+        return [
+            other
+            for other in self._relatives(path, cursor, {PurePath(path).parent, PurePath(moved or path).parent})
+            if rotated.fullmatch(other) or (model and form(other) == form(model) != form(path))
+        ]
 
     def _candidates(self, path: str, cursor: Cursor) -> Iterator[str]:
-        listing = self._listing(str(PurePath(path).parent))
+        folder = PurePath(path).parent
         inode = cursor.stamp.inode if cursor.stamp else -1
-        if inode in listing.by_inode:
-            yield listing.by_inode[inode]
-        yield from self._relatives(path, cursor)[:_MOST_COPIES]
-        if inode not in listing.by_inode:  # moved into an archive
-            below = (self._listing(folder).by_inode for folder in listing.subfolders[:_MOST_SUBFOLDERS])
-            yield from (files[inode] for files in below if inode in files)
+        for place in (folder, *self._listing(folder).subfolders[:_MOST_SUBFOLDERS]):  # an archive may be below it
+            if renamed := self._listing(place).by_inode.get(inode):
+                yield renamed
+            yield from self._relatives(path, cursor, [place])[:_MOST_COPIES]
 
-    def _relatives(self, path: str, cursor: Cursor) -> list[str]:
+    def _relatives(self, path: str, cursor: Cursor, folders: Iterable[PurePath]) -> list[str]:
         """Files named after this one and written since its cursor was saved, oldest first."""
-        name = PurePath(path)
+        lineage = _lineage(PurePath(path).name)
         since = cursor.stamp.modified // 10**9 * 10**9 if cursor.stamp else 0  # gzip may keep only the seconds
         found = []
-        for other in self._listing(str(name.parent)).by_stem[_lineage(name.name)]:
+        for other in (one for folder in folders for one in self._listing(folder).by_stem[lineage]):
             with suppress(OSError):
-                if (
-                    other != path
-                    and other not in self._taken
-                    and (stamp := stamp_of(other))
-                    and stamp.modified >= since
-                ):
-                    found.append((stamp.modified, other))
+                if other != path and other not in self._taken and (stamp := stamp_of(other)):
+                    found += [(stamp.modified, other)] * (stamp.modified >= since)
         return [other for _, other in sorted(found)]
 
-    def _listing(self, folder: str) -> _Listing:
+    def _listing(self, folder: PurePath) -> _Listing:
         if folder not in self._listings:
             self._listings[folder] = _Listing(folder)
         return self._listings[folder]

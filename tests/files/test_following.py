@@ -111,6 +111,26 @@ def test_copytruncate_and_regrowth_past_the_old_offset(follow, log, header):
     assert following.poll() == flow(200)
 
 
+@pytest.mark.parametrize(
+    ("pattern", "copy"), [("log.csv", "old/log.csv.{}"), ("log*", "log.csv.{}"), ("*.csv", "log.{}.csv")]
+)
+def test_copies_made_while_the_daemon_was_away_are_read_wherever_they_are(follow, tmp_path, pattern, copy):
+    (tmp_path / "old").mkdir()
+    (log := tmp_path / "log.csv").write_text(HEADER + rows(0, 30))
+    following = follow(tmp_path / pattern)
+    following.poll()
+    append(log, rows(30, 40))
+    following.poll()
+    for number, start in ((2, 40), (1, 45)):
+        append(log, rows(start, start + 5))
+        shutil.copy(log, tmp_path / copy.format(number))
+        log.write_text("")
+    append(log, rows(50, 55))
+    following.restart()
+    assert {name: sorted(values) for name, values in following.poll().items()} == flow(55)
+    assert following.follower.events["truncation"] == 1
+
+
 @pytest.mark.parametrize("rewrite", [False, True])
 def test_values_follow_their_names_when_the_header_changes(follow, tmp_path, rewrite):
     log = tmp_path / "log.csv"
