@@ -1,8 +1,10 @@
 """Messages on their way from a connection to the store, and their acknowledgements on the way back."""
 
+import json
 import logging
 import time
 from collections import Counter, deque
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from connectors.core.source import Delivery, Sink
@@ -13,6 +15,7 @@ from connectors.mqtt.packet_ids import PacketIds
 from connectors.mqtt.receipts import RECEIPTS, Receipts
 from connectors.mqtt.settings import MqttSettings
 from connectors.mqtt.subscription import Subscription
+from connectors.mqtt.unqueued import AT_MOST_ONCE, Unqueued
 from connectors.payloads.parser import Parser
 
 log = logging.getLogger(__name__)
@@ -48,10 +51,13 @@ class Inbox:
         self._sink = sink
         self._subscription = subscription
         self._events = events
-        remembered = {key: text for key, text in self.cursors.items() if not key.startswith((TOPICS, RECEIPTS))}
+        own = TOPICS, RECEIPTS, AT_MOST_ONCE
+        remembered = {key: text for key, text in self.cursors.items() if not key.startswith(own)}
         self._parser = Parser(settings, remembered)
         self._receipts = Receipts(self.cursors)
+        self._unqueued = Unqueued(self.cursors.get(AT_MOST_ONCE, ""))
         self._connection: Connection | None = None
+        self._any_message = False
         self._ids, self._dropped = PacketIds(), 0
         self._sealed: deque[Sealed] = deque()
         self._changes: dict[str, str | None] = {}
@@ -72,10 +78,21 @@ class Inbox:
         self._seal()
         self._connection, self._acknowledged, self._asked = connection, 0, None
         self._ids = PacketIds(0 if connection and connection.version5 else self._subscription.most_copies)
-        if connection and not connection.session_present:
+        self._any_message = False
+        self._unqueued.reconnected()
+        self._parser.backlog.end()
+        if connection and connection.session_present:
+            self._parser.backlog.expect(now())
+        elif connection:
             self._receipts.forget(self._receipts.number)
 
-    def remember(self, key: str, value: str) -> None:
+    def subscribed(self, filters: Sequence[str]) -> None:
+        """A broker starts on its queue before it answers, so if nothing has come yet, nothing was queued."""
+        self._remember(TOPICS, json.dumps(filters))
+        if not self._any_message:
+            self._parser.backlog.end()
+
+    def _remember(self, key: str, value: str) -> None:
         if self.cursors.get(key) != value:
             self.cursors[key] = self._changes[key] = value
             self.pacer.add(time.monotonic(), 0, 0)
@@ -84,9 +101,16 @@ class Inbox:
         arrival, receipts, parser, subscription = now(), self._receipts, self._parser, self._subscription
         before = len(receipts.open)
         parser.timer.host_clock_doubtful = time.monotonic() < BOOTING_SECONDS
+        parser.backlog.saw(arrival)
+        self._any_message = self._any_message or not all(message[2] for message in messages)
+        self._count_unqueued(arrival)
         for topic, payload, retained, again, receipt in messages:
             self._size += len(payload) + _OVERHEAD
-            self._dropped += self._ids.skipped(receipt >> 32) if receipt else 0
+            if not receipt:
+                self._unqueued.count += not retained
+            elif skipped := self._ids.skipped(receipt >> 32):
+                self._dropped += skipped
+                parser.backlog.end()
             known = receipt and receipts.add(receipt) and again
             self._fresh |= bool(receipt) and not again
             if subscription.is_copy(topic, payload, retained, arrival) or known:
@@ -104,6 +128,16 @@ class Inbox:
             self._connection.publish(*parser.sparkplug.requests.pop())
             self._events["rebirth_request"] += 1
 
+    def _count_unqueued(self, time: int) -> None:
+        if self._connection and not self._parser.backlog.draining(time) and (lost := self._unqueued.lost(time)):
+            self._events["qos0_lost"] += lost
+            log.warning(
+                "%s: the broker seems not to have kept about %d messages at QoS 0 while the daemon was away; "
+                "on Mosquitto, set queue_qos0_messages true and raise max_queued_messages",
+                self._name,
+                lost,
+            )
+
     def wait(self) -> float:
         """Seconds until `flush` has something to do."""
         if self._sealed:
@@ -118,6 +152,9 @@ class Inbox:
             if not self._commit(self._sealed[0].delivery):
                 self._retry_at = time.monotonic() + RETRY
                 break
+            if self._retry_at:  # the broker held back what it could not send meanwhile
+                self._retry_at = 0.0
+                self._parser.backlog.expect(now())
             done = self._sealed.popleft()
             self._sealed_size -= done.size
             if done.receipts and done.connection and done.connection is self._connection:
@@ -138,6 +175,8 @@ class Inbox:
         self.pacer.close(time.monotonic())
         if not self._size and not self._changes:
             return
+        if cursor := self._unqueued.cursor(now()):
+            self._changes[AT_MOST_ONCE] = cursor
         number, receipts = self._receipts.number, self._receipts.open
         delivery = self._parser.take(self._name, self._changes | self._receipts.seal())
         if self._dropped:
@@ -145,6 +184,7 @@ class Inbox:
         self._sealed.append(Sealed(delivery, number, receipts, self._connection, self._fresh, self._size))
         self._sealed_size += self._size
         self._changes, self._size, self._fresh, self._dropped = {}, 0, False, 0
+        self._events["time_unknown"] = self._parser.backlog.undated
         while self._parser.timer.notes:
             note = self._parser.timer.notes.pop()
             self._events["clock_skew"] += 1

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 EVENTS = (
     "reconnect", "session_lost", "takeover", "subscription_refused", "redelivered", "clock_skew", "commit_error",
-    "skipped", "sequence_gap", "rebirth_request",
+    "skipped", "sequence_gap", "rebirth_request", "qos0_lost", "time_unknown",
 )  # fmt: skip
 
 _FIRST_RETRY, _LAST_RETRY = 0.25, 10.0
@@ -104,7 +104,7 @@ class MqttSource:
         if messages := connection.receive(inbox.wait()):
             inbox.add(messages)
         if self._subscription.answered(connection):
-            inbox.remember(TOPICS, json.dumps(self._subscription.filters))
+            inbox.subscribed(self._subscription.filters)
             self._subscribed(connection)
         inbox.flush()
         if rest := inbox.pacer.rest(time.monotonic(), len(messages)):

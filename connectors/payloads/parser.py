@@ -57,7 +57,7 @@ class Parser:
         self._availability = Availability(settings, memory)
         self._streams = Streams(settings, self._batch, memory, self._availability)
         self._fields = Fields(self._batch, self._hints, memory)
-        self._backlog = Backlog(memory)
+        self.backlog = Backlog(memory)
         self.timer = Timer(memory)
         self.sparkplug = Host(settings, memory)
         # The message in hand.
@@ -94,7 +94,7 @@ class Parser:
                 if not changed.isdisjoint(self._hints.filters_for(name)):
                     self._fields.describe_again(topics[name])
             changed.clear()
-        for record, time in self._backlog.respace(self._batch.times, self._arrival).items():
+        for record, time in self.backlog.retime(self._batch.times, self._arrival).items():
             self._batch.times[record] = time
         readings, rejected, samples = self._batch.take()
         self._streams.sweep(self._arrival)
@@ -238,8 +238,9 @@ class Parser:
                 batch.discard()
                 self._refuse(refusal, topic.name, "")
                 return
-            if readings is None and not (record.delay or record.listed):
-                self._backlog.add(stream, len(batch.times))
+            untimed = readings is None or (stream.skew_reported and time == stream.clock.issued)
+            if untimed and not (record.delay or record.listed):
+                self.backlog.add(stream, len(batch.times), arrival)
         if stream.echoes:
             batch.drop_echoes(topic.name, arrival)
         batch.seal(time)

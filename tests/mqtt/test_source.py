@@ -7,12 +7,14 @@ import pytest
 from pydantic import ValidationError
 
 from connectors.core.exceptions import InputError
+from connectors.core.times import MINUTE
 from connectors.mqtt import commit_pacing, inbox
 from connectors.mqtt.client import connect
 from connectors.mqtt.packet_ids import PacketIds
 from connectors.mqtt.settings import MqttSettings
 from connectors.mqtt.source import MqttSource
-from tests.mqtt.helpers import ROOMY, MemorySink, publish, source_running
+from connectors.mqtt.unqueued import Unqueued
+from tests.mqtt.helpers import NOON, ROOMY, MemorySink, publish, source_running
 from tests.mqtt.relay import relay, websocket_proxy
 from tests.support.certificates import self_signed
 from tests.support.programs import free_port, mosquitto, program, wait_for
@@ -169,6 +171,16 @@ def test_qos_0_messages_wait_for_the_daemon_only_if_the_broker_queues_them(tmp_p
             with source_running(broker.port, sink):
                 wait_for(lambda sink=sink: 1 in sink.values)
         assert sink.values == expected
+
+
+@pytest.mark.parametrize(("queued", "lost"), [(0, 60), (55, 0)])
+def test_qos_0_messages_that_were_not_queued_are_estimated(queued, lost):
+    before = Unqueued("")
+    assert before.lost(NOON) == 0
+    before.count += 100
+    after = Unqueued(before.cursor(NOON + 100 * MINUTE))
+    after.count += queued
+    assert [after.lost(NOON + 160 * MINUTE) for _ in range(2)] == [lost, 0]
 
 
 def test_a_message_s_properties_are_no_part_of_its_payload_and_stall_nothing(port):

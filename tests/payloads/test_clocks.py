@@ -150,18 +150,54 @@ def test_untimed_messages_cannot_run_far_ahead_and_follow_a_host_clock_set_back(
     assert Device({"issued": str(NOON + DAY)}).says(None, NOON) == NOON
 
 
+def hear(parser, messages, at_once=1):
+    """The times that these (arrival, topic) get, and the cursors."""
+    times, cursors = [], {}
+    for start in range(0, len(messages), at_once):
+        for arrival, topic in messages[start : start + at_once]:
+            parser.backlog.saw(arrival)
+            parser.feed(topic, b"1", arrival)
+        got = parser.take("test")
+        times, cursors = times + got.readings.time.tolist(), cursors | got.cursors
+    return times, cursors
+
+
+def outage(sent, at_once, kept=None):
+    """The daemon is away for the second hour. Returns what was queued, the times that it got, and the parser."""
+    before = [one for one in sorted(sent) if one[0] < NOON + HOUR]
+    queued = [one for one in sorted(sent) if NOON + HOUR <= one[0] < NOON + 2 * HOUR][:kept]
+    times, cursors = hear(Parser(PayloadSettings()), before)
+    assert times == [time for time, _ in before]
+    parser, back = Parser(PayloadSettings(), cursors), NOON + 2 * HOUR
+    parser.backlog.expect(back)
+    return queued, hear(parser, [(back + at, topic) for at, (_, topic) in enumerate(queued)], at_once)[0], parser
+
+
+def steady(rng, topic, beat):
+    return [(time + rng.randrange(beat // 30), topic) for time in range(NOON + rng.randrange(beat), NOON + DAY, beat)]
+
+
+def on_change(rng, topic):
+    return [(time, topic) for time in rng.sample(range(NOON, NOON + 2 * HOUR), 60)]
+
+
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("restart", [False, True])
-@pytest.mark.parametrize("dropped", [0, 20])
-def test_an_untimed_backlog_is_spread_over_the_outage_if_it_fits_the_device_s_beat(seed, restart, dropped):
-    rng, device = random.Random(seed), Device()
-    sent = [NOON + at * MINUTE + rng.randrange(2 * SECOND) for at in range(100)]
-    assert [device.says(None, when) for when in sent[:40]] == sent[:40]
-    parser, back = Device(device.remembered).parser if restart else device.parser, sent[-1] + rng.randrange(MINUTE)
-    for _ in sent[40 + dropped :]:
-        parser.feed("d", b'{"t":1}', back)
-    times = parser.take("test").readings.time
-    assert times.min() >= back if dropped else abs(times - sent[40:]).max() < MINUTE
+@pytest.mark.parametrize("kept", [None, 100], ids=["whole", "queue overflowed"])
+@pytest.mark.parametrize("at_once", [20, 5000])
+def test_untimed_messages_from_the_queue_get_about_the_times_at_which_they_were_sent(seed, kept, at_once):
+    rng = random.Random(seed)
+    sent = [*steady(rng, "a", MINUTE), *steady(rng, "b", MINUTE), *steady(rng, "slow", 10 * MINUTE)]
+    lossy = [one for one in steady(rng, "lossy", MINUTE) if rng.random() < 0.8]
+    queued, times, parser = outage([*sent, *lossy, *on_change(rng, "door")], at_once, kept)
+    for time, (true, topic) in zip(times, queued, strict=True):
+        assert abs(time - true) < (10 * SECOND if topic in "ab" else 3 * MINUTE), topic
+    assert len({(time, topic) for time, (_, topic) in zip(times, queued, strict=True)}) == len(queued)
+    assert hear(parser, [(live := NOON + 2 * HOUR + 10 * SECOND, "a")])[0] == [live]
+
+
+def test_a_queue_with_no_steady_device_in_it_keeps_its_order_and_is_counted():
+    queued, times, parser = outage(on_change(random.Random(0), "door"), 20)
+    assert times == sorted(set(times)) and times[0] >= NOON + 2 * HOUR and parser.backlog.undated == len(queued)
 
 
 def test_a_burst_that_runs_a_little_into_the_future_keeps_its_stamps():

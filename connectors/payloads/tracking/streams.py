@@ -66,6 +66,8 @@ class SendInterval:
     began: int = 0
     """The start of its present run of like gaps."""
     gaps: int = 0
+    stored: bool = False
+    """Whether the memory has a length for it."""
 
 
 @dataclass(frozen=True, slots=True)
