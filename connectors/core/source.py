@@ -23,8 +23,8 @@ class Delivery:
     """One short example per reason, for the log."""
     cursors: Mapping[str, str | None] = field(default_factory=dict)
     """Positions to resume from, stored in the readings' transaction. None forgets one."""
-    online: Mapping[str, bool] = field(default_factory=dict)
-    """What devices say of their own availability, by the prefix of their series' names."""
+    online: Mapping[str, bool | None] = field(default_factory=dict)
+    """What devices say of their own availability, by the prefix of their series' names. None is for going to sleep."""
 
 
 @dataclass(frozen=True, slots=True)

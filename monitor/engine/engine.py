@@ -133,7 +133,7 @@ class Engine:
     def set_marks(self, marks: Sequence[Mark]) -> None:
         self.roster.marks = tuple(marks)
 
-    def set_online(self, online: Mapping[str, bool]) -> None:
+    def set_online(self, online: Mapping[str, bool | None]) -> None:
         self.silence.set_online(online)
 
     def set_source_down(self, down: bool) -> None:

@@ -21,7 +21,7 @@ class Handover:
         self._room = threading.Condition(self._lock)
         self._packed: list[bytes] = []
         self._series: dict[int, Series] = {}
-        self._online: dict[str, bool] = {}
+        self._online: dict[str, bool | None] = {}
 
     def wait_for_room(self) -> bool:
         if self.waiting < MAX_READINGS:
@@ -35,12 +35,12 @@ class Handover:
             self._packed.append(commit.data)
             self._series |= commit.series
 
-    def set_online(self, device: str, up: bool) -> None:
+    def set_online(self, device: str, up: bool | None) -> None:
         with self._lock:
             if len(self._online) < MAX_DEVICES or device in self._online:
                 self._online[device] = up
 
-    def take(self) -> tuple[Readings, dict[str, bool]]:
+    def take(self) -> tuple[Readings, dict[str, bool | None]]:
         with self._lock:
             packed, series, online = self._packed, self._series, self._online
             self._packed, self._series, self._online, self.waiting = [], {}, {}, 0

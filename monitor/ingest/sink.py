@@ -84,7 +84,7 @@ class Ingest:
                     self._handover.set_online(gate.naming.prefix_alias(device), up)
             return True
 
-    def drain(self) -> tuple[Readings, Mapping[str, bool]]:
+    def drain(self) -> tuple[Readings, Mapping[str, bool | None]]:
         """What was committed since the last call, and the devices that have since said whether they are online."""
         return self._handover.take()
 

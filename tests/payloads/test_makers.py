@@ -242,8 +242,8 @@ def test_a_series_stays_in_its_first_unit(write):
         ("zwave/hall/n5/status", {"value": False, "status": "Dead", "nodeId": 5}, {"zwave/hall/n5": False}),
         ("zw/n5/status", {"value": True, "status": "Asleep"}, {"zw/n5": True}),
         ("zwave/n5/status", "false", {"zwave/n5": False}),
-        ("tele/a/LWT", "DeepSleep", {"tele/a": False}),
-        ("homie/d/$state", "sleeping", {"homie/d": False}),
+        ("tele/a/LWT", "DeepSleep", {"tele/a": None}),
+        ("homie/d/$state", "sleeping", {"homie/d": None}),
         ("pump/status", {"status": "offline", "ts": NOON}, {"pump": False}),
     ],
 )  # fmt: skip

@@ -121,7 +121,7 @@ def test_a_sleeper_is_no_alert_while_it_keeps_its_beat(site, beat, readings_a_wa
 
 
 @pytest.mark.parametrize("says_online", [True, False])
-@pytest.mark.parametrize("beat", [3 * MINUTE, 15 * MINUTE, HOUR])
+@pytest.mark.parametrize("beat", [3 * MINUTE, HOUR, DAY])
 def test_a_new_sleeper_that_reports_often_while_awake_is_no_alert(site, beat, says_online):
     for _ in range(8):
         site.tick(said={"node": True} if says_online else {})
@@ -131,21 +131,42 @@ def test_a_new_sleeper_that_reports_often_while_awake_is_no_alert(site, beat, sa
     assert site.told() == []
 
 
-@pytest.mark.parametrize(("lived", "fired"), [(2, 67), (10, 11)])
-def test_a_new_device_that_dies_is_not_taken_for_a_sleeper_for_long(site, lived, fired):
+@pytest.mark.parametrize(("lived", "fired"), [(2, 26 * 60 + 2), (10, 11)])
+def test_a_new_device_that_dies_is_taken_for_a_sleeper_only_if_it_woke_briefly(site, lived, fired):
     site.run(lived * MINUTE, 5 * SECOND, "node/t")
     site.tick(said={"node": False})
-    site.run(2 * HOUR, 10 * SECOND)
+    site.run(30 * HOUR, 10 * MINUTE)
     assert site.told() == [("node/t", fired, None)]
 
 
-def test_a_device_that_stayed_awake_to_be_set_up_alerts_for_its_first_sleep_only(site):
-    for awake in [HOUR] + [MINUTE] * 6:
+@pytest.mark.parametrize("word", [False, None], ids=["offline", "asleep"])
+@pytest.mark.parametrize(("wake", "sleep"), [(1, 15), (1, 180), (20, 5), (20, 180)])
+def test_a_long_first_wake_alerts_once_and_only_if_the_device_does_not_say_that_it_sleeps(wake, sleep, word):
+    site = Site()
+    for minutes in [20] + [wake] * 6:
         site.tick(said={"node": True})
-        site.run(awake, 5 * SECOND, "node/t")
-        site.tick(said={"node": False})
-        site.run(15 * MINUTE, 10 * SECOND)
-    assert site.told() == [("node/t", 61, 75)]
+        site.run(minutes * MINUTE, 10 * SECOND, "node/t")
+        site.tick(said={"node": word})
+        site.run(sleep * MINUTE, MINUTE)
+    assert site.told() == ([] if word is None else [("node/t", 21, 20 + sleep)])
+    site.run(30 * HOUR, 10 * MINUTE)
+    assert site.monitor.open_alerts
+
+
+def test_a_device_that_has_run_for_days_is_no_sleeper_when_it_fails_twice(site):
+    for awake in (2 * DAY, 5 * MINUTE):
+        site.tick(said={"plug": True})
+        site.run(awake, 5 * MINUTE, "plug/w")
+        site.tick(said={"plug": False})
+        site.run(10 * HOUR, 10 * MINUTE)
+    assert [fired for _, fired, _ in site.told()] == [2881, 3486]
+
+
+def test_a_queue_that_arrives_at_one_instant_does_not_change_a_rhythm(site):
+    site.run(HOUR, MINUTE, "t")
+    site.run(500, 1, "t")
+    site.run(HOUR, MINUTE, "t")
+    assert site.told() == []
 
 
 def test_a_reconnection_raises_nothing_and_does_not_excuse_a_death(site):

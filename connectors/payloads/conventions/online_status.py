@@ -12,12 +12,15 @@ from connectors.payloads.conventions.hints import Entity
 from connectors.payloads.parser_memory import ParserMemory
 from connectors.payloads.settings import PayloadSettings
 
-_WORDS = {"online": True, "offline": False, "deepsleep": False}
-_TRUTH = {"true": True, "false": False, "1": True, "0": False}
-_HOMIE = {"ready": True, "alert": True, "sleeping": False, "init": False, "lost": False, "disconnected": False}
-_Z_WAVE = {"alive": True, "awake": True, "asleep": True, "dead": False, "unknown": False}
+Words = dict[str, bool | None]
+"""Whether something is online, or None if it has gone to sleep."""
+
+_WORDS: Words = {"online": True, "offline": False, "deepsleep": None}
+_TRUTH: Words = {"true": True, "false": False, "1": True, "0": False}
+_HOMIE = {"ready": True, "alert": True, "sleeping": None, "init": False, "lost": False, "disconnected": False}
+_Z_WAVE: Words = {"alive": True, "awake": True, "asleep": True, "dead": False, "unknown": False}
 _LEVELS = "(?i:availability|available|lwt|status|state|connection)"
-_TOPICS: tuple[tuple[str, dict[str, bool], bool], ...] = (
+_TOPICS: tuple[tuple[str, Words, bool], ...] = (
     # The topic, with the prefix that it speaks for; its further words; whether it is a gateway's.
     (r"(.+)/_CLIENTS/ZWAVE_GATEWAY-[^/]*/status", _TRUTH, True),
     (r"((?:.+/)?zwave[^/]*)/driver/status", _TRUTH, True),
@@ -40,14 +43,14 @@ class StatusTopic:
 
     prefixes: set[str]
     """Of the series that it speaks for."""
-    words: dict[str, bool]
+    words: Words
     gateway: str | None = None
     """The base topic of the devices that may be replayed when it comes online; empty for any."""
 
 
 class Availability:
     def __init__(self, settings: PayloadSettings, memory: ParserMemory) -> None:
-        self.online: dict[str, bool] = {}
+        self.online: dict[str, bool | None] = {}
         self.version = 0
         """Grows when `status_topic` or `gateway_of` may answer differently."""
         self._memory = memory
@@ -89,9 +92,9 @@ class Availability:
             )
             if isinstance(content.get("value"), bool) and str(word).lower() in _Z_WAVE:
                 words = _Z_WAVE
-        online = words.get(str(word).strip('"').lower()) if isinstance(word, str | bool) else None
-        if online is None:
+        if not isinstance(word, str | bool) or (word := str(word).strip('"').lower()) not in words:
             return False
+        online = words[word]
         if len(self.online) < self._most:
             self.online |= dict.fromkeys(status_topic.prefixes, online)
         if status_topic.gateway and not self._memory.get(f"gateway/{status_topic.gateway}"):

@@ -6,27 +6,27 @@ from math import inf
 
 from connectors.core.series import Series
 from connectors.core.source import GATEWAY
-from connectors.core.times import MINUTE
+from connectors.core.times import DAY, MINUTE
 from monitor.alerts.silence.timings import LONGEST_CHECK_IN
 
 GRACE = MINUTE
 """A device that says it is offline may only be reconnecting."""
 _BRIEF = 7 * MINUTE  # a sleeping Tasmota device stays awake for its TelePeriod, which is five minutes by default
-_DOUBTFUL_SLEEP = 65 * MINUTE  # for a device that may as well have died; an hourly beat fits in
 _MOST_SLEEPS = 8
 
 
 @dataclass(slots=True)
 class DeviceStatus:
-    """A device that is only ever awake briefly says "offline" to go to sleep. Any other says so when it fails."""
+    """A device that wakes briefly, or always for as long, says "offline" to sleep. Any other says so when it fails."""
 
     online: bool
     since: int
-    always_on: bool = False
-    """Whether it has been seen to stay awake."""
+    longest_wake: float = 0
+    """Of those that were no sleeper's."""
+    last_wake: float = 0
+    last_absence: int = 0
     sleeps: int = 0
     """How many absences it has come back from. Each long time awake halves the count."""
-    last_absence: int = 0
     asleep: bool = False
     deadline: float = inf
     """When its series count as silent, if it is still offline."""
@@ -38,21 +38,18 @@ class DeviceStatus:
             self.sleeps, self.last_absence = min(self.sleeps + 1, _MOST_SLEEPS), now - self.since
         self.online, self.since, self.asleep, self.deadline, self.excused_until = True, now, False, inf, -inf
 
-    def go_offline(self, now: int, gateway: bool, streamed: float) -> None:
-        """`streamed` is for how long it has been heard to report again and again, if it has."""
-        awake = now - self.since if self.sleeps else max(now - self.since, streamed)
-        if awake > max(_BRIEF, 2 * self.last_absence):
-            self.always_on, self.sleeps = True, self.sleeps // 2
-        allowed: float
-        if gateway:
-            allowed = GRACE
-        elif self.always_on and self.sleeps < 2:  # it may have stayed awake only while it was set up
-            allowed = min(2.5 * self.last_absence, _DOUBTFUL_SLEEP) if self.sleeps and awake <= _BRIEF else GRACE
-        elif streamed and not self.sleeps:
-            allowed = _DOUBTFUL_SLEEP
-        else:
-            allowed = max(LONGEST_CHECK_IN, 2.5 * self.last_absence)
-        self.online, self.since, self.asleep, self.deadline = False, now, allowed > GRACE, now + allowed
+    def go_offline(self, now: int, streamed: float, *, gateway: bool, to_sleep: bool) -> None:
+        """`streamed` is for how long it has been heard to report again and again. `to_sleep` is its own word."""
+        wake = now - self.since if self.sleeps else max(now - self.since, streamed)
+        as_before = abs(wake - self.last_wake) < min(wake / 10, _BRIEF)
+        if wake > max(_BRIEF, 2 * self.last_absence) and not as_before:
+            self.longest_wake, self.sleeps = max(self.longest_wake, wake), self.sleeps // 2
+        # One that stayed awake for hours, and not for days, may only have been set up.
+        again = self.sleeps and (wake <= _BRIEF or as_before) and self.longest_wake < DAY
+        sleeper = to_sleep or (not gateway and (not self.longest_wake or self.sleeps >= 2))
+        self.asleep = sleeper or (not gateway and bool(again))
+        self.deadline = now + (max(2.5 * self.last_absence, LONGEST_CHECK_IN * sleeper) if self.asleep else GRACE)
+        self.online, self.since, self.last_wake = False, now, wake
         # After three sleeps, its series' rhythms have learned the beat.
         self.excused_until = -inf if self.asleep and self.sleeps >= 3 else self.deadline
 

@@ -50,7 +50,7 @@ class SilenceMonitor:
         self.source_down = False
         self.may_be_late_from = inf
         """Until `resume`, history from this time on may lack a late series' readings, and so shows no silence."""
-        self._said: dict[str, bool] = {}
+        self._said: dict[str, bool | None] = {}
         self._coverage = Coverage()
         self._next_deadline = -inf
         self.timings.table[LIMIT] = [self._limit(i) for i in range(len(self.timings.silent))]
@@ -70,7 +70,7 @@ class SilenceMonitor:
         for outage in self._state.outages:
             outage.members = [int(number[i]) for i in outage.members if keep[i]]
 
-    def set_online(self, online: Mapping[str, bool]) -> None:
+    def set_online(self, online: Mapping[str, bool | None]) -> None:
         """Takes effect at the next `check`."""
         self._said |= online
 
@@ -160,7 +160,7 @@ class SilenceMonitor:
             if status.online and not online:
                 reports = self.timings.table[LIVE_REPORTS, members]
                 streamed = (reports * self.timings.cadence[members])[reports >= _STREAM_REPORTS].max(initial=0)
-                status.go_offline(now, prefix.endswith(GATEWAY), streamed)
+                status.go_offline(now, streamed, gateway=prefix.endswith(GATEWAY), to_sleep=online is None)
                 if first and status.asleep and not streamed:  # a retained word, of any age
                     status.excused_until = -inf
                 self._next_deadline = min(self._next_deadline, status.deadline)

@@ -43,6 +43,7 @@ _REGULAR = 0.6
 _LEAST = 30.0 * SECOND
 _FORGET = 1 / (30 * DAY)
 _ON_TIME = 10.0 * SECOND
+_QUEUED = 0.05 * SECOND  # readings closer than this were timed as they left a queue
 _DOUBTFUL_REPORTS = 3
 LONGEST_CHECK_IN = 26.0 * HOUR
 """Zigbee2MQTT gives a battery device 25 hours to be heard from."""
@@ -214,7 +215,7 @@ def _may_be_replay(table: NDArray[np.float64], i: int, heard: float) -> bool:
 def _learn_gap(table: NDArray[np.float64], i: int, gap: float) -> None:
     cadence = table[CADENCE, i]
     if gap * 50 <= cadence and table[GAPS, i] >= 2:  # a burst of repeats is one report
-        table[BURST, i] += 1
+        table[BURST, i] += gap > _QUEUED
         if table[BURST, i] < 100:
             return
         # No burst is that long: the cadence came from a stray time, or has changed.

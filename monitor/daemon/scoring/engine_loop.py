@@ -50,7 +50,7 @@ class EngineLoop:
         self.last_tick: int | None = None
         self._progress = time.monotonic()
         self._failures, self._failed_at = 0, 0.0
-        self._online: dict[str, bool] = {}
+        self._online: dict[str, bool | None] = {}
         self._stored: Iterator[Readings] | None = None
         """The stored readings that a rebuilt engine has yet to go through. It has had them up to `_stored_until`."""
         self._stored_until = 0
