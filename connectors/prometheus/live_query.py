@@ -42,9 +42,13 @@ class LiveQuery:
         self._looked_again = 0
         self._newest: dict[str, int] = {}
         """For each series, the time of its last reading so far."""
+        self._gaps: dict[str, tuple[int, int]] = {}
+        """For each series that has come back after longer than samples are awaited, its readings around the gap."""
+        self._gaps_due = 0
+        self._awaited = max(min(_LATE_STEPS * settings.step, _LATE_WITHIN[1]), _LATE_WITHIN[0], settings.step)
 
     def advance(self, present: int) -> bool:
-        """Fetch a few pages. Returns whether there is more to fetch at once. Raises HttpError or Held."""
+        """Fetch a few pages. Returns whether there is more to fetch at once. Raises HttpError or StoreBusyError."""
         step = self._settings.step
         backfill, start = max(self._settings.backfill, 2 * step), self._position
         if start is None or start > present + step + HOUR:  # the first run, or a clock that was wrong
@@ -59,7 +63,7 @@ class LiveQuery:
         if page.end > start:
             self._deliver(page, page.end)
         self._position = page.end
-        return more or page.end < present
+        return self._fill_gaps(present) or more or page.end < present
 
     def _refetch_partial(self, position: int) -> bool:
         """Ask again from the first partial answer on."""
@@ -80,9 +84,8 @@ class LiveQuery:
             catching_up = present - position > step + MINUTE
             if catching_up or abs(present - self._looked_again) < LOOK_AGAIN_EVERY:
                 return False
-            span = max(min(_LATE_STEPS * step, _LATE_WITHIN[1]), _LATE_WITHIN[0], step)
-            self._late, self._looked_again = max(position - span, earliest), present
-            self._newest = {name: time for name, time in self._newest.items() if time >= self._late}
+            self._late, self._looked_again = max(position - self._awaited, earliest), present
+            self._newest = {name: time for name, time in self._newest.items() if time >= earliest}
         start, self._late = self._late, None  # a failure ends the search
         page = self.query.page(start, position)
         newest = np.array([self._newest.get(one.name, -1) for one in page.readings.series], np.int64)
@@ -91,6 +94,25 @@ class LiveQuery:
             self._deliver(replace(page, readings=late, clashes=0), position)
         self._late = page.end if page.end < position else None
         return self._late is not None
+
+    def _fill_gaps(self, present: int) -> bool:
+        """A sender that was cut off delivers what it kept, oldest first. So all is there once its series is back."""
+        if not self._gaps or present < self._gaps_due:
+            return False
+        # The wait comes first, so that a query that fails, or series that are always sparse, cost little.
+        self._gaps_due = present + self._awaited
+        starts, ends = zip(*self._gaps.values(), strict=True)
+        page = self.query.page(min(starts) + 1, max(ends))
+        if page.partial:
+            return False
+        readings = page.readings
+        after, before = np.array([self._gaps.get(one.name, (0, 0)) for one in readings.series]).reshape(-1, 2).T
+        missed = readings.take((readings.time > after[readings.index]) & (readings.time < before[readings.index]))
+        if len(missed):
+            self._deliver(replace(page, readings=missed, clashes=0), self._position or 0)
+        self._gaps = {name: (max(a, page.end - 1), b) for name, (a, b) in self._gaps.items() if b > page.end}
+        self._gaps_due = present if self._gaps else self._gaps_due
+        return bool(self._gaps)
 
     def _note_partial(self, page: Page, start: int) -> None:
         self.events["partial_answer"] += 1
@@ -106,8 +128,11 @@ class LiveQuery:
         self.heard |= bool(len(readings) or page.clashes)
         if self.heard and not self._commit(page, cursor):
             raise StoreBusyError
-        newest = np.full(len(readings.series), -1)
+        oldest, newest = np.full(len(readings.series), page.end), np.full(len(readings.series), -1)
+        np.minimum.at(oldest, readings.index, readings.time)
         np.maximum.at(newest, readings.index, readings.time)
-        for one, time in zip(readings.series, newest.tolist(), strict=True):
-            if time > self._newest.get(one.name, -1):
-                self._newest[one.name] = time
+        for one, first, last in zip(readings.series, oldest.tolist(), newest.tolist(), strict=True):
+            if last > (known := self._newest.get(one.name, -1)):
+                self._newest[one.name] = last
+                if self._looked_again and 0 < known < first - self._awaited:
+                    self._gaps[one.name] = self._gaps.get(one.name, (known,))[0], first

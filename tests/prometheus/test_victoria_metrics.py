@@ -88,6 +88,17 @@ def test_samples_that_land_late_are_fetched_once(url, monkeypatch):
     assert [row[1:] for row in sink.rows] == samples
 
 
+def test_a_series_that_was_cut_off_for_long_is_filled_in_when_it_is_back(url, monkeypatch):
+    monkeypatch.setattr(live_query, "LOOK_AGAIN_EVERY", 0)
+    sink, samples = MemorySink(), recent(400)
+    write(url, "buoy", samples[:10])
+    with following(url, "buoy", sink) as source:
+        wait_for(lambda: source.health().up and len(sink.rows) == 10)
+        write(url, "buoy", samples[10:])
+        wait_for(lambda: len(sink.rows) >= 400)
+    assert sorted(row[1:] for row in sink.rows) == samples
+
+
 def test_a_trial_makes_the_source_s_calls(url):
     for pod in "ab":
         write(url, f'level{{pod="{pod}",tank="1"}}', recent(10, ago=2 * MINUTE))
