@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 from connectors.files.buffer import DeliveryBuffer
 from connectors.files.cursor import Cursor
 from connectors.files.delivering import Deliverer
+from connectors.files.file_stations import Stations
 from connectors.files.opened import Opened, Stamp, opened
 from connectors.files.pieces import Piece, after_ties, last_line, next_piece
 from connectors.files.prefixes import Prefixes
 from connectors.files.rereading import as_now_read
 from connectors.files.rotation import Search, stamp_of
 from connectors.files.settings import FileSettings
-from connectors.files.stations import Stations
 from connectors.tables.cells import TableError
 from connectors.tables.paths import matching
 

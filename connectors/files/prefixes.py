@@ -14,10 +14,10 @@ from pathlib import Path
 
 from connectors.core.readings import Readings
 from connectors.files.cursor import Cursor
+from connectors.files.file_stations import family_of, station_of
 from connectors.files.opened import HEAD, opened
 from connectors.files.pieces import Piece, next_piece
 from connectors.files.settings import FileSettings
-from connectors.files.stations import family_of, station_of
 from connectors.tables.cells import TableError
 from connectors.tables.formats.content import content_of
 from connectors.tables.paths import is_pattern, root_of, table_files

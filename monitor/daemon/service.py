@@ -16,9 +16,9 @@ from monitor.daemon.feeds import Feeds
 from monitor.daemon.host import systemd
 from monitor.daemon.host.clock import HostClock
 from monitor.daemon.recluster import Reclusterer
+from monitor.daemon.reporter import StatusReporter
 from monitor.daemon.schedule import Schedule
 from monitor.daemon.scoring.engine_loop import EngineLoop
-from monitor.daemon.view import View
 from monitor.ingest.sink import Ingest
 from monitor.outputs.display import printable
 from monitor.outputs.web.serving.server import WebServer
@@ -48,7 +48,9 @@ class Daemon:
             self._alert_log = AlertLog(self._store, self._notifier)
             self._engine_loop = EngineLoop(config, self._store, self._ingest, self._feeds, self._alert_log)
             self._clusters = Reclusterer(config.state_dir)
-            self.view = View(self._store, self._ingest, self._feeds, self._engine_loop, self._alert_log, self._clusters)
+            self.view = StatusReporter(
+                self._store, self._ingest, self._feeds, self._engine_loop, self._alert_log, self._clusters
+            )
             self.view.timezone = config.timezone
             self.web = WebServer(config.web, self.view)
         except InputError:

@@ -13,7 +13,7 @@ import pytest
 from connectors.core.times import DAY, HOUR, SECOND, iso, now
 from monitor.alerts.alert import Alert
 from monitor.config import load_config
-from monitor.daemon import view
+from monitor.daemon import reporter
 from monitor.daemon.alerting import notifier
 from monitor.daemon.alerting.alert_log import AlertLog
 from monitor.daemon.alerting.notifier import Notifier
@@ -89,7 +89,7 @@ def test_a_clock_that_leaps_ahead_and_back_deletes_nothing_and_alerts_on_nothing
 
 
 def test_a_hung_refit_is_given_up_and_the_last_good_model_stays(tmp_path, plant, monkeypatch, released):
-    monkeypatch.setattr(view, "FAILED_REFITS", 2)
+    monkeypatch.setattr(reporter, "FAILED_REFITS", 2)
     site = Site(tmp_path, FILE + '[model]\nrefit_every = "1s"', top='refit_timeout = "1s"')
     with started(site) as daemon:
         site.wait_until_watching(5)
@@ -107,7 +107,7 @@ def test_a_stuck_writer_stops_the_watchdog_and_fails_health(tmp_path, plant, mon
     with started(site) as daemon:
         wait_for(lambda: site.metric("readings_total"))
         assert not daemon.stuck(30)
-        monkeypatch.setattr(view, "STUCK_SECONDS", 0.5)
+        monkeypatch.setattr(reporter, "STUCK_SECONDS", 0.5)
         monkeypatch.setattr(Store, "append", lambda *given: released.wait() and append(*given))
         wait_for(lambda: daemon.stuck(0.5) and "has not come back" in site.health())
         released.set()
@@ -136,7 +136,7 @@ def test_unusable_saved_models_are_learned_again(tmp_path, plant, caplog):
 
 
 def test_a_daemon_that_hears_nothing_is_not_healthy(tmp_path, monkeypatch, set_clock):
-    monkeypatch.setattr(view, "FIRST_READING_SECONDS", 0)
+    monkeypatch.setattr(reporter, "FIRST_READING_SECONDS", 0)
     (tmp_path / "log.csv").touch()
     site = Site(tmp_path, FILE + '[[series]]\nmatch = "*"\nsilent_after = "3s"')
     with started(site):

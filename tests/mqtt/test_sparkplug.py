@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from connectors.core.times import HOUR, SECOND
-from connectors.payloads.sparkplug.schema import payload_class
+from connectors.payloads.sparkplug.protobuf import payload_class
 from tests.mqtt.helpers import NOON, MemorySink, source_running
 from tests.payloads.test_makers import Daemon, bad
 from tests.payloads.test_payloads import described, values

@@ -63,7 +63,8 @@ def snapshot_of(names):
     """Each series is predicted by the next three, and the first has an alert."""
     witnesses = [tuple(dict.fromkeys(names[(i + k) % len(names)] for k in (1, 2, 3))) for i in range(len(names))]
     series = [series_view(name, witnesses=others) for name, others in zip(names, witnesses, strict=True)]
-    series[0] = replace(series[0], value=24.1, score=1.75, offset=1.5, skew=90_000)
+    series[0] = replace(series[0], value=24.1, score=1.75, offset=1.5, skew=90 * 60_000)
+    series[1:] = [replace(one, skew=900) for one in series[1:]]
     links = [
         Link(other, one.name, k, 0.9 / (k + 1), broken=one is series[0] and k == 0)
         for one in series

@@ -124,9 +124,10 @@ def test_lag_skew_offset_flags_and_unwatched_series_are_shown(serve):
     assert "scoring is 2h behind" in site.json("/api/v1/status")["summary"]
     site.view.current = replace(site.view.current, unwatched=(name,))
     overview, own = site.get("/").text, site.get(f"/series?name={name}").text
-    assert all(words in overview for words in ("1 series unwatched", "1m 30s behind", "+1.5 °C", "flagged: 7 spike"))
-    assert all(words in own for words in ("no model", "1m 30s behind", "+1.5 °C"))
+    assert all(words in overview for words in ("1 series unwatched", "1h 30m behind", "+1.5 °C", "flagged: 7 spike"))
+    assert all(words in own for words in ("too far behind", "1h 30m behind", "+1.5 °C"))
     metrics = site.get("/metrics").text
+    assert "900ms" not in overview and metrics.count("grangerd_series_skew_seconds{") == 1
     assert 'flagged_total{reason="spike"} 7' in metrics and "grangerd_scoring_lag_seconds 7200" in metrics
     assert f'grangerd_series_offset{{series="{name}"}} 1.5' in metrics
 

@@ -18,7 +18,7 @@ CONFIGS = Path(__file__).parents[2] / "configs"
 RULES = CONFIGS / "prometheus/rules.yml"
 DASHBOARD = json.loads((CONFIGS / "grafana/dashboard.json").read_text())
 QUERIES = [(panel["title"], target["expr"]) for panel in DASHBOARD["panels"] for target in panel.get("targets", ())]
-NOT_IN_THE_DEMO = {"Offset": "1.5", "Clock skew": "90"}
+NOT_IN_THE_DEMO = {"Offset": "1.5", "Clock skew": "5400"}
 """Its half hour gives no baseline, and its clocks are right. The made-up daemon gives these values."""
 
 

@@ -92,9 +92,9 @@ class Availability:
             )
             if isinstance(content.get("value"), bool) and str(word).lower() in _Z_WAVE:
                 words = _Z_WAVE
-        if not isinstance(word, str | bool) or (word := str(word).strip('"').lower()) not in words:
+        if not isinstance(word, str | bool) or (said := str(word).strip('"').lower()) not in words:
             return False
-        online = words[word]
+        online = words[said]
         if len(self.online) < self._most:
             self.online |= dict.fromkeys(status_topic.prefixes, online)
         if status_topic.gateway and not self._memory.get(f"gateway/{status_topic.gateway}"):

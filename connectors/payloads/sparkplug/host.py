@@ -9,7 +9,7 @@ from connectors.core.times import HOUR, SECOND
 from connectors.payloads.decoding.syntaxes import MAX_VALUES, DeviceRecord
 from connectors.payloads.parser_memory import ParserMemory
 from connectors.payloads.settings import PayloadSettings
-from connectors.payloads.sparkplug import metrics, schema
+from connectors.payloads.sparkplug import metrics, protobuf
 from connectors.payloads.sparkplug.metrics import Declared
 from connectors.payloads.sparkplug.topics import CERTIFICATES, ROOT
 from connectors.payloads.values import Refusal
@@ -67,7 +67,7 @@ class Host:
         levels = topic.removeprefix(CERTIFICATES).split("/")
         if len(levels) < 4 or _LEVELS.get(kind := levels[2]) != len(levels):  # commands, and the states of hosts
             return News()
-        payload = schema.decode(data, self._settings.max_payload)
+        payload = protobuf.decode(data, self._settings.max_payload)
         if len(payload.metrics) > MAX_VALUES:
             raise Refusal("too_large", f"more than {MAX_VALUES} values")
         node, news = self._node("/".join([*levels[:2], levels[3]])), News("/".join([*levels[:2], *levels[3:]]))
@@ -159,7 +159,7 @@ class Host:
             return
         node.pause = _FIRST_PAUSE if now - node.asked > 2 * _LAST_PAUSE else min(2 * node.pause, _LAST_PAUSE)
         node.asked = now
-        request = schema.payload_class()(timestamp=now)
+        request = protobuf.payload_class()(timestamp=now)
         request.metrics.add(name=b"Node Control/Rebirth", timestamp=now, datatype=metrics.BOOLEAN, boolean_value=True)
         _, group, name = node.name.split("/")
         self.requests.append((f"{ROOT}/{group}/NCMD/{name}", request.SerializeToString()))

@@ -50,40 +50,23 @@ LONGEST_CHECK_IN = 26.0 * HOUR
 _LONGEST_REST = 30.0 * DAY
 
 
+@dataclass(frozen=True, slots=True)
+class _Row:
+    number: int
+
+    def __get__(self, timings: "Timings", _: type) -> NDArray[np.float64]:
+        return timings.table[self.number]
+
+
 @dataclass(slots=True)
 class Timings:
-    """The properties have an entry for each series. Times are minus infinity for one that was never heard."""
+    """The named rows have an entry for each series. Times are minus infinity for one that was never heard."""
 
     table: NDArray[np.float64] = field(default_factory=lambda: np.empty((REPLAY_UNTIL + 1, 0)))
     silent: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, bool))
 
-    @property
-    def newest(self) -> NDArray[np.float64]:
-        return self.table[NEWEST]
-
-    @property
-    def heard(self) -> NDArray[np.float64]:
-        return self.table[HEARD]
-
-    @property
-    def cadence(self) -> NDArray[np.float64]:
-        return self.table[CADENCE]
-
-    @property
-    def longest_gap(self) -> NDArray[np.float64]:
-        return self.table[LONGEST]
-
-    @property
-    def lag(self) -> NDArray[np.float64]:
-        return self.table[LAG]
-
-    @property
-    def skew(self) -> NDArray[np.float64]:
-        return self.table[SKEW]
-
-    @property
-    def due(self) -> NDArray[np.float64]:
-        return self.table[DUE]
+    newest, heard, due, cadence = _Row(NEWEST), _Row(HEARD), _Row(DUE), _Row(CADENCE)
+    longest_gap, lag, skew = _Row(LONGEST), _Row(LAG), _Row(SKEW)
 
     def regular(self, which: NDArray[np.intp]) -> NDArray[np.bool_]:
         """Whether each of these series keeps a steady rhythm."""

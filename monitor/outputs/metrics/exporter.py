@@ -136,7 +136,9 @@ def _engine(snapshot: Snapshot) -> Iterator[Metric]:
     yield _family("flagged_total", "Single readings that were not believed.", flagged)
     yield _one("scoring_lag_seconds", "How long the oldest scorable reading has waited.", _seconds(snapshot.lag))
     yield _one("scoring_lag_bound_seconds", "The longest lag of a healthy engine.", _seconds(snapshot.lag_bound))
-    yield _one("series_unwatched", "Series with enough readings and no model.", len(snapshot.unwatched))
+    yield _one(
+        "series_unwatched", "Series with enough readings that are too late, or have no model.", len(snapshot.unwatched)
+    )
     yield _one(
         "scored_until_timestamp_seconds",
         "The end of the last scored step, in the group that is furthest behind.",

@@ -7,6 +7,7 @@ from operator import attrgetter
 
 from connectors.core.times import SECOND
 from monitor.engine.views import Link, SeriesView, Snapshot
+from monitor.outputs.clock_skew import is_skewed
 
 LINKS_PER_SERIES = 3
 
@@ -45,7 +46,7 @@ def _series(series: Sequence[SeriesView], quoted: Mapping[str, str]) -> Iterator
     yield _gauge(
         "series_skew_seconds",
         "How far the times of its readings are behind their arrival; absent while they agree.",
-        [f"{label}}} {one.skew / SECOND}" for label, one in named if one.skew],
+        [f"{label}}} {one.skew / SECOND}" for label, one in named if is_skewed(one)],
     )
     yield _gauge(
         "series_state",

@@ -10,7 +10,7 @@ from monitor.outputs.web.lookup import covered, suspects
 from monitor.outputs.web.pages import render
 from monitor.outputs.web.plots.embedded import MAX_BYTES, Plotted, embedded
 from monitor.outputs.web.plots.graph_drawing import draw_graph
-from monitor.outputs.web.plots.predictors import predictors
+from monitor.outputs.web.plots.relations import predictors
 from monitor.outputs.web.plots.spark import spark
 from monitor.outputs.web.plots.timeline import lanes, periods
 

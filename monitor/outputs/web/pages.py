@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from monitor.outputs import display, page_paths
+from monitor.outputs.clock_skew import is_skewed
 from monitor.outputs.web import lookup
 from monitor.outputs.web.plots.embedded import drawn
 
@@ -52,6 +53,7 @@ def _environment(zone: str) -> Environment:
     )
     style, script = assets()["pages.css"], assets()["pages.js"]
     environment.globals.update(
+        is_skewed=is_skewed,
         style=Markup(style),
         script=Markup(script),
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from monitor.alerts.alert import Alert
 from monitor.engine.views import SeriesView, Snapshot
+from monitor.outputs.clock_skew import is_skewed
 from monitor.outputs.view import DaemonView
 from monitor.outputs.web.lookup import (
     FILTERS,
@@ -21,7 +22,7 @@ from monitor.outputs.web.lookup import (
 )
 from monitor.outputs.web.messages import Query, RequestError, instant, whole
 from monitor.outputs.web.plots.graph_drawing import draw_graph, draw_neighbours
-from monitor.outputs.web.plots.predictors import followers, predictors
+from monitor.outputs.web.plots.relations import followers, predictors
 from monitor.outputs.web.plots.spark import spark
 
 ROWS = 100
@@ -40,7 +41,7 @@ def overview(view: DaemonView, snapshot: Snapshot, query: Query) -> Content:
         "unplotted": firing[_PLOTTED_ALERTS : _PLOTTED_ALERTS + 10],
         "rows": _with_sparks(view, by_urgency(snapshot.series, alerting)[:8]),
         "alerting": alerting,
-        "skewed": sorted((one for one in snapshot.series if one.skew), key=lambda one: -abs(one.skew)),
+        "skewed": sorted(filter(is_skewed, snapshot.series), key=lambda one: -abs(one.skew)),
         "past": view.past_alerts(None, 5),
         "marks": view.archive.marks(),
         "drawing": draw_graph(snapshot, focus, fill=len(snapshot.series) <= 24),

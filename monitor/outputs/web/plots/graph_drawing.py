@@ -8,7 +8,7 @@ from math import hypot, sqrt
 
 from monitor.engine.views import Link, Snapshot
 from monitor.outputs.web.lookup import suspects
-from monitor.outputs.web.plots.predictors import all_links
+from monitor.outputs.web.plots.relations import all_links
 
 MAX_SERIES = 72
 _EDGES_PER_SERIES = 4

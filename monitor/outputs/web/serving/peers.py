@@ -3,7 +3,7 @@
 import os
 import struct
 from contextlib import suppress
-from ipaddress import IPv6Address, ip_address
+from ipaddress import ip_address
 from pathlib import Path
 
 _FIRST_PERSON = 1000
@@ -17,10 +17,11 @@ def is_person(host: str, port: int, own_port: int) -> bool:
 
 
 def _owner(host: str, port: int, own_port: int) -> int | None:
-    address = ip_address(host)
-    tables = {"tcp6": address} if address.version == 6 else {"tcp": address, "tcp6": IPv6Address(f"::ffff:{host}")}
+    tables = {"tcp6": host} if ":" in host else {"tcp": host, "tcp6": f"::ffff:{host}"}
     for table, listed in tables.items():
-        local = "".join(f"{word:08X}" for (word,) in struct.iter_unpack("=I", listed.packed)) + f":{port:04X}"
+        local = (
+            "".join(f"{word:08X}" for (word,) in struct.iter_unpack("=I", ip_address(listed).packed)) + f":{port:04X}"
+        )
         with suppress(OSError), Path("/proc/self/net", table).open() as lines:
             for row in map(str.split, lines):
                 # A socket that was closed has no inode, and may be listed as root's.

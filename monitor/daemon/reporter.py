@@ -15,6 +15,7 @@ from monitor.daemon.recluster import Reclusterer
 from monitor.daemon.scoring.engine_loop import EngineLoop
 from monitor.engine.views import Snapshot, Trace
 from monitor.ingest.sink import Ingest
+from monitor.outputs.clock_skew import is_skewed
 from monitor.outputs.notify.alertmanager import Alertmanager
 from monitor.outputs.notify.publish.topic_payloads import Results
 from monitor.outputs.view import DaemonStatus, SourceStatus
@@ -32,10 +33,13 @@ def scoring_problems(snapshot: Snapshot) -> Iterator[str]:
     if snapshot.lag > snapshot.lag_bound:
         yield f"scoring is more than {format_duration(snapshot.lag_bound)} behind the readings"
     if snapshot.unwatched:
-        yield f"some series are not being watched, such as {min(snapshot.unwatched)}"
+        first = min(snapshot.unwatched)
+        late = any(one.name == first and is_skewed(one) for one in snapshot.series)
+        cause = "whose times are too far behind" if late else "which has no model"
+        yield f"some series are not being watched, such as {first}, {cause}"
 
 
-class View:
+class StatusReporter:
     """The web layer's `DaemonView`."""
 
     def __init__(
