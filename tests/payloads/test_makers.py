@@ -299,6 +299,16 @@ def test_a_stopped_clock_loses_nothing_and_is_reported():
     assert daemon.parser.timer.notes == ["the clock of 'd' has stopped, so its readings are timed on arrival"]
 
 
+@pytest.mark.parametrize("restart", [2, 20])
+def test_a_stopped_clock_overwrites_nothing_after_a_restart(restart):
+    daemon, arrivals, times = Daemon(), range(NOON, NOON + 5 * MINUTE, 10 * SECOND), []
+    for at, when in enumerate(arrivals):
+        if at == restart:
+            daemon.restart()
+        times.append(daemon.hears("d", {"ts": NOON, "x": when}, when).readings.time[0])
+    assert len(set(times)) == len(arrivals) and times[10:] == list(arrivals[10:])
+
+
 def test_the_first_device_on_a_shared_topic_keeps_its_history_across_a_restart():
     daemon = Daemon()
     for value in range(10):

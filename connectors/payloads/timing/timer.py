@@ -48,8 +48,8 @@ class Timer:
                 else:
                     time = clock.zoneless(stamp, arrival)
                 stream.run = Run(stamp, time, arrival, readings)
-            if stream.fast:  # or after a restart within the second, its times would be given again
-                self._memory.set(f"run/{stream.name}", f"{stamp} {time}")
+            if stream.fast or (run is stream.run and run and run.changes):  # or a restart would give its times again
+                self._memory.set(f"run/{stream.name}", f"{stamp} {time} {stream.fast:d}")
             if time == stamp:
                 return time
             self._note_clock(stream, zoned, time == clock.issued)
@@ -60,7 +60,10 @@ class Timer:
 
     def _repeated(self, stream: Stream, run: Run, readings: Unsealed, arrival: int) -> int:
         """A record with the stamp of the one before. New values of the same series follow a millisecond apart."""
-        clock, stopped = stream.clock, run.changes >= _STOPPED_AFTER and arrival - run.began > MINUTE
+        clock, overruled = stream.clock, run.time - run.stamp > MINUTE and run.last is None  # before a restart
+        if overruled:
+            run.changes, run.began = _STOPPED_AFTER, run.stamp
+        stopped = run.changes >= _STOPPED_AFTER and arrival - run.began > MINUTE
         quick = run.stamp % SECOND == 0 and arrival - run.began < 2 * SECOND and not stream.echoes
         if readings == run.last and not stopped:
             run.equal += 1

@@ -281,8 +281,8 @@ class Streams:
             name=name, origin=origin, dialect=dialect, clock=clock, first_heard=arrival, echoes=dialect.echoes
         )
         if text := memory.get(f"run/{name}"):
-            stamp, time = map(int, text.split())
-            stream.run, stream.fast = Run(stamp, time, arrival, None), True
+            stamp, time, fast = map(int, text.split())
+            stream.run, stream.fast = Run(stamp, time, arrival, None), bool(fast)
         self.topics[topic.name] = topic
         topic.streams[dialect, key] = stream
         self._count += 1
