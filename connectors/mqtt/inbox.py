@@ -27,6 +27,7 @@ MAX_HELD = 2**25
 """Bytes of messages kept while the store refuses. Past it, reading stops and the broker has to queue."""
 
 _OVERHEAD = 200
+_USUAL_QUEUE = 1000
 _CONFIRM_EVERY = 2.0
 _LOGGED_CLOCKS = 20
 
@@ -57,7 +58,9 @@ class Inbox:
         self._receipts = Receipts(self.cursors)
         self._unqueued = Unqueued(self.cursors.get(AT_MOST_ONCE, ""))
         self._connection: Connection | None = None
-        self._any_message = False
+        self._first_batch = False
+        self._count = 0
+        """The open batch's messages, but for retained ones."""
         self._ids, self._dropped = PacketIds(), 0
         self._sealed: deque[Sealed] = deque()
         self._changes: dict[str, str | None] = {}
@@ -74,22 +77,22 @@ class Inbox:
     def full(self) -> bool:
         return self._size + self._sealed_size >= MAX_HELD
 
-    def use(self, connection: Connection | None) -> None:
+    def use(self, connection: Connection | None, broker_started: int = 0) -> None:
         self._seal()
         self._connection, self._acknowledged, self._asked = connection, 0, None
         self._ids = PacketIds(0 if connection and connection.version5 else self._subscription.most_copies)
-        self._any_message = False
+        self._first_batch = True
         self._unqueued.reconnected()
         self._parser.backlog.end()
         if connection and connection.session_present:
-            self._parser.backlog.expect(now())
+            self._parser.backlog.expect(now(), broker_started)
         elif connection:
             self._receipts.forget(self._receipts.number)
 
     def subscribed(self, filters: Sequence[str]) -> None:
         """A broker starts on its queue before it answers, so if nothing has come yet, nothing was queued."""
         self._remember(TOPICS, json.dumps(filters))
-        if not self._any_message:
+        if self._first_batch and not self._count:
             self._parser.backlog.end()
 
     def _remember(self, key: str, value: str) -> None:
@@ -102,7 +105,7 @@ class Inbox:
         before = len(receipts.open)
         parser.timer.host_clock_doubtful = time.monotonic() < BOOTING_SECONDS
         parser.backlog.saw(arrival)
-        self._any_message = self._any_message or not all(message[2] for message in messages)
+        self._count += sum(not message[2] for message in messages)
         self._count_unqueued(arrival)
         for topic, payload, retained, again, receipt in messages:
             self._size += len(payload) + _OVERHEAD
@@ -178,6 +181,8 @@ class Inbox:
         if cursor := self._unqueued.cursor(now()):
             self._changes[AT_MOST_ONCE] = cursor
         number, receipts = self._receipts.number, self._receipts.open
+        self._parser.backlog.whole = self._first_batch and not _may_be_cut(len(receipts), self._count)
+        self._first_batch, self._count = self._first_batch and not self._count, 0
         delivery = self._parser.take(self._name, self._changes | self._receipts.seal())
         if self._dropped:
             delivery = replace(delivery, rejected={**delivery.rejected, "dropped_by_broker": self._dropped})
@@ -201,3 +206,8 @@ class Inbox:
         if self._acknowledged and not self._asked and time.monotonic() >= self._ask_at:
             self._asked, self._acknowledged = (self._connection.ping(), self._acknowledged), 0
             self._ask_at = time.monotonic() + _CONFIRM_EVERY
+
+
+def _may_be_cut(unacknowledged: int, messages: int) -> bool:
+    """Whether a broker's window or queue may have been full. Both are round numbers."""
+    return messages >= _USUAL_QUEUE or (unacknowledged > 0 and (unacknowledged % 10 == 0 or unacknowledged % 16 == 0))

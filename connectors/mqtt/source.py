@@ -8,7 +8,9 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from threading import Event
+from urllib.parse import urlsplit
 
+from connectors.core import times
 from connectors.core.exceptions import InputError
 from connectors.core.source import Sink, SourceHealth
 from connectors.mqtt.client import BrokerError, credentials, explain
@@ -42,6 +44,9 @@ class MqttSource:
         self._events = Counter(dict.fromkeys(EVENTS, 0))
         self._state = False, "not connected yet"
         self._connected_before = False
+        local = urlsplit(settings.url).hostname in ("localhost", "127.0.0.1", "::1")
+        self._broker_started = times.now() - round(time.clock_gettime(time.CLOCK_BOOTTIME) * 1000) if local else 0
+        """The broker cannot have queued anything before then: it refused connections, or its machine was off."""
         self._hung_up = False
         self._hang_ups: deque[float] = deque(maxlen=3)
 
@@ -84,7 +89,7 @@ class MqttSource:
         with closing(connection):
             earlier = json.loads(inbox.cursors.get(TOPICS, "[]"))
             self._connected(connection, bool(earlier), hung_up)
-            inbox.use(connection)
+            inbox.use(connection, self._broker_started)
             self._subscription.request(connection, earlier if connection.session_present else ())
             try:
                 while not stop.is_set():
@@ -140,6 +145,8 @@ class MqttSource:
     def _failed(self, error: Exception, stop: Event) -> None:
         if isinstance(error, BrokerError) and error.reason == "session taken over":
             self._taken_over()
+        if isinstance(error, ConnectionRefusedError):
+            self._broker_started = times.now()
         state = False, explain(error)
         if state != self._state and not stop.is_set():
             log.warning("%s: %s; trying again", self.name, state[1])

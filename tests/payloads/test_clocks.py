@@ -195,6 +195,15 @@ def test_untimed_messages_from_the_queue_get_about_the_times_at_which_they_were_
     assert hear(parser, [(live := NOON + 2 * HOUR + 10 * SECOND, "a")])[0] == [live]
 
 
+@pytest.mark.parametrize("known", [True, False], ids=["its start is known", "the queue is whole"])
+def test_what_was_queued_after_a_power_cut_is_not_dated_before_it(known):
+    _, cursors = hear(Parser(PayloadSettings()), [(NOON + at * MINUTE, "a") for at in range(10)])
+    parser, back = Parser(PayloadSettings(), cursors), NOON + 5 * HOUR
+    parser.backlog.expect(back, (back - 3 * MINUTE) * known)
+    parser.backlog.whole = not known
+    assert hear(parser, [(back, "a")] * 3, 3)[0] == pytest.approx([back - n * MINUTE for n in (3, 2, 1)], abs=5)
+
+
 def test_a_queue_with_no_steady_device_in_it_keeps_its_order_and_is_counted():
     queued, times, parser = outage(on_change(random.Random(0), "door"), 20)
     assert times == sorted(set(times)) and times[0] >= NOON + 2 * HOUR and parser.backlog.undated == len(queued)

@@ -24,6 +24,8 @@ class Backlog:
     def __init__(self, memory: ParserMemory) -> None:
         self.undated = 0
         """How many queued messages had to keep the time of their late arrival."""
+        self.whole = False
+        """Whether this delivery seems to hold all that is left of the queue. The transport sets it."""
         self._memory = memory
         self._heard = int(memory.get("heard") or 0)
         """The latest time given to any untimed message."""
@@ -40,11 +42,11 @@ class Backlog:
         self._checked = 0, 0
         """An arrival, and how far the queue had got then."""
 
-    def expect(self, now: int) -> None:
-        """What comes next has waited since the last message."""
-        self._until, self._checked, self._dating = now + _PAUSE, (now, self._heard), False
-        self._stopped = self._heard
-        self._recent.extend([self._heard] * 3)
+    def expect(self, now: int, broker_started: int = 0) -> None:
+        """What comes next has waited since the last message, or since the broker is known to have started."""
+        self._stopped = self._heard and max(self._heard, broker_started)
+        self._until, self._checked, self._dating = now + _PAUSE, (now, self._stopped), False
+        self._recent.extend([self._stopped] * 3)
 
     def end(self) -> None:
         """What comes next is live, or follows messages that were dropped."""
@@ -95,6 +97,7 @@ class Backlog:
             interval, reached, time = self._interval(stream), median_low(self._recent), times[record]
             if interval.length:
                 due = interval.last + interval.length  # unless it has missed a report, and so lags behind the others
+                self.undated += due > time + interval.length // 2
                 time = min(time, due if due > reached - interval.length // 2 else reached)
                 self._recent.append(time)
             elif dating or self._dating:
@@ -104,6 +107,18 @@ class Backlog:
             better[record] = interval.last = interval.began = time
             interval.gaps = 0
         self._dating = dating
+        return self._moved_up(better, times) if self.whole else better
+
+    def _moved_up(self, better: dict[int, int], times: list[int]) -> dict[int, int]:
+        """A whole queue ends now. If it is too short for the outage, the broker or the devices were away at first."""
+        now = times[self._queued[-1][1]]
+        intervals = [self._interval(stream) for stream, _ in self._queued]
+        short = now - max((one.last + one.length for one in intervals if one.length), default=now)
+        if short <= (now - self._stopped) // 10:
+            return better
+        for interval, (_, record) in zip(intervals, self._queued, strict=True):
+            better[record] = interval.last = interval.began = min(better[record] + short, times[record])
+        self._recent.extend([now] * 3)
         return better
 
     def _interval(self, stream: Stream) -> SendInterval:
