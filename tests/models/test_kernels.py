@@ -42,6 +42,11 @@ GLMS = {
 }
 
 
+def selected(gram, target, cost, rows, limit):
+    found = search(gram, np.array([target]), np.array([cost], float), np.array([rows], float), np.array([limit]))
+    return found.column[found.column >= 0], found.coefficient[found.column >= 0]
+
+
 def lagged(series, lags):
     return np.hstack([series.T[lags - lag : series.shape[1] - lag] for lag in range(lags + 1)])
 
@@ -130,7 +135,7 @@ def test_search_is_forward_selection_by_least_squares(seed):
         if len(x) / 2 * np.log(error(naive) / error([*naive, best])) < 6:
             break
         naive.append(best)
-    columns, coefficients, _ = search(lagged_gram(series, 3), 0, cost, float(len(x)), 10)
+    columns, coefficients = selected(lagged_gram(series, 3), 0, cost, float(len(x)), 10)
     assert columns.tolist() == naive
     assert coefficients == pytest.approx(np.linalg.lstsq(x[:, naive], x[:, 0])[0])
 
@@ -138,8 +143,8 @@ def test_search_is_forward_selection_by_least_squares(seed):
 def test_search_drops_a_proxy_and_survives_copies():
     a, b, noise, own = np.random.default_rng(7).normal(size=(4, 2000))
     gram = Gram.plain(np.corrcoef([a + b + 0.1 * own, a + b + 0.7 * noise, a, b, a]))
-    assert sorted(search(gram, 0, np.full(5, 5.0), 2000.0, 4)[0]) == [2, 3]
-    assert search(gram, 2, np.array([5, 5, 5, FORCED, 5]), 2000.0, 4)[0].tolist() == [3, 4]
+    assert sorted(selected(gram, 0, np.full(5, 5.0), 2000.0, 4)[0]) == [2, 3]
+    assert selected(gram, 2, np.array([5, 5, 5, FORCED, 5]), 2000.0, 4)[0].tolist() == [3, 4]
 
 
 def test_design_and_rows_with_gaps():

@@ -35,15 +35,9 @@ def choose_families(
 
     "poisson" stands for the negative binomial too: over-dispersion shows only once the predictors are known.
     """
-    counts = np.array([kind == "count" for kind in kinds], bool)
-    # A temperature that is positive today says nothing about the winter.
-    ratios = [
-        kind == "gauge" and not names_temperature(f"{one.name.rpartition('/')[2]} {one.unit}")
-        for kind, one in zip(kinds, series, strict=True)
-    ]
-    lengths, chosen = _lengths(values, ordered, span, counts, np.array(ratios, bool)).tolist(), []
-    for kind, own, was, (first, last) in zip(kinds, lengths, before, span.tolist(), strict=True):
-        names = _COUNTS if kind == "count" else _GAUGES
+    chosen = []
+    for i, (kind, one, was, (first, last)) in enumerate(zip(kinds, series, before, span.tolist(), strict=True)):
+        names, own = _COUNTS if kind == "count" else _GAUGES, _lengths(values[i], ordered[i, first:last], kind, one)
         usual, best = names.index(was) if was in names else 0, own.index(min(own))
         better = own[best] + _MARGIN + 3 / min(last - first + 1, _SAMPLE) < own[usual]
         chosen.append(_FAMILY_OF_KIND.get(kind) or names[best if better else usual])
@@ -72,26 +66,19 @@ def channels_of(family: str, ordered: NDArray[np.float64]) -> tuple[list[Channel
     return [Channel(IDENTITY, GAUSSIAN)], 0.0
 
 
-@kernel
-def _lengths(
-    values: NDArray[np.float64],
-    ordered: NDArray[np.float64],
-    span: NDArray[np.int64],
-    counts: NDArray[np.bool_],
-    ratios: NDArray[np.bool_],
-) -> NDArray[np.float64]:
+def _lengths(values: NDArray[np.float64], ordered: NDArray[np.float64], kind: Kind, series: Series) -> Sequence[float]:
     """Nats per row under each of `_COUNTS` or `_GAUGES`. Only the first has any where the others cannot apply."""
-    out = np.full((len(values), 3), np.inf)
-    for i in range(len(values)):
-        first, n = span[i, 0], span[i, 1] - span[i, 0]
-        out[i, 0] = 0.0
-        if n >= 30 and ordered[i, first + int(STRAY * n)] >= 0 and ordered[i, first] < ordered[i, first + n - 1]:
-            stride = max(n // _SAMPLE, 1)
-            if counts[i]:
-                out[i, 0], out[i, 1], out[i, 2] = _count_lengths(values[i], stride, ordered[i, first + n - 1])
-            elif ratios[i] and ordered[i, first + int(STRAY * n)] > 0:
-                out[i, 0], out[i, 1], out[i, 2] = _gauge_lengths(values[i], stride)
-    return out
+    if len(ordered) >= 30 and (low := ordered[int(STRAY * len(ordered))]) >= 0 and ordered[0] < ordered[-1]:
+        stride = max(len(ordered) // _SAMPLE, 1)
+        if kind == "count":
+            rows = _sample(values, stride, -0.5)
+            return _count_lengths(rows, _predicted(rows), ordered[-1])
+        # A temperature that is positive today says nothing about the winter.
+        if kind == "gauge" and low > 0 and not names_temperature(f"{series.name.rpartition('/')[2]} {series.unit}"):
+            rows = _sample(values, stride, 0.0)
+            logs = np.log(rows)
+            return _gauge_lengths(rows, logs, _predicted(rows), _predicted(logs))
+    return 0.0, np.inf, np.inf
 
 
 @kernel
@@ -115,33 +102,27 @@ def _sample(values: NDArray[np.float64], stride: int, least: float) -> NDArray[n
 def _predicted(rows: NDArray[np.float64]) -> NDArray[np.float64]:
     """The first column as least squares predicts it from the other two."""
     n = len(rows)
-    mean, moment = np.zeros(3), np.zeros((3, 3))
+    mean_y = mean_a = mean_b = aa = ab = bb = ya = yb = 0.0
     for t in range(n):
-        for a in range(3):
-            mean[a] += rows[t, a] / n
+        mean_y, mean_a, mean_b = mean_y + rows[t, 0], mean_a + rows[t, 1], mean_b + rows[t, 2]
+    mean_y, mean_a, mean_b = mean_y / n, mean_a / n, mean_b / n
     for t in range(n):
-        for a in range(3):
-            for b in range(3):
-                moment[a, b] += (rows[t, a] - mean[a]) * (rows[t, b] - mean[b])
-    near, far = moment[1, 1] * (1 + 1e-9) + 1e-100, moment[2, 2] * (1 + 1e-9) + 1e-100
-    joint = near * far - moment[1, 2] ** 2
-    one = (moment[0, 1] * far - moment[0, 2] * moment[1, 2]) / joint
-    two = (moment[0, 2] * near - moment[0, 1] * moment[1, 2]) / joint
+        y, a, b = rows[t, 0] - mean_y, rows[t, 1] - mean_a, rows[t, 2] - mean_b
+        aa, ab, bb, ya, yb = aa + a * a, ab + a * b, bb + b * b, ya + y * a, yb + y * b
+    aa, bb = aa * (1 + 1e-9) + 1e-100, bb * (1 + 1e-9) + 1e-100
+    one, two = (ya * bb - yb * ab) / (aa * bb - ab * ab), (yb * aa - ya * ab) / (aa * bb - ab * ab)
     out = np.empty(n)
     for t in range(n):
-        out[t] = mean[0] + one * (rows[t, 1] - mean[1]) + two * (rows[t, 2] - mean[2])
+        out[t] = mean_y + one * (rows[t, 1] - mean_a) + two * (rows[t, 2] - mean_b)
     return out
 
 
 @kernel
-def _gauge_lengths(values: NDArray[np.float64], stride: int) -> tuple[float, float, float]:
-    """Nats per row under each of `_GAUGES`, up to a constant that they share."""
-    rows = _sample(values, stride, 0.0)
-    n, logs = len(rows), np.empty(rows.shape)
-    for t in range(n):
-        for a in range(3):
-            logs[t, a] = np.log(rows[t, a])
-    plain, logged = _predicted(rows), _predicted(logs)
+def _gauge_lengths(
+    rows: NDArray[np.float64], logs: NDArray[np.float64], plain: NDArray[np.float64], logged: NDArray[np.float64]
+) -> tuple[float, float, float]:
+    """Nats per row under each of `_GAUGES`, up to a constant that they share. The last two are `_predicted`."""
+    n = len(rows)
     ratio, squares, level, lift = np.empty(n), 1e-300, 0.0, 0.0
     for t in range(n):
         squares += (rows[t, 0] - plain[t]) ** 2 / n
@@ -161,10 +142,11 @@ def _gauge_lengths(values: NDArray[np.float64], stride: int) -> tuple[float, flo
 
 
 @kernel
-def _count_lengths(values: NDArray[np.float64], stride: int, trials: float) -> tuple[float, float, float]:
+def _count_lengths(
+    rows: NDArray[np.float64], predicted: NDArray[np.float64], trials: float
+) -> tuple[float, float, float]:
     """Nats per row under each of `_COUNTS`."""
-    rows = _sample(values, stride, -0.5)
-    n, mean = len(rows), _predicted(rows)
+    n, mean = len(rows), predicted.copy()
     average = squares = excess = size = 0.0
     for t in range(n):
         average += rows[t, 0] / n

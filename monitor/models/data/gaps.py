@@ -44,20 +44,6 @@ def spikes(z: NDArray[np.float64]) -> NDArray[np.bool_]:
     return found
 
 
-@kernel
-def drop_spikes(z: NDArray[np.float64], gauges: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """Blank the spikes in the rows of `z` that are `gauges`, and count them."""
-    counts = np.zeros(len(z), np.int64)
-    for i in range(len(z)):
-        if gauges[i]:
-            found = spikes(z[i])
-            for t in range(len(found)):
-                if found[t]:
-                    z[i, t] = np.nan
-                    counts[i] += 1
-    return counts
-
-
 @vector_kernel
 def bridge(z: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Fill the gaps of centred series, a row each, with the least surprising path of a first-order autoregression.

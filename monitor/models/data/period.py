@@ -18,26 +18,31 @@ def implied_clock(values: NDArray[np.floating]) -> NDArray[np.int64] | None:
     n = sample.shape[1]
     if n < 100 or not len(sample):
         return None
-    sample[~(np.abs(sample) < HUGE)] = np.nan
-    known = ~np.isnan(sample)
+    known = np.abs(sample) < HUGE
+    sample[~known] = np.nan
     ordered, count = np.sort(sample), known.sum(axis=1, keepdims=True)
     low, middle, high = (np.take_along_axis(ordered, count * share // 50, axis=1) for share in (1, 25, 49))
-    sample = np.where(known, np.clip(sample, low, high) - middle, 0.0)
-    sample -= known * (sample.sum(axis=1, keepdims=True) / np.maximum(count, 1))
+    sample.clip(low, high, out=sample)
+    sample -= middle
+    sample[~known] = 0.0
+    np.subtract(sample, sample.sum(axis=1, keepdims=True) / np.maximum(count, 1), out=sample, where=known)
 
     # Each series' power over its own noise nearby, which is exponential with mean 1 where there is no line.
-    logs = np.log(np.abs(np.fft.rfft(sample)) ** 2 + 1e-200)
+    waves = np.fft.rfft(sample)[:, : n // 3 + _NEIGHBOURS]
+    logs = np.log(waves.real**2 + waves.imag**2 + 1e-200)
     sums = np.cumsum(logs, axis=1)
     turns = np.arange(4, n // 3)
     reach = np.minimum(turns - 1, _NEIGHBOURS)
-    noise = (sums[:, turns + reach] - sums[:, turns - reach - 1] - logs[:, turns]) / (2 * reach) + np.euler_gamma
-    excess = np.exp(np.minimum(logs[:, turns] - noise, 50))
-    lines = np.count_nonzero(excess > 3 * np.log(n) * (1 + 4 / reach), axis=0)
+    own = logs[:, 4 : n // 3]
+    nearby = sums.take(turns + reach, axis=1) - sums.take(turns - reach - 1, axis=1) - own
+    noise = nearby / (2 * reach) + np.euler_gamma
+    excess = own - noise  # as a logarithm
+    lines = np.count_nonzero(excess > np.log(3 * np.log(n) * (1 + 4 / reach)), axis=0)
     if lines.max() < 2:
         return None
     # The day is the lowest strong line, not one of its harmonics.
     found = int(np.argmax(lines >= max(lines.max() / 2, 2)))
-    weight = np.exp(-noise[:, found] / 2) * (excess[:, found] > np.log(n))
+    weight = np.exp(-noise[:, found] / 2) * (excess[:, found] > np.log(np.log(n)))
     frequency, span = turns[found] / n, 1 / n
     for _ in range(4):
         trials = frequency + span * np.linspace(-1, 1, 2 * _FINE + 1)

@@ -72,9 +72,11 @@ def _prepare(
     response, z = coding.encode(values)
     owner = coding.series
     levels = np.array([node.kind != "counter" for node in nodes], bool)[owner]
-    spikes = gaps.drop_spikes(z, levels & ((coding.transform == IDENTITY) | (coding.transform == LOG)))
-    for c in np.flatnonzero(spikes):
-        i, count, blank = owner[c], int(spikes[c]), np.isnan(z[c])
+    for c in np.flatnonzero(levels & ((coding.transform == IDENTITY) | (coding.transform == LOG))).tolist():
+        if not (count := int(np.count_nonzero(spikes := gaps.spikes(z[c])))):
+            continue
+        z[c, spikes] = np.nan
+        i, blank = owner[c], np.isnan(z[c])
         values[i, blank] = response[c, blank] = np.nan
         nodes[i] = replace(nodes[i], readings=nodes[i].readings - count, glitches=nodes[i].glitches + count)
 

@@ -115,9 +115,7 @@ def fit_glm(
     if fresh:
         for i in range(k):
             beta[i] = 0.0
-        for t in range(n):
-            beta[0] += y[t] / n
-        beta[0] = link(family, beta[0])
+        beta[0] = link(family, dot(x[0], y) / n)
     predictor, move = np.empty(n), np.empty(n)
     mean, gradient, weight = np.empty(n), np.empty(n), np.empty(n)
     combine(x, beta, predictor)
@@ -199,14 +197,15 @@ def _inflation(
 
     Real errors are larger in storms, when the inputs are large too, and then evidence is weaker than it looks.
     """
-    inflation, column, squares = np.ones(len(x)), np.empty(len(x)), np.empty(len(gradient))
+    inflation, column, squares = np.empty(len(x)), np.empty(len(x)), np.empty(len(gradient))
     for t in range(len(gradient)):
         squares[t] = gradient[t] ** 2
     filling = weighted_gram(x, squares)
-    for i in range(FIXED, len(x)):
+    for i in range(len(x)):
         project(filling, covariance[i], column)
         sandwich = dot(covariance[i], column)
-        inflation[i] = max(sandwich / (covariance[i, i] * dispersion) / (1 + 5 / np.sqrt(len(gradient))), 1.0)
+        ratio = sandwich / (covariance[i, i] * dispersion) / (1 + 5 / np.sqrt(len(gradient)))
+        inflation[i] = max(ratio, 1.0) if i >= FIXED else 1.0
     return inflation
 
 

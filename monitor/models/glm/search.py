@@ -3,6 +3,8 @@
 Gains and costs are in nats. A column's gain is the log-likelihood that it adds to a least-squares fit.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,72 +18,98 @@ _SPANNED = 1e-9  # a column with less of its variance left adds only rounding er
 _EXACT = 1e-7  # nor is a fit ever believed to be closer than this
 
 
-@vector_kernel
+class Selection(NamedTuple):
+    """A row per target, with the columns in the order they were chosen."""
+
+    column: NDArray[np.int64]
+    """Padded with -1."""
+    coefficient: NDArray[np.float64]
+    gain: NDArray[np.float64]
+
+
 def search(
     gram: Gram,
-    target: int,
-    cost: NDArray[np.float64],
-    rows: float,
-    limit: int,
-) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]]:
-    """Add the best column while one pays, then drop those that no longer do: (columns, coefficients, gains).
+    targets: NDArray[np.int64],
+    costs: NDArray[np.float64],
+    rows: NDArray[np.float64],
+    limits: NDArray[np.int64],
+) -> Selection:
+    """For each target, with its row of `costs`: add the best column while one pays, then drop those that no longer do.
 
     Where no single column pays, two adjacent lags of a series may: its change can predict what its level does not.
     """
+    size = len(targets), limits.max(initial=0)
+    found = Selection(np.full(size, -1), np.zeros(size), np.zeros(size))
+    _search(gram, targets, costs, rows, limits, *found)
+    return found
+
+
+@vector_kernel
+def _search(
+    gram: Gram,
+    targets: NDArray[np.int64],
+    costs: NDArray[np.float64],
+    readings: NDArray[np.float64],
+    limits: NDArray[np.int64],
+    columns: NDArray[np.int64],
+    betas: NDArray[np.float64],
+    gained: NDArray[np.float64],
+) -> None:
     blocks, overhang = gram.blocks, gram.overhang
-    q, m = blocks.shape[1], len(cost)
-    # All three are kept net of the chosen columns, by one step of a Cholesky factorisation per choice.
-    variance, adjacent, cross = gram.variance.copy(), gram.adjacent.copy(), np.empty(m)
-    _column(blocks, overhang, target, cross)
-    floor = np.empty(m)
-    for c in range(m):
-        floor[c] = _SPANNED * variance[c] + 1e-200 if cost[c] < np.inf and c != target else np.inf
-    left, least = cross[target], _EXACT * cross[target] + 1e-200
-
-    factor, chosen, loading = np.empty((limit, m)), np.empty(limit, np.int64), np.empty(limit)
-    k, partner = 0, -1
-    while k < limit:
-        best, partner = partner, -1
-        if best < 0:
-            best, partner = _best(variance, adjacent, cross, floor, cost, left + least, rows, q, k + 1 < limit)
-        if best < 0:
-            break
-        row = factor[k]
-        _column(blocks, overhang, best, row)
-        for j in range(k):
-            weight = factor[j, best]
-            for c in range(m):
-                row[c] -= weight * factor[j, c]
-        scale = 1 / np.sqrt(variance[best])
-        chosen[k], loading[k], floor[best] = best, cross[best] * scale, np.inf
+    q, m, most = blocks.shape[1], costs.shape[1], columns.shape[1]
+    cross, floor, factor = np.empty(m), np.empty(m), np.empty((most, m))
+    chosen, loading = np.empty(most, np.int64), np.empty(most)
+    for n in range(len(targets)):
+        target, cost, rows, limit = targets[n], costs[n], readings[n], limits[n]
+        # All three are kept net of the chosen columns, by one step of a Cholesky factorisation per choice.
+        variance, adjacent = gram.variance.copy(), gram.adjacent.copy()
+        _column(blocks, overhang, target, cross)
         for c in range(m):
-            row[c] *= scale
-            variance[c] -= row[c] ** 2
-            cross[c] -= row[c] * loading[k]
-        earlier = row[q:]
-        for c in range(m - q):
-            adjacent[c] -= row[c] * earlier[c]
-        left = max(left - loading[k] ** 2, 0.0)
-        k += 1
+            floor[c] = _SPANNED * variance[c] + 1e-200 if cost[c] < np.inf and c != target else np.inf
+        left, least = cross[target], _EXACT * cross[target] + 1e-200
 
-    lower, term_cost, coefficients = np.zeros((k, k)), np.empty(k), np.zeros(k)
-    for i in range(k):
-        term_cost[i] = cost[chosen[i]]
-        for j in range(i + 1):
-            lower[i, j] = factor[j, chosen[i]]
-    covariance = inverse_from_factor(lower)
-    for i in range(k - 1, -1, -1):
-        coefficients[i] = loading[i]
-        for j in range(i + 1, k):
-            coefficients[i] -= lower[j, i] * coefficients[j]
-        coefficients[i] /= lower[i, i]
-    gains = prune(coefficients, covariance, (left + least) / max(rows - k, 1.0), term_cost)
-    kept = 0
-    for i in range(k):
-        if gains[i] >= 0:
-            chosen[kept], coefficients[kept], gains[kept] = chosen[i], coefficients[i], gains[i]
-            kept += 1
-    return chosen[:kept], coefficients[:kept], gains[:kept]
+        k, partner = 0, -1
+        while k < limit:
+            best, partner = partner, -1
+            if best < 0:
+                best, partner = _best(variance, adjacent, cross, floor, cost, left + least, rows, q, k + 1 < limit)
+            if best < 0:
+                break
+            row = factor[k]
+            _column(blocks, overhang, best, row)
+            for j in range(k):
+                weight = factor[j, best]
+                for c in range(m):
+                    row[c] -= weight * factor[j, c]
+            scale = 1 / np.sqrt(variance[best])
+            chosen[k], loading[k], floor[best] = best, cross[best] * scale, np.inf
+            for c in range(m):
+                row[c] *= scale
+                variance[c] -= row[c] ** 2
+                cross[c] -= row[c] * loading[k]
+            earlier = row[q:]
+            for c in range(m - q):
+                adjacent[c] -= row[c] * earlier[c]
+            left = max(left - loading[k] ** 2, 0.0)
+            k += 1
+
+        lower, term_cost, coefficients = np.zeros((k, k)), np.empty(k), np.empty(k)
+        for i in range(k):
+            term_cost[i] = cost[chosen[i]]
+            for j in range(i + 1):
+                lower[i, j] = factor[j, chosen[i]]
+        covariance = inverse_from_factor(lower)
+        for i in range(k - 1, -1, -1):
+            coefficients[i] = loading[i]
+            for j in range(i + 1, k):
+                coefficients[i] -= lower[j, i] * coefficients[j]
+            coefficients[i] /= lower[i, i]
+        gains = prune(coefficients, covariance, (left + least) / max(rows - k, 1.0), term_cost)
+        kept = 0
+        for i in range(k):
+            if gains[i] >= 0:
+                columns[n, kept], betas[n, kept], gained[n, kept] = chosen[i], coefficients[i], gains[i]
+                kept += 1
 
 
 @vector_kernel

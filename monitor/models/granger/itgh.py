@@ -3,12 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.jit import kernel
-from monitor.models.glm.gram import Gram
 from monitor.models.glm.irls import FIXED
 from monitor.models.glm.search import FORCED, search
 from monitor.models.granger.code_lengths import Candidates, learn_costs, textbook_cost
-from monitor.models.granger.problem import KEPT_TERM_FACTOR, NOVELTY, Before, Problem
+from monitor.models.granger.problem import KEPT_TERM_FACTOR, NOVELTY, Problem
 from monitor.models.granger.terms import Terms, fit_terms
 
 MAX_TERMS = 24
@@ -24,7 +22,7 @@ def fit_itgh(problem: Problem) -> Terms:
     table, terms = _table(problem, lenient), Terms.blank(problem, MAX_TERMS)
 
     def shortlist(batch: NDArray[np.int64]) -> None:
-        _shortlist(problem.gram, table, problem.series, problem.rows, problem.last_lag, problem.before, terms, batch)
+        _shortlist(problem, table, terms, batch)
         fit_terms(problem, terms, batch)
 
     problem.batches(shortlist, 0.0, 0.8)
@@ -56,7 +54,7 @@ def fit_beyond_factors(problem: Problem) -> Terms:
     terms = Terms.blank(problem, MAX_TERMS + (_FACTOR_LAGS + 1) * (problem.width - channels))
 
     def fit(batch: NDArray[np.int64]) -> None:
-        _shortlist(problem.gram, table, problem.series, problem.rows, problem.last_lag, problem.before, terms, batch)
+        _shortlist(problem, table, terms, batch)
         terms.cost[batch] /= np.where(problem.foreign(terms.term[batch], batch[:, None]), _DEPOSIT, 1.0)
         fit_terms(problem, terms, batch)
 
@@ -71,38 +69,30 @@ def _table(problem: Problem, by_lag: NDArray[np.float64]) -> NDArray[np.float64]
     return table
 
 
-@kernel
-def _shortlist(
-    gram: Gram,
-    table: NDArray[np.float64],
-    series: NDArray[np.int64],
-    rows: NDArray[np.float64],
-    last_lag: NDArray[np.int64],
-    before: Before,
-    terms: Terms,
-    targets: NDArray[np.int64],
-) -> None:
+def _shortlist(problem: Problem, table: NDArray[np.float64], terms: Terms, targets: NDArray[np.int64]) -> None:
     """Give each target the columns of the Gram matrix that pay, and the last window's coefficients to start from."""
-    width, factors = table.shape[1], table.shape[1] - len(series)
-    for c in targets:
-        cost = table.ravel().copy()
-        # Its own past needs no naming, and what that explains no other series should get credit for.
-        for own in range(len(series)):
-            if series[own] == series[c]:
-                for lag in range(1, len(table)):
-                    cost[lag * width + own] = 2 + 1.5 * np.log(lag)
-        cost[last_lag[c] * width + c] = FORCED
-        for term in before.term[c]:
-            if term >= 0:
-                cost[term] *= KEPT_TERM_FACTOR
-        limit = min(terms.term.shape[1] - factors, int(rows[c] / 8) + 1)
-        found, _, _ = search(gram, c, cost, rows[c], limit)
-        terms.beta[c, 0], terms.beta[c, 1] = before.beta[c, 0], before.beta[c, 1]
-        for k in range(len(found)):
-            terms.term[c, k], terms.cost[c, k] = found[k], cost[found[k]]
-            for old in range(before.term.shape[1]):
-                if before.term[c, old] == found[k]:
-                    terms.beta[c, FIXED + k] = before.beta[c, FIXED + old]
-        # The factors' present joins only now: it holds every series' present, and would mislead a search.
-        for factor in range(factors):
-            terms.term[c, len(found) + factor] = len(series) + factor
+    series, rows, each = problem.series, problem.rows[targets], np.arange(len(targets))
+    old_term, old_beta, factors = (
+        problem.before.term[targets],
+        problem.before.beta[targets],
+        problem.width - len(series),
+    )
+    cost = np.repeat(table[None], len(targets), axis=0)
+    # Its own past needs no naming, and what that explains no other series should get credit for.
+    target, own = np.nonzero(series[targets, None] == series)
+    cost[target, 1:, own] = 2 + 1.5 * np.log(np.arange(1, len(table)))
+    cost[each, problem.last_lag[targets], targets] = FORCED
+    cost = cost.reshape(len(targets), -1)
+    cost[np.nonzero(old_term >= 0)[0], old_term[old_term >= 0]] *= KEPT_TERM_FACTOR
+
+    limits = np.minimum(terms.term.shape[1] - factors, (rows / 8).astype(np.int64) + 1)
+    found = search(problem.gram, targets, cost, rows, limits).column
+    target, k = np.nonzero(found >= 0)
+    term, channel = found[target, k], targets[target]
+    terms.term[channel, k], terms.cost[channel, k] = term, cost[target, term]
+    terms.beta[targets, :FIXED] = old_beta[:, :FIXED]
+    again, old = np.nonzero(old_term[target] == term[:, None])
+    terms.beta[channel[again], FIXED + k[again]] = old_beta[target[again], FIXED + old]
+    # The factors' present joins only now: it holds every series' present, and would mislead a search.
+    for factor in range(factors):
+        terms.term[targets, (found >= 0).sum(axis=1) + factor] = len(series) + factor

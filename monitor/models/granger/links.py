@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.jit import kernel
 from monitor.models.glm.gram import Gram, lagged_gram
 from monitor.models.glm.irls import FIXED
 from monitor.models.glm.search import search
@@ -54,37 +53,19 @@ def associations(problem: Problem, terms: Terms, correlation: NDArray[np.float64
     size = (len(correlation), _MAX_ASSOCIATES)
     other, evidence, coefficient = np.full(size, -1), np.zeros(size), np.zeros(size)
     gram = Gram.plain(correlation)
-    problem.batches(
-        lambda batch: _associate(gram, term_cost, problem.series, terms.rows, batch, other, evidence, coefficient),
-        1.0,
-        1.0,
-    )
+
+    def associate(batch: NDArray[np.int64]) -> None:
+        costs, rows = np.where(problem.series[batch, None] == problem.series, np.inf, term_cost), terms.rows[batch]
+        found = search(gram, batch, costs, rows.astype(np.float64), np.full(len(batch), _MAX_ASSOCIATES))
+        other[batch], coefficient[batch] = found.column, found.coefficient
+        evidence[batch] = found.gain / np.maximum(rows, 1)[:, None]
+
+    problem.batches(associate, 1.0, 1.0)
     a, k = np.nonzero(other > np.arange(len(other))[:, None])
     b = other[a, k]
     weaker = np.minimum(evidence[a, k], (evidence[b] * (other[b] == a[:, None])).sum(axis=1))
     links = _Links(a, b, np.zeros_like(a), weaker, coefficient[a, k], np.full(len(a), np.nan))
     return _edges(problem, _Links(*(part[weaker > 0] for part in links)))
-
-
-@kernel
-def _associate(
-    gram: Gram,
-    term_cost: NDArray[np.float64],
-    series: NDArray[np.int64],
-    rows: NDArray[np.int64],
-    targets: NDArray[np.int64],
-    other: NDArray[np.int64],
-    evidence: NDArray[np.float64],
-    coefficient: NDArray[np.float64],
-) -> None:
-    for c in targets:
-        cost = term_cost.copy()
-        for own in range(len(series)):
-            if series[own] == series[c]:
-                cost[own] = np.inf
-        found, beta, gain = search(gram, c, cost, float(rows[c]), other.shape[1])
-        for k in range(len(found)):
-            other[c, k], evidence[c, k], coefficient[c, k] = found[k], gain[k] / rows[c], beta[k]
 
 
 def _edges(problem: Problem, links: _Links) -> tuple[Edge, ...]:
