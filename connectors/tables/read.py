@@ -76,7 +76,7 @@ def read_readings(
         notes[_MOST_NOTES:] = [f"and {len(notes) - _MOST_NOTES:,} more notes; name fewer files to see them"]
     if any(prefixes):
         notes.append(f"the files share column names, so each is a station: {some(sorted(set(prefixes) - {''}))}")
-    if (readings.time.min() or not untimed) and (wrong := _from_wrong_clocks(readings.time)).any():
+    if (not untimed or readings.time.min()) and (wrong := _from_wrong_clocks(readings.time)).any():
         example = iso(readings.time[wrong][0])
         notes.append(f"skipped: {wrong.sum():,} readings from a clock that was wrong, such as {example}")
         readings = readings.take(~wrong)

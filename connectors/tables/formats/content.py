@@ -44,9 +44,9 @@ def decode(data: bytes, encoding: str | None) -> tuple[bytes, str | None]:
     """The only place where bytes become text. Returns it as UTF-8, and its encoding unless that is ASCII."""
     if encoding:
         return data.decode(encoding, "replace").removeprefix("\ufeff").encode(errors="replace"), encoding
-    found = UnicodeDammit(data, user_encodings=["ascii", "utf-8", "cp1252", "latin-1"])
-    if found.original_encoding == "ascii":
+    if data.isascii():
         return data, None
+    found = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"])
     return (found.unicode_markup or "").encode(errors="replace"), found.original_encoding
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from itertools import pairwise
 
 from connectors.tables.column_names import TIME, is_subheading, key, names_time
@@ -63,6 +64,13 @@ def _is_time(cell: str) -> bool:
     return is_stamp(cell) or (len(cell) >= 10 and cell[:10].isdigit())
 
 
+def _half_are(test: Callable[[str], bool], cells: Row) -> bool:
+    """Whether at least half of the cells pass. The later ones are tested only if they can change that."""
+    middle = len(cells) // 2 + 1
+    passed = sum(map(test, cells[:middle]))
+    return 2 * passed >= len(cells) or (passed > 0 and 2 * (passed + sum(map(test, cells[middle:]))) >= len(cells))
+
+
 class Shape:
     """What rows of data look like, judged from a sample that ends in such rows."""
 
@@ -76,8 +84,8 @@ class Shape:
             [row[at] for row in self.rows if not is_missing(row[at])] for at in range(min(self.width, SAMPLE_COLUMNS))
         ]
         self.used = [at for at, cells in enumerate(columns) if cells]
-        self.typed = [at for at in self.used if 2 * sum(map(is_value, columns[at])) >= len(columns[at])]
-        timed = [at for at in self.typed if 2 * sum(map(is_stamp, columns[at])) >= len(columns[at])]
+        self.typed = [at for at in self.used if _half_are(is_value, columns[at])]
+        timed = [at for at in self.typed if _half_are(is_stamp, columns[at])]
         self.stamped = [at for at in timed if not columns[at][-1].isdigit()]
         clocks = (at + 1 for at in timed if at + 1 in self.typed and is_clock(columns[at + 1][-1]))
         self.clock_column = next(clocks, None)
