@@ -35,7 +35,10 @@ def stored_blocks(config: Path, start: str | None, end: str | None, timezone: st
 
 def last_of_each_time(readings: Readings) -> Readings:
     """Of several values for one series and time, only the last, as everywhere else."""
-    keys = pl.DataFrame({"series": readings.index, "time": readings.time})
+    index, time = readings.index, readings.time
+    if ((index[1:] > index[:-1]) | ((index[1:] == index[:-1]) & (time[1:] > time[:-1]))).all():
+        return readings  # in order, as a table's columns usually are, so none repeats
+    keys = pl.DataFrame({"series": index, "time": time})
     return readings.take(keys.select(pl.struct(pl.all()).is_last_distinct()).to_series().to_numpy())
 
 
