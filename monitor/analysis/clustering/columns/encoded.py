@@ -68,6 +68,13 @@ class EncodedTable:
         return (self.width > 0).astype(float)
 
     @cached_property
+    def design(self) -> Floats:
+        """A row for each of the numbers, and a last one of ones."""
+        design = np.ones((self.x.shape[1] + 1, len(self)))
+        design[:-1] = self.x.T
+        return design
+
+    @cached_property
     def blur(self) -> Floats:
         """The variance that rounding hides. Counting it keeps a run of equal values from looking infinitely dense."""
         return self.width**2 / 12

@@ -4,6 +4,7 @@ A description states the clusters, then each record under them. A cluster overri
 whole table, only where that pays. Noise has the background's categories, and numbers spread evenly over their range.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -79,7 +80,8 @@ class TableCoding:
             mean = sums.first.sum(axis=0, keepdims=True) / len(table)
             pooled = np.tensordot(sums.size, covariances, 1)[None] / max(len(table) - len(member) + 1, 1)
             seen = sums.seen.sum(axis=0, keepdims=True)
-            self.gaussians, model_length, _ = fit_gaussians(mean, pooled, seen, standard(d), centred=True)
+            chains, model_length, _ = fit_gaussians(mean, pooled, seen, standard(d), centred=True)
+            self.gaussians = chains()
             guess = self.gaussians.moved_to(means)
         self.shares = background_shares(self.forest, sums.counts.sum(axis=0))
         entropy = np.bincount(self.forest.attribute, -sums.counts.sum(axis=0) * np.log(self.shares))
@@ -93,14 +95,18 @@ class TableCoding:
         )
 
     def fit(self, sums: Sums) -> Clusters:
+        chains, shares, model_length, lengths = self._fit(sums)
+        return Clusters(sums.size, chains(), shares, model_length, *lengths)
+
+    def _fit(self, sums: Sums) -> tuple[Callable[[], Gaussians], Floats, Floats, tuple[Floats, Floats]]:
         mean, covariance = sums.mean_and_covariance()
-        gaussians, number_model, numbers = fit_gaussians(mean, covariance, sums.seen, self.gaussians)
+        chains, number_model, numbers = fit_gaussians(mean, covariance, sums.seen, self.gaussians)
         shares, category_model = fit_shares(self.forest, self.shares, sums.counts, self.naming)
         # The last term states the cluster's share of the records.
         model_length = number_model + category_model + self.least_model_length + np.log1p(sums.size / (2 * np.pi)) / 2
         categories = -(sums.counts * np.log(shares)).sum(axis=1)
         length = model_length + numbers + categories + sums.size * self.membership(sums.size)
-        return Clusters(sums.size, gaussians, shares, model_length, length, category_model + categories)
+        return chains, shares, model_length, (length, category_model + categories)
 
     def fit_labels(self, table: EncodedTable, labels: Labels) -> tuple[Clusters, Sums]:
         member, guess = memberships(labels), None
@@ -115,8 +121,8 @@ class TableCoding:
         lengths = np.empty((2, len(a)))
         step = 1 + 200_000 // (sums.second[0].size + sums.counts.shape[1] + 1)
         for start in range(0, len(a), step):
-            unions = self.fit(sums.unions(a[start : start + step], b[start : start + step]))
-            lengths[:, start : start + step] = unions.length, unions.category_length
+            some = slice(start, start + step)
+            lengths[:, some] = self._fit(sums.unions(a[some], b[some]))[-1]
         return lengths
 
     def membership(self, size: Floats | float) -> Floats:
@@ -162,12 +168,14 @@ def cheapest(costs: Floats) -> Labels:
 def blend(costs: Floats) -> tuple[Floats, Floats]:
     """Each record's cost when its cluster is left unsaid, and how probable each cluster then is."""
     least = costs.min(axis=0)
-    odds = np.exp(np.maximum(least - costs, -50))
+    odds = least - costs
+    np.exp(np.maximum(odds, -50, out=odds), out=odds)
     total = odds.sum(axis=0)
-    return least - np.log(total), odds / total
+    odds /= total
+    return least - np.log(total), odds
 
 
 def renumber(labels: Labels) -> Labels:
     """Close the gaps that emptied clusters leave."""
     used = np.bincount(labels[labels != NOISE], minlength=1) > 0
-    return np.r_[np.cumsum(used) - 1, NOISE][labels]
+    return np.append(used.cumsum() - 1, NOISE)[labels]

@@ -3,6 +3,7 @@
 Everything works on many clusters at once; the first axis is the cluster.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from monitor.analysis.clustering.columns.encoded import EncodedTable
 from monitor.analysis.clustering.columns.scales import Floats
 
 _LOG_TAU = float(np.log(2 * np.pi))
+_CACHED = 50_000  # numbers that fit the processor's cache
 # How often each form occurs in a cluster that is shifted throughout, and in one that restates much.
 _PRIORS = ((0.2, 0.72, 0.02, 0.02, 0.02, 0.02), (0.1, 0.1, 0.1, 0.35, 0.25, 0.1))
 
@@ -41,9 +43,11 @@ class Gaussians:
         """Minus the log-density of each record's numbers under each cluster, blanks integrated out."""
         root, shift = self._whitening
         cost = (root**2).sum(axis=1) @ table.blur.T + (np.log(self.variance) + _LOG_TAU).sum(axis=1, keepdims=True)
-        for c in range(len(root)):
-            residual = table.x @ root[c].T - shift[c]
-            cost[c] += np.vecdot(residual, residual)
+        affine, step = np.concatenate([root, -shift[:, :, None]], axis=2), 1 + _CACHED // (table.x.size + 1)
+        for c in range(0, len(root), step):
+            some = affine[c : c + step]
+            residual = (some.reshape(-1, some.shape[2]) @ table.design).reshape(*some.shape[:2], len(table))
+            cost[c : c + step] += np.einsum("kdn,kdn->kn", residual, residual)
         for rows, columns in table.gaps:
             gradient, precision = self._blanks(table, rows, columns)
             explained = np.vecdot(gradient, _times(np.linalg.inv(precision), gradient))
@@ -85,7 +89,7 @@ def moments(table: EncodedTable, member: Floats, guess: Gaussians | None) -> tup
     if guess is None and table.gaps:
         guess = _independent(table, member)
     complete = member * table.seen.all(axis=1) if table.gaps else member
-    first, second = complete @ table.x, np.array([(table.x.T * share) @ table.x for share in complete])
+    first, second = complete @ table.x, _products(table, complete)
     second[:, range(d), range(d)] += member @ table.blur
     for rows, columns in table.gaps:
         assert guess is not None
@@ -102,6 +106,19 @@ def moments(table: EncodedTable, member: Floats, guess: Gaussians | None) -> tup
     return first, second
 
 
+def _products(table: EncodedTable, member: Floats) -> Floats:
+    """Each cluster's weighted sums of the numbers' products."""
+    if len(member) * table.x.size <= _CACHED:
+        return (table.design[:-1] * member[:, None]) @ table.x
+    products = []
+    # Of many clusters, each has few of the records, and the others' shares would be lost in rounding.
+    for share, counted in zip(member, member > 1e-16 * member.max(axis=1, keepdims=True), strict=True):
+        rows = counted.nonzero()[0]
+        weighted = table.design[:-1].take(rows, axis=1) * np.sqrt(share.take(rows))
+        products.append(weighted @ weighted.T)
+    return np.array(products)
+
+
 def _independent(table: EncodedTable, member: Floats) -> Gaussians:
     count = member @ table.seen + 1e-6
     mean = member @ table.x / count
@@ -112,8 +129,10 @@ def _independent(table: EncodedTable, member: Floats) -> Gaussians:
 
 def fit_gaussians(
     mean: Floats, covariance: Floats, seen: Floats, background: Gaussians, centred: bool = False
-) -> tuple[Gaussians, Floats, Floats]:
+) -> tuple[Callable[[], Gaussians], Floats, Floats]:
     """The cheapest chain for each cluster, the nats that state it, and the nats that its members then take.
+
+    The chains are built only when called for: that is most of the work, and many fits serve only to compare lengths.
 
     Each attribute takes one of six forms. It follows the background, or has a mean of its own, or also a variance and
     one of four sets of slopes on the earlier attributes: the background's, none, the one that helps most, or all.
@@ -121,11 +140,15 @@ def fit_gaussians(
     """
     k, d = mean.shape
     if d == 0:
-        return Gaussians(covariance, mean, mean), np.zeros(k), np.zeros(k)
+        return lambda: Gaussians(covariance, mean, mean), np.zeros(k), np.zeros(k)
     at, cluster = np.arange(d), np.arange(k)[:, None]
-    covariance = covariance + np.eye(d) * (1e-10 * (np.einsum("kii->ki", covariance) + mean**2) + 1e-14)[:, None]
-    own = np.einsum("kii->ki", covariance)
-    parent = np.tril(covariance**2 / own[:, None, :], -1).argmax(axis=2)
+    covariance = covariance.copy()
+    own = np.einsum("kii->ki", covariance)  # a view
+    own += 1e-10 * (own + mean**2) + 1e-14
+    explained = covariance**2
+    explained /= own[:, None, :]
+    explained *= at[:, None] > at
+    parent = explained.argmax(axis=2)
     slope = covariance[cluster, at, parent] / own[cluster, parent] * (at > 0)
     lower = np.linalg.cholesky(covariance)
     left = np.empty((6, k, d))
@@ -158,13 +181,28 @@ def fit_gaussians(
     best = form, cluster, at
     stated = (model_length[best] + naming[prior[:, None], form, 0, 0]).sum(axis=1) + np.log(len(naming))
 
-    weights = np.where(form[:, :, None] < 3, background.weights, np.eye(d))
-    weights[cluster, at, parent] -= slope * (form == 4)
-    full = (form == 5).any(axis=1)
-    regressions = np.linalg.inv(lower[full]) * np.sqrt(left[5, full, :, None])
-    weights[full] = np.where(form[full, :, None] == 5, regressions, weights[full])
-    offset = np.where(form == 0, background.offset, np.vecdot(weights, mean[:, None, :]))
-    return Gaussians(weights, offset, variance[best]), stated, data[best].sum(axis=1)
+    def chains() -> Gaussians:
+        weights = np.where(form[:, :, None] < 3, background.weights, np.eye(d))
+        weights[cluster, at, parent] -= slope * (form == 4)
+        full = (form == 5).any(axis=1)
+        regressions = _inverse(lower[full]) * np.sqrt(left[5, full, :, None])
+        weights[full] = np.where(form[full, :, None] == 5, regressions, weights[full])
+        offset = np.where(form == 0, background.offset, np.vecdot(weights, mean[:, None, :]))
+        return Gaussians(weights, offset, variance[best])
+
+    return chains, stated, data[best].sum(axis=1)
+
+
+def _inverse(lower: Floats) -> Floats:
+    """Of lower triangular matrices, by halves, which is several times quicker than for matrices of any form."""
+    half = lower.shape[1] // 2
+    if half < 6:
+        return np.linalg.inv(lower).astype(float, copy=False)
+    inverse = np.zeros(lower.shape)
+    top = inverse[:, :half, :half] = _inverse(lower[:, :half, :half])
+    bottom = inverse[:, half:, half:] = _inverse(lower[:, half:, half:])
+    inverse[:, half:, :half] = -bottom @ lower[:, half:, :half] @ top
+    return inverse
 
 
 def standard(d: int) -> Gaussians:
