@@ -10,7 +10,7 @@ import polars as pl
 from connectors.core.readings import Readings
 from connectors.tables.settings import TableSettings
 from connectors.tables.write import as_text, iso_column
-from monitor.analysis.common.inputs import load, parse_period
+from monitor.analysis.common.job_inputs import load, parse_period
 
 _BLOCK = 500_000
 

@@ -46,7 +46,7 @@ def backtest(
     from monitor.allocator import keep_freed
     from monitor.analysis.backtest.outputs import prepare_folder, write_outputs
     from monitor.analysis.backtest.run import adjusted, replayable, run_backtest
-    from monitor.analysis.common.inputs import load
+    from monitor.analysis.common.job_inputs import load
     from monitor.analysis.common.visits import marks_for
 
     keep_freed()

@@ -41,7 +41,7 @@ def clean(
     from monitor.analysis.clean.output import is_parquet, long_table, wide_table, write_table
     from monitor.analysis.clean.run import clean_readings
     from monitor.analysis.common.folders import check_file, writing_to
-    from monitor.analysis.common.inputs import load
+    from monitor.analysis.common.job_inputs import load
     from monitor.analysis.common.visits import marks_for
 
     keep_freed()

@@ -100,17 +100,17 @@ def _from_files(
     table: TableSettings,
     settings: ClusterSettings,
 ) -> tuple["Records", list[str]]:
-    from monitor.analysis.common.inputs import title_of
+    from monitor.analysis.common.job_inputs import title_of
 
     if settings.records:
         from monitor.analysis.clustering.records.loading import given_records
-        from monitor.analysis.common.inputs import load
+        from monitor.analysis.common.job_inputs import load
 
         inputs = load(files, config, start, end, table)
         return given_records(inputs, settings, title_of(files)), inputs.notes
     from connectors.tables.read import read_frame
     from monitor.analysis.clustering.records.record_set import Records
-    from monitor.analysis.common.inputs import as_configured
+    from monitor.analysis.common.job_inputs import as_configured
     from monitor.config import load_config
 
     if len(files) > 1 or start or end:

@@ -25,7 +25,7 @@ def export(
     Example: grangerd export logger.dat --timezone Europe/Berlin
     """
     from monitor.analysis.common.folders import check_file, writing_to
-    from monitor.analysis.common.inputs import load
+    from monitor.analysis.common.job_inputs import load
     from monitor.analysis.export import last_of_each_time, stored_blocks, write_readings
 
     if out:

@@ -39,7 +39,7 @@ def graph(
 
     Example: grangerd graph stations.csv --format dot | dot -Tsvg > graph.svg
     """
-    from monitor.analysis.common.inputs import load
+    from monitor.analysis.common.job_inputs import load
     from monitor.analysis.graph.outputs import FORMATS
     from monitor.analysis.graph.run import graph_of, refuse_unused
     from monitor.executors import cores

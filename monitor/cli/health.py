@@ -27,7 +27,7 @@ def health(
     """
     from monitor.allocator import keep_freed
     from monitor.analysis.common.folders import check_folder
-    from monitor.analysis.common.inputs import load
+    from monitor.analysis.common.job_inputs import load
     from monitor.analysis.common.visits import marks_for
     from monitor.analysis.health.assessment import assess
     from monitor.analysis.health.outputs import FILES, as_csv, as_json, as_table, write_report

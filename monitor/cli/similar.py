@@ -47,7 +47,7 @@ def similar(
     *files, name = arguments
     if not files and not config:
         raise InputError("name the files and then the series, or give --config and the series")
-    from monitor.analysis.common.inputs import load
+    from monitor.analysis.common.job_inputs import load
     from monitor.analysis.common.series_settings import configured
     from monitor.analysis.similar import rank_similar
     from monitor.grid.table import to_table

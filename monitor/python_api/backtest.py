@@ -16,7 +16,7 @@ from connectors.core.times import duration_text, parse_duration
 from monitor.alerts.alert import Alert
 from monitor.analysis.backtest.outputs import prepare_folder, score_columns, write_outputs
 from monitor.analysis.backtest.run import replayable, run_backtest
-from monitor.analysis.common.inputs import Inputs
+from monitor.analysis.common.job_inputs import Inputs
 from monitor.engine.views import Backtest, SeriesView
 from monitor.grid.cadence import cadences, common_step
 from monitor.outputs.display import plural

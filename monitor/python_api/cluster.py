@@ -20,7 +20,7 @@ from monitor.analysis.clustering.job import cluster_records
 from monitor.analysis.clustering.records.record_set import Records
 from monitor.analysis.clustering.result import Cluster, Clustering, Join, Outlier
 from monitor.analysis.clustering.result_files import read_hierarchies
-from monitor.analysis.common.inputs import as_configured, title_of
+from monitor.analysis.common.job_inputs import as_configured, title_of
 from monitor.config.clustering import ClusterSettings, refuse_unused, with_options
 from monitor.executors import make_executor
 from monitor.python_api.data import Given, paths_in, read_data, refuse_table_options, table_errors

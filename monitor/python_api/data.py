@@ -14,7 +14,7 @@ from connectors.core.exceptions import InputError
 from connectors.core.readings import Readings
 from connectors.tables.cells import TableError
 from connectors.tables.read import frame_readings_by_row
-from monitor.analysis.common.inputs import Inputs, load, parse_period
+from monitor.analysis.common.job_inputs import Inputs, load, parse_period
 from monitor.python_api.frames import Caller, accept
 from monitor.python_api.keywords import Options
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from monitor.analysis.common.inputs import load
+from monitor.analysis.common.job_inputs import load
 from tests.support.programs import grangerd
 from tests.tables.test_values import column
 

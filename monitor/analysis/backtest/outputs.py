@@ -11,7 +11,7 @@ import polars as pl
 from connectors.tables.write import iso_column, write_csv
 from monitor.alerts.alert import Mark
 from monitor.analysis.common.folders import check_folder, writing_to
-from monitor.analysis.common.inputs import title_of
+from monitor.analysis.common.job_inputs import title_of
 from monitor.engine.settings import EngineSettings
 from monitor.engine.views import Backtest
 from monitor.outputs.web.backtest_report import backtest_report

@@ -20,7 +20,7 @@ from connectors.tables.settings import TableSettings
 from connectors.tables.time.time_columns import find_clock
 from connectors.tables.time.zones import to_utc
 from monitor.alerts.alert import Mark, VisitKind
-from monitor.analysis.common.inputs import Inputs
+from monitor.analysis.common.job_inputs import Inputs
 from monitor.engine.settings import matches
 from monitor.store.marks.mark_checks import check_mark, covered_series
 from monitor.store.marks.mark_files import read_marks

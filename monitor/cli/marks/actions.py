@@ -10,7 +10,7 @@ from connectors.core.exceptions import InputError
 from connectors.core.times import now
 from connectors.tables.settings import TableSettings
 from monitor.alerts.alert import Mark
-from monitor.analysis.common.inputs import parse_moment
+from monitor.analysis.common.job_inputs import parse_moment
 from monitor.daemon.scoring.mark_watch import describe
 from monitor.engine.settings import matches
 from monitor.outputs.display import plural

@@ -53,7 +53,7 @@ def ignore(
 
 
 def _period(start: str | None, until: str | None, length: str | None, zone: str) -> tuple[int, int]:
-    from monitor.analysis.common.inputs import parse_moment
+    from monitor.analysis.common.job_inputs import parse_moment
 
     first = parse_moment(start, zone, "--from") if start else now()
     last = first + duration("--for", length or DEFAULT_LENGTH)

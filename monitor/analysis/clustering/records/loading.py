@@ -10,7 +10,7 @@ from connectors.core.times import DAY, HOUR, format_duration
 from connectors.tables.read import read_frame
 from monitor.analysis.clustering.records.making import alert_records, table_records, usual_kind, with_metadata
 from monitor.analysis.clustering.records.record_set import Records
-from monitor.analysis.common.inputs import Inputs, parse_period
+from monitor.analysis.common.job_inputs import Inputs, parse_period
 from monitor.analysis.common.series_settings import configured
 from monitor.config.clustering import ClusterSettings
 from monitor.engine.settings import EngineSettings
