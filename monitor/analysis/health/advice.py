@@ -13,7 +13,7 @@ from monitor.outputs.display import number, span
 
 _SMALLEST_OFFSET = 0.5  # of the series' standard deviation: a smaller one is not worth a journey
 _LEAST_ODDS = 2.0  # as a logarithm
-_MANY_GLITCHES, _FEW_READINGS = 0.02, 0.9
+_MANY_GLITCHES, _MANY_MISSED = 0.02, 0.1
 _FAILING = {
     Reason.FROZEN: "frozen since {}: check the sensor and its logger",
     Reason.SOURCE: "marked as bad by its source since {}: check the sensor",
@@ -37,6 +37,8 @@ class Condition:
     fault: Fault | None = None
     """One that is not over."""
     drift: Drift | None = None
+    missed: float = 0.0
+    """The share of its steps without a reading, but for outages of the whole network."""
     glitches: float = 0.0
     """The share of its recent readings that fail."""
     spread: float = 1.0
@@ -51,21 +53,23 @@ class Condition:
 
 def need(own: Condition) -> float:
     """From 2 a sensor gives wrong readings or none, from 1 it is unreliable, and below that it is only less perfect."""
-    lost = 1 - own.availability if own.availability >= 0 else 0.0
-    wear = max(own.glitches / _MANY_GLITCHES, lost / (1 - _FEW_READINGS))
-    needs = [wear if wear < 1 else 2 - 1 / wear]
+    wear = max(own.glitches / _MANY_GLITCHES, own.missed / _MANY_MISSED)
+    # A few lost readings are known and can be estimated, so they matter less than the chance of a hidden offset.
+    needs = [wear / 10 if wear < 1 else 2 - 1 / wear]
     if own.silent_since is not None or own.failing:
         needs.append(2.5)
     if own.fault:
-        needs.append(2 + _bounded(own.fault.error / own.spread))
+        needs.append(2 + _gravity(_LEAST_ODDS, own.fault.error / own.spread))
     if own.drift:
-        sure, size = np.log1p(np.logaddexp(own.drift.log_odds, 0)), abs(own.drift.size) / own.spread
-        needs.append(2 * own.offset_matters + _bounded(float(sure * size**0.5)))
+        coming = abs(own.drift.size) * (1 + own.drift.growing)  # when as much time again has passed
+        needs.append(2 * own.offset_matters + _gravity(own.drift.log_odds, coming / own.spread))
     return max(needs) + sum(needs) / 1000
 
 
-def _bounded(size: float) -> float:
-    return size / (1 + size) if size >= 0 else 0.0
+def _gravity(log_odds: float, size: float) -> float:
+    """From 0 to 1, rising with the certainty of an error and with its size in spreads."""
+    both = float(np.log1p(np.logaddexp(log_odds, 0)) * size**0.5)
+    return both / (1 + both) if both >= 0 else 0.0
 
 
 def advice(own: Condition, unit: str, zone: str) -> tuple[str, int | None]:
@@ -100,6 +104,6 @@ def advice(own: Condition, unit: str, zone: str) -> tuple[str, int | None]:
         return dated("disagrees with its witnesses since {}: inspect it", fault.start)
     if own.glitches >= _MANY_GLITCHES:
         return f"{own.glitches:.0%} of its recent readings fail: check its wiring", None
-    if own.availability <= _FEW_READINGS:
-        return f"missed {1 - own.availability:.0%} of its readings: check its power and its link", None
+    if own.missed >= _MANY_MISSED:
+        return f"missed {own.missed:.0%} of its readings: check its power and its link", None
     return "no visit needed" if own.evaluated else "too few readings to judge", None

@@ -8,6 +8,7 @@ from math import nan
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from numpy.typing import NDArray
 
 from connectors.core.readings import Readings
 from connectors.core.times import DAY
@@ -55,7 +56,7 @@ class Health:
     alerts: tuple[Alert, ...]
     """What the daemon would have raised."""
     left_out: list[str]
-    """Notes on the readings that are dated far from the rest."""
+    """Notes on the readings that are dated far from the rest, and on outages of the whole network."""
 
 
 def assess(
@@ -83,12 +84,14 @@ def assess(
     if len(good := readings.good()):
         live = replayable(good)[0]
         alerts = replay(live, settings, marks=marks, progress=lambda share: progress((1 + 2 * share) / 3)).alerts
-    tables = []
+    tables, outages = [], _outages(cleaned.series, readings.time)
+    if (share := np.diff(outages)[::2].sum() / (stop - first)) >= 0.01:
+        left_out = [*left_out, f"all devices were silent together for {share:.0%} of the time: no sensor is blamed"]
     for month, start, end in periods:
         rows = []
         for one in (one for one in cleaned.series if one.time[0] < end):
             name = one.series.name
-            condition = _condition(one, (start, end), *found.get((name, end), (None, None)))
+            condition = _condition(one, (start, end), outages, *found.get((name, end), (None, None)))
             rows.append(_row(one, condition, month, _share_in_alert(name, alerts, start, end), settings.timezone))
         tables.append(sorted(rows, key=lambda row: (-row.need, row.series)))
     return Health(tuple(tables[0]), tuple(row for rows in tables[1:] for row in rows), cleaned, alerts, left_out)
@@ -104,6 +107,16 @@ def _months(first: int, stop: int, timezone: str) -> list[tuple[str, int, int]]:
     ]
 
 
+def _outages(series: Sequence[CleanSeries], time: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The start and the end, in turn, of each time in which two or more devices should have reported, and none did."""
+    steps = {one.series.device: one.step for one in sorted(series, key=lambda one: -one.step)}
+    if len(steps) < 2:
+        return time[:0]
+    time = np.unique(time)
+    long = np.flatnonzero(np.diff(time) > 2 * sorted(steps.values())[1])
+    return np.column_stack([time[long], time[long + 1]]).ravel()
+
+
 def _row(one: CleanSeries, own: Condition, month: str, in_alert: float, zone: str) -> SeriesHealth:
     words, since = advice(own, one.series.unit, zone)
     size, reach = (own.drift.size, own.drift.reach) if own.drift and own.silent_since is None else (nan, nan)
@@ -113,7 +126,7 @@ def _row(one: CleanSeries, own: Condition, month: str, in_alert: float, zone: st
     )  # fmt: skip
 
 
-def _condition(one: CleanSeries, period: tuple[int, int], drift: Drift | None, distortion: Fault | None) -> Condition:
+def _condition(one: CleanSeries, period: tuple[int, int], outages: NDArray[np.int64], drift: Drift | None, distortion: Fault | None) -> Condition:
     first, stop = np.searchsorted(one.time, period).tolist()
     time, reason, flag = one.time[:stop], one.reason[:stop], one.flag[first:stop]
     sent = flag != MISSING
@@ -131,8 +144,10 @@ def _condition(one: CleanSeries, period: tuple[int, int], drift: Drift | None, d
         fault = distortion
     if any(visit.start >= time[read[-max(run, 1)]] for visit in one.visits if visit.start <= time[-1]):
         run = 0
+    due = sent[sent | (np.searchsorted(outages, time[first:]) % 2 == 0)]
     return Condition(
         availability=availability,
+        missed=float(1 - due.mean()) if len(due) else 0.0,
         flagged=float(np.isin(flag[sent], (SUSPECT, FAIL)).mean()) if sent.any() else nan,
         silent_since=last if silent else None,
         failing=(Reason(reason[read[-1]]), int(time[read[-run]])) if run >= 6 else None,

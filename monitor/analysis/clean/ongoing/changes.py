@@ -13,7 +13,8 @@ from monitor.jit import vector_kernel
 
 _FEWEST_DAYS = 5
 _DRIFT_ONSETS, _STEP_ONSETS, _JUMP_ONSETS = 24, 16, 6
-_USUAL_SIZES = np.array([0.5, 3.0])[:, None, None]  # as likely as each other
+_USUAL_SIZES = (0.5, 3.0)  # as likely as each other
+_ANY_SIZE = (10.0,)
 _WEATHER_DAYS, _WEATHER_SHARE = 3.0, 0.7  # the rest of a day's error is new each day
 _WALKS = 2.0 ** np.arange(-2.5, 3)  # times the usual one
 _WALK_ODDS = -((0.8 * np.arange(-2.5, 3)) ** 2) / 2
@@ -52,6 +53,17 @@ class Change(NamedTuple):
     growing: bool
     course: NDArray[np.float64]
     """Day by day."""
+    explained: bool = False
+    """It seemed to have one, which turned out to be a witness'."""
+
+
+class _Posterior(NamedTuple):
+    log_odds: float
+    size: float
+    deviation: float
+    chances: NDArray[np.float64]
+    """Of each shape."""
+    course: NDArray[np.float64]
 
 
 def present_change(days: Days, others: NDArray[np.float64], prior: Prior) -> Change | None:
@@ -59,10 +71,35 @@ def present_change(days: Days, others: NDArray[np.float64], prior: Prior) -> Cha
     read = ~np.isnan(days.mean)
     if read.sum() < _FEWEST_DAYS:
         return None
-    error = np.where(read, days.mean - days.mean[read].mean(), 0)
-    lengths, shapes = _shapes(error, read)
+    lengths, shapes = _shapes(days.mean, read)
     counts = (_DRIFT_ONSETS, _STEP_ONSETS, len(shapes) - _DRIFT_ONSETS - _STEP_ONSETS)
-    growing = np.arange(len(shapes)) < _DRIFT_ONSETS
+    odds = np.repeat([0, prior.step_odds, prior.jump_odds] - np.log(np.maximum(counts, 1)), counts)
+    own, growing = _posterior(days, others, prior.walk, shapes, odds, _USUAL_SIZES), np.arange(len(odds)) < counts[0]
+    grows = bool(own.chances[growing].sum() > 0.5)
+    length = float(np.exp(np.average(np.log(lengths), weights=own.chances * (growing == grows))))
+    return Change(
+        log_odds=own.log_odds, size=own.size, deviation=own.deviation, days=length, growing=grows, course=own.course
+    )
+
+
+def size_along(
+    course: NDArray[np.float64], days: Days, others: NDArray[np.float64], prior: Prior
+) -> tuple[float, float]:
+    """How many times the figures hold a known `course`, and the deviation of that."""
+    own = _posterior(days, others, prior.walk, course[None], np.zeros(1), _ANY_SIZE)
+    return own.size, own.deviation
+
+
+def _posterior(
+    days: Days,
+    others: NDArray[np.float64],
+    walk: float,
+    shapes: NDArray[np.float64],
+    shape_odds: NDArray[np.float64],
+    usual_sizes: tuple[float, ...],
+) -> _Posterior:
+    read, usual = ~np.isnan(days.mean), np.array(usual_sizes)[:, None, None]
+    error = np.where(read, days.mean - days.mean[read].mean(), 0)
     changes = np.abs((steps := np.diff(error[read])) - np.median(steps))
     daily = np.minimum(changes, 3 * np.median(changes) + _LEAST_CHANGE).mean() + _LEAST_CHANGE
     unsettled = np.nan_to_num(days.scatter / (np.median(days.scatter[read]) + _LEAST_CHANGE), nan=1.0)
@@ -70,30 +107,27 @@ def present_change(days: Days, others: NDArray[np.float64], prior: Prior) -> Cha
     noise = np.where(read, (1 - _WEATHER_SHARE) * variance / (days.share + 0.02), np.inf)
     free = np.vstack([np.full(len(read), 100.0), others - others.mean(axis=1, keepdims=True)])
     columns = np.ascontiguousarray(np.vstack([free, shapes, error]).T)
-    whitened, widths = _whiten(columns, noise, _WEATHER_SHARE * variance, (daily * prior.walk * _WALKS) ** 2)
+    whitened, widths = _whiten(columns, noise, _WEATHER_SHARE * variance, (daily * walk * _WALKS) ** 2)
     products, k = whitened.mT @ whitened, len(free)
     among = products[:, :k, :k] + np.eye(k)
     left = products[:, k:, k:] - products[:, k:, :k] @ np.linalg.solve(among, products[:, :k, k:])
     # By usual size, by strength of the walk, and by shape.
-    variances = 1 / (left.diagonal(axis1=1, axis2=2)[:, :-1].clip(0) + _USUAL_SIZES**-2)
+    variances = 1 / (left.diagonal(axis1=1, axis2=2)[:, :-1].clip(0) + usual**-2)
     sizes, whole, count = variances * left[:, -1, :-1], left[:, -1, -1:], read.sum() + _FREEDOM
     misfit = (whole - sizes**2 / variances).clip(0)
     either = (_WALK_ODDS - widths - np.linalg.slogdet(among)[1] / 2)[:, None]
     none = either - count / 2 * np.log1p(whole / _FREEDOM)
-    some = either - count / 2 * np.log1p(misfit / _FREEDOM) + np.log(variances / _USUAL_SIZES**2) / 2
-    some += np.repeat([0, prior.step_odds, prior.jump_odds] - np.log(np.maximum(counts, 1)), counts)
+    some = either - count / 2 * np.log1p(misfit / _FREEDOM) + np.log(variances / usual**2) / 2 + shape_odds
     weights = np.exp(some - some.max())
-    odds = some.max() + np.log(weights.sum() / len(_USUAL_SIZES)) - np.logaddexp.reduce(none[:, 0])
+    odds = some.max() + np.log(weights.sum() / len(usual)) - np.logaddexp.reduce(none[:, 0])
     weights /= weights.sum()
-    size, by_shape = (weights * sizes).sum(), weights.sum(axis=(0, 1))
+    size = (weights * sizes).sum()
     doubt = variances * (misfit + _FREEDOM) / (count - 2) + (sizes - size) ** 2
-    grows = bool(by_shape[growing].sum() > 0.5)
-    return Change(
+    return _Posterior(
         log_odds=float(odds),
         size=float(size),
         deviation=float(np.sqrt((weights * doubt).sum())),
-        days=float(np.exp(np.average(np.log(lengths), weights=by_shape * (growing == grows)))),
-        growing=grows,
+        chances=weights.sum(axis=(0, 1)),
         course=(weights * sizes).sum(axis=(0, 1)) @ shapes,
     )
 

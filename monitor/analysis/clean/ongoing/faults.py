@@ -22,7 +22,9 @@ def with_ongoing(
     end = panel.axis.time(panel.first + rows)
     onsets = {j: (panel.row(one.start), "swings") for j, one in distortions(hourly, end).items()}
     for j, one in offsets(hourly, end).items():
-        if one.log_odds > _LEAST_ODDS and abs(one.size) > _LEAST_SIZE:
+        if one.explained:
+            joined[j] = [own for own in faults[j] if hourly.is_over(own.stop, rows)]
+        elif one.log_odds > _LEAST_ODDS and abs(one.size) > _LEAST_SIZE:
             onset, size = hourly.earlier(end, one.days), one.size * hourly.units[hourly.channel[j]]
             if one.growing:
                 onsets[j] = panel.row(onset), "ramp"
@@ -33,7 +35,7 @@ def with_ongoing(
         stretch = Stretch(start, rows, TESTS.index(test), 1.0)
         # After a sudden change in the first half, the earlier readings may as well be the wrong ones.
         if SHORTEST <= rows - start <= rows / (1 if test == "ramp" else 2) and not excused(panel, j, stretch):
-            joined[j] = apart([*faults[j], stretch])
+            joined[j] = apart([*joined[j], stretch])
     return joined
 
 

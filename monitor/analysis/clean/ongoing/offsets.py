@@ -3,60 +3,93 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.analysis.clean.ongoing.changes import Change, Days, Prior, present_change
+from monitor.analysis.clean.ongoing.changes import Change, Days, Prior, present_change, size_along
 from monitor.analysis.clean.ongoing.hourly import Hourly, means
 from monitor.models.neighbours.witnesses import ALIKE
 from monitor.tuning import PEER_CORRELATION, WITNESSES
 
 _PRIOR = Prior(walk=0.4, step_odds=-2.0, jump_odds=-12.0)  # the search has found most steps
 _OWN_GAIN, _PEER_GAIN, _OTHER_GAIN = 0.3, 0.3, 0.05  # how far slow errors may follow the estimate, a peer and another
-_RIVAL_SHARE = 0.4  # of a series' offset, that another's would explain
 _LIKELY = 3.0  # the log-odds from which an offset is taken out of the series that lean on it
+_RIVAL_GAIN, _FELT_GAIN = 0.2, 0.1  # from which a witness may be the cause of an offset, and a series shows another's
+_FREEDOM, _USUAL_SIZE = 4, 3.0
 
 
 def offsets(hourly: Hourly, end: int) -> dict[int, Change]:
     """By series, in spreads. The plainest are taken out of the series that lean on them, where they show smaller."""
-    levels, expected = (means(one[:, : hourly.hours(end)], hourly.day) for one in (hourly.levels, hourly.expected))
-    days = {j: _days(hourly.errors(j, end)) for j in hourly.witnessed}
-    slow, taken_out = _slow_gains(levels, hourly.credibility >= ALIKE, hourly.trust > 0), np.zeros(levels.shape)
-
-    def weighed(j: int) -> Change | None:
-        c, recent = hourly.channel[j], slice(levels.shape[1] - len(days[j].mean), None)
-        moved, near = hourly.gains[c] @ taken_out, np.flatnonzero(slow[c])
-        others = np.vstack([_OWN_GAIN * (expected[c] - moved), slow[c, near, None] * (levels[near] - taken_out[near])])
-        return present_change(days[j]._replace(mean=days[j].mean + moved[recent]), others[:, recent], _PRIOR)
-
-    def alone(j: int, rival: int) -> float:
-        """The log-odds of series `j`'s offset, going only by its daily levels and by witnesses other than `rival`."""
-        c, recent = hourly.channel[j], slice(levels.shape[1] - len(days[j].mean), None)
-        near = [k for k in np.flatnonzero(slow[c]) if k != hourly.channel[rival]]
-        others = _PEER_GAIN * (levels[near, recent] - taken_out[near, recent])
-        own = present_change(days[j]._replace(mean=levels[c, recent] + 0 * days[j].mean), others, _PRIOR)
-        return own.log_odds if own and own.size * found[j].size > 0 else -np.inf
-
-    found = {j: own for j in days if (own := weighed(j))}
+    daily = _Daily(hourly, end)
+    found = {j: own for j in hourly.witnessed if (own := present_change(*daily.errors(j), _PRIOR))}
     waiting = list(found)
     while likely := [j for j in waiting if found[j].log_odds > _LIKELY]:
-        j = max(likely, key=lambda k: found[k].size ** 2 / found[k].deviation)
-        # Of two that lean mostly on each other, either may have moved. Only the rest can tell.
-        shares = {
-            k: -hourly.gains[hourly.channel[j], hourly.channel[k]] * found[k].size / found[j].size for k in likely
-        }
-        rival = max(shares, key=shares.__getitem__)
-        if shares[rival] > _RIVAL_SHARE and alone(rival, j) > max(alone(j, rival), 0):
-            j = rival
+        plainest = max(likely, key=lambda k: found[k].size ** 2 / found[k].deviation)
+        seen = found[plainest]
+        shape = np.pad(seen.course / seen.size, (daily.count - len(seen.course), 0))
+        j, size = _cause(daily, plainest, shape, waiting) or (plainest, seen.size)
+        if j not in likely or found[j].size * size < 0:
+            deviation, course = max(found[j].deviation, abs(size) / 4), size * shape[-len(found[j].course) :]
+            found[j] = seen._replace(size=size, deviation=deviation, course=course, days=min(seen.days, len(course)))
+        found[j] = own = found[j]._replace(log_odds=max(found[j].log_odds, seen.log_odds))
         waiting.remove(j)
         if hourly.is_mended(j, end):
             continue
-        c, own = hourly.channel[j], found[j]
-        taken_out[c, -len(own.course) :] = own.course
+        c = hourly.channel[j]
+        daily.taken_out[c, -len(own.course) :] = own.course
         for k in waiting:
-            if (
-                abs(hourly.gains[hourly.channel[k], c] * own.size) > found[k].deviation / 4
-                or slow[hourly.channel[k], c]
-            ):
-                found[k] = min(found[k], weighed(k) or found[k], key=lambda one: one.log_odds)
+            leaning, before = hourly.channel[k], found[k]
+            if abs(hourly.gains[leaning, c] * own.size) > before.deviation / 4 or daily.slow[leaning, c]:
+                after = present_change(*daily.errors(k), _PRIOR)
+                if after and after.log_odds < before.log_odds:
+                    shrunk = before.log_odds > _LIKELY > after.log_odds and abs(after.size) < abs(before.size) / 2
+                    found[k] = after._replace(explained=before.explained or shrunk)
     return found
+
+
+class _Daily:
+    """Each series' figures for the days up to `end`, and the columns that may explain a part of them."""
+
+    def __init__(self, hourly: Hourly, end: int) -> None:
+        self.hourly, hours = hourly, hourly.hours(end)
+        self._levels, self._expected = (means(one[:, :hours], hourly.day) for one in (hourly.levels, hourly.expected))
+        self._days = {j: _days(hourly.errors(j, end)) for j in hourly.witnessed}
+        self.slow = _slow_gains(self._levels, hourly.credibility >= ALIKE, hourly.trust > 0)
+        self.count, self.taken_out = self._levels.shape[1], np.zeros(self._levels.shape)
+        """The number of days, and each channel's known offset on them."""
+
+    def errors(self, j: int) -> tuple[Days, NDArray[np.float64]]:
+        """Against its witnesses' estimate."""
+        c, days = self.hourly.channel[j], self._days[j]
+        recent, near = slice(self.count - len(days.mean), None), np.flatnonzero(self.slow[c])
+        moved, theirs = self.hourly.gains[c] @ self.taken_out, self._levels[near] - self.taken_out[near]
+        others = np.vstack([_OWN_GAIN * (self._expected[c] - moved), self.slow[c, near, None] * theirs])
+        return days._replace(mean=days.mean + moved[recent]), others[:, recent]
+
+    def levels(self, j: int, doubted: NDArray[np.intp]) -> tuple[Days, NDArray[np.float64]]:
+        """Its own, which the `doubted` channels may not explain."""
+        c, days = self.hourly.channel[j], self._days[j]
+        recent, near = slice(self.count - len(days.mean), None), np.setdiff1d(np.flatnonzero(self.slow[c]), doubted)
+        others = _PEER_GAIN * (self._levels[near] - self.taken_out[near])
+        return days._replace(mean=self._levels[c, recent] + 0 * days.mean), others[:, recent]
+
+
+def _cause(daily: _Daily, j: int, shape: NDArray[np.float64], series: list[int]) -> tuple[int, float] | None:
+    """The witness, and the size of its offset, if one explains the `shape` in series `j`'s errors better than `j` does.
+
+    An offset shows in the series' own level, in its errors, and in the errors of all that lean on it, each by its gain.
+    """
+    channel, gains = daily.hourly.channel, daily.hourly.gains
+    rivals = [k for k in series if k == j or abs(gains[channel[j], channel[k]]) > _RIVAL_GAIN]
+    if len(rivals) == 1:
+        return None
+    doubted = channel[rivals]
+    shown = (np.eye(len(gains)) - gains)[np.ix_(channel, doubted)]
+    leaning = [k for k in series if np.abs(shown[k]).max() > _FELT_GAIN]
+    figures = [*map(daily.errors, leaning), *(daily.levels(k, doubted) for k in rivals)]
+    seen, deviation = np.array([size_along(shape[-len(days.mean) :], days, rest, _PRIOR) for days, rest in figures]).T
+    seen, patterns = seen / deviation, np.vstack([shown[leaning], np.eye(len(rivals))]) / deviation[:, None]
+    sizes = seen @ patterns / (patterns**2).sum(axis=0)
+    misfit = (_FREEDOM + 1) / 2 * np.log1p((seen[:, None] - patterns * sizes) ** 2 / _FREEDOM).sum(axis=0)
+    best = int(np.argmin(misfit + np.log1p((sizes / _USUAL_SIZE) ** 2)))
+    return None if rivals[best] == j else (rivals[best], float(sizes[best]))
 
 
 def _days(errors: NDArray[np.float64]) -> Days:

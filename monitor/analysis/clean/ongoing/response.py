@@ -14,6 +14,7 @@ _UNIT = 0.25  # of the gain's logarithm, or of a radian: as a spread is to an of
 _PRIOR = Prior(walk=0.05, step_odds=1.7, jump_odds=0.7)
 _LEAST_ODDS = 9.0
 _LEAST_CHANGE = 0.2  # in the same terms
+_LEAST_SWING = 0.25  # of the usual one
 _MOST_SCATTER = 0.6  # of its swing: a series that follows its witnesses more loosely has no gain or delay to speak of
 
 
@@ -60,6 +61,8 @@ def _distortion(errors: NDArray[np.float64], expected: NDArray[np.float64]) -> D
     swing, speed = np.sqrt(products[:, 0, 0]), np.sqrt(np.median((products[:, 1, 1] / products[:, 0, 0])[enough]))
     response = weights[:, 0] - 1j * speed * weights[:, 1]
     left = np.sqrt((products[:, 2, 2] - (weights * products[:, :2, 2]).sum(axis=1)).clip(0))
+    # A day on which the estimate hardly moves, as in fog or an outage, says nothing of either.
+    enough &= swing > _LEAST_SWING * np.median(swing[enough])
     scatter = left / (np.abs(response) * swing + 1e-9)
     usual, found = np.median((np.abs(response) * swing / np.sqrt(read.sum(axis=1)))[enough]), []
     for reason, track in ((Reason.GAIN, np.log(np.abs(response) + 1e-3)), (Reason.CLOCK, np.angle(response))):
