@@ -21,10 +21,11 @@ from sklearn.neural_network import MLPClassifier
 
 from connectors.core.times import DAY, HOUR, MINUTE, SECOND
 from monitor.analysis.clean.coded import Coded
-from monitor.analysis.clean.panels import panels_of, without_shared_spikes
+from monitor.analysis.clean.panels import panels_of
 from monitor.analysis.clean.records import records_of
 from monitor.analysis.clean.search.classifier import WEIGHTS
 from monitor.analysis.clean.search.faults import FaultSearch
+from monitor.analysis.clean.side_by_side import compared
 from monitor.engine.settings import EngineSettings
 from monitor.simulate import START, wander
 
@@ -127,7 +128,7 @@ def examples(healthy: Network, rng: np.random.Generator) -> Iterator[np.ndarray]
     kept += miscalibrated(healthy, kept, values, rng)
     network = Network(healthy.name, healthy.names, healthy.start, healthy.step, values[:rows], healthy.broken[:rows])
     error, settings = np.nan_to_num(np.abs(values - healthy.values))[:rows], EngineSettings()
-    for panel in map(without_shared_spikes, panels_of(records_of(network.readings(), settings, ()), settings)):
+    for panel in map(compared, panels_of(records_of(network.readings(), settings, ()), settings)):
         own, shift = panel.values(), (panel.time[0] - network.start) // network.step
         search = FaultSearch(panel, Coded([one.series for one in panel.records], own), own)
         for suspect in search.suspects(search.judged):

@@ -11,7 +11,6 @@ from connectors.core.readings import Readings
 from connectors.core.times import DAY, format_duration, iso
 from monitor.analysis.clean.reasons import Reason
 from monitor.analysis.clean.records import Record
-from monitor.analysis.clean.smoother import local_mean
 from monitor.engine.settings import EngineSettings, matches
 from monitor.grid.axis import Axis, local_clock
 from monitor.grid.binning import bin_readings, hold
@@ -125,28 +124,3 @@ def _parts(panel: Panel) -> list[Panel]:
     sample = replace(panel, first=panel.first + middle, clock=panel.clock[middle : middle + 2000]).values()
     parts = split([one.series for one in panel.records], sample.T, pairs)
     return [replace(panel, records=tuple(panel.records[j] for j in part), own=panel.own[part]) for part in parts]
-
-
-def without_shared_spikes(panel: Panel) -> Panel:
-    """`panel` without the flags of spikes that a related series on another device shows too, since those happened."""
-    records = list(panel.records)
-    spiky = [j for j, one in enumerate(records) if (one.reason == Reason.SPIKE).any()]
-    if not spiky or len(records) < 2:
-        return panel
-    quick = np.array([own - local_mean(own, 6.0) for own in panel.values(Reason.SPIKE)])
-    quick = np.nan_to_num(quick)
-    for own in quick:
-        own /= np.quantile(np.abs(own[own != 0]), 0.8) if own.any() else 1.0
-    tame = quick.clip(-3, 3)
-    tame /= np.linalg.norm(tame, axis=1, keepdims=True) + 1e-12
-    devices = np.array([one.series.device for one in records])
-    related = (tame @ tame.T) * (panel.allowed() & ((devices != devices[:, None]) | (devices == "")))
-    for j in spiky:
-        at = np.flatnonzero(records[j].reason == Reason.SPIKE)
-        sizes = quick[:, panel.rows(records[j].time[at])]
-        signs = np.sign(related[j]) * (np.abs(related[j]) > 0.3)
-        support = (signs[:, None] * sizes * np.sign(sizes[j])).max(axis=0)
-        reason = records[j].reason.copy()
-        reason[at[(support > np.abs(sizes[j]) / 5) & (np.abs(sizes[j]) < 50)]] = Reason.NONE
-        records[j] = replace(records[j], reason=reason)
-    return replace(panel, records=tuple(records))

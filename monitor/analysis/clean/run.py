@@ -16,11 +16,12 @@ from monitor.analysis.clean.corrections import LEVELS, Fault, correction
 from monitor.analysis.clean.filling import fill
 from monitor.analysis.clean.ongoing.faults import with_ongoing
 from monitor.analysis.clean.ongoing.hourly import Hourly
-from monitor.analysis.clean.panels import Panel, panels_of, without_shared_spikes
+from monitor.analysis.clean.panels import Panel, panels_of
 from monitor.analysis.clean.reasons import FLAGS, SUSPECT, Reason
 from monitor.analysis.clean.records import Record, missed_times, records_of
 from monitor.analysis.clean.search.faults import FaultSearch
 from monitor.analysis.clean.search.stretches import TESTS, Stretch, typical
+from monitor.analysis.clean.side_by_side import compared
 from monitor.engine.settings import EngineSettings
 from monitor.grid.cadence import by_series
 from monitor.grid.strays import without_strays
@@ -108,7 +109,7 @@ def _clean(
         records = records_of(readings, settings, marks)
         panels, span = list(panels_of(records, settings)), (int(readings.time.min()), int(readings.time.max()))
         done: dict[str, CleanSeries] = {}
-        for panel in map(without_shared_spikes, panels):
+        for panel in map(compared, panels):
             hourly, cleaned = _clean_panel(panel, span)
             done |= {one.series.name: one for one in cleaned.values()}
             if each_panel:

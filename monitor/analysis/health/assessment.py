@@ -126,7 +126,9 @@ def _row(one: CleanSeries, own: Condition, month: str, in_alert: float, zone: st
     )  # fmt: skip
 
 
-def _condition(one: CleanSeries, period: tuple[int, int], outages: NDArray[np.int64], drift: Drift | None, distortion: Fault | None) -> Condition:
+def _condition(
+    one: CleanSeries, period: tuple[int, int], outages: NDArray[np.int64], drift: Drift | None, distortion: Fault | None
+) -> Condition:
     first, stop = np.searchsorted(one.time, period).tolist()
     time, reason, flag = one.time[:stop], one.reason[:stop], one.flag[first:stop]
     sent = flag != MISSING
