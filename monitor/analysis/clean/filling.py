@@ -11,9 +11,11 @@ from monitor.analysis.clean.smoother import bridge, fit_variances, local_mean
 from monitor.jit import kernel
 
 _FEW_GAPS = 0.03
+_FEWEST_FOR_PATTERNS = 100
 FEWEST_ROWS = 24
 """With fewer, a channel is only interpolated."""
 _NORMAL_REACH = 1.96
+_BENDS = (0, 0.15, 0.35, 0.55, 0.75, 0.92)  # the quantiles of the estimate at which the series may bend against it
 
 
 class Filled(NamedTuple):
@@ -46,13 +48,15 @@ def fill(coded: NDArray[np.float64], allowed: NDArray[np.bool_], clock: NDArray[
     read = (~missing).sum(axis=1)
     mean, variance, reach = interpolated(coded), np.zeros(coded.shape), np.zeros(coded.shape)
     enough = read >= FEWEST_ROWS
-    regression = SeasonalRegression(mean, clock, day, trust_in(coded, allowed) * np.outer(enough, enough))
+    trust = trust_in(coded, allowed) * np.outer(enough, enough)
     wanted = [c for c in np.argsort(-read, kind="stable").tolist() if 0 < read[c] < len(clock)]
-    for last in (False, True):
-        # A witness has gaps too. Where they matter, they are filled once beforehand.
-        for c in (c for c in wanted if last or read[c] < (1 - _FEW_GAPS) * len(clock)):
+    # A witness has gaps too. Where they matter, they are filled once before the witnesses are chosen for good.
+    gappy = [c for c in wanted if read[c] < (1 - _FEW_GAPS) * len(clock)]
+    for last, channels in (each for each in ((False, gappy), (True, wanted)) if each[1]):
+        regression = SeasonalRegression(mean, clock, day, trust)
+        for c in channels:
             fitted = regression.fit(c, coded[c]) if enough[c] else Fitted(np.zeros(len(clock)), np.zeros(len(coded)))
-            expected = fitted.estimate + _usual_errors(coded[c] - fitted.estimate, day)
+            expected = fitted.estimate + _usual_errors(coded[c], fitted.estimate, day)
             errors = coded[c] - expected
             variances = fit_variances(errors)
             bridged = bridge(errors, variances)
@@ -63,6 +67,7 @@ def fill(coded: NDArray[np.float64], allowed: NDArray[np.bool_], clock: NDArray[
                 inherited = _inherited(fitted.gains, variance, coded[c])
                 factor = _calibration(errors, variances, scale, day)
                 reach[c] = factor * scale * np.sqrt(variance[c] + inherited)
+        del regression  # so that two are never in memory
     mean[read == 0] = np.nan
     return Filled(mean, reach)
 
@@ -76,20 +81,33 @@ def _inherited(
     return np.minimum(added, bridge(values).variance) if added.any() else added
 
 
-def _usual_errors(errors: NDArray[np.float64], day: float) -> NDArray[np.float64]:
-    """The part of `errors` that comes back at the same time on nearby days, or in nearby weeks."""
-    periods = [(round(days * day), keep) for days, keep in ((1, 0.5), (1, 0.92), (7, 0.8))]
-    periods = [(period, keep) for period, keep in periods if 4 <= period <= len(errors) / 4]
-    if not periods:
-        return np.zeros(len(errors))
-    quick = errors - local_mean(errors, periods[0][0] / 2)
-    limit = 4 * np.nanmean(np.abs(quick))
-    quick = quick.clip(-limit, limit)
-    columns = np.array([_other_periods(quick, *each) for each in periods])
-    read = ~np.isnan(quick)
+def _usual_errors(values: NDArray[np.float64], estimate: NDArray[np.float64], day: float) -> NDArray[np.float64]:
+    """The part of the errors that comes back at the same time on nearby days or weeks, or at the same level.
+
+    A regression is straight, but a series may rest on a floor, or follow its witnesses more at its busy hours.
+    """
+    periods = [(round(days * day), keep) for days, keep in ((1, 0.92), (1, 0.5), (7, 0.8))]
+    periods = [(period, keep) for period, keep in periods if 4 <= period <= len(values) / 4]
+    errors, rows, read = values - estimate, max(day, 24) / 2, ~np.isnan(values)
+    if not periods or read.sum() < _FEWEST_FOR_PATTERNS:
+        return np.zeros(len(values))
+
+    def quick(own: NDArray[np.float64]) -> NDArray[np.float64]:
+        return own - local_mean(own, rows)
+
+    wanted, moves, level = quick(errors), quick(estimate), estimate + local_mean(errors, 4 * rows)
+    limit = 4 * np.nanmean(np.abs(wanted))
+    wanted = wanted.clip(-limit, limit)
+    unusual = [moves - _other_periods(moves + 0 * values, *each) for each in periods]
+    busy = _other_periods(quick(values), *periods[0])
+    columns = np.array([
+        *(_other_periods(wanted, *each) for each in periods), *unusual,
+        quick(unusual[0] * np.tanh(busy / (busy.std() + 1e-12))),
+        *(quick(np.maximum(level - bend, 0)) for bend in np.quantile(level[:: len(level) // 2000 | 1], _BENDS)),
+    ])  # fmt: skip
     known = columns[:, read]
-    gram = known @ known.T
-    return np.linalg.solve(gram + np.eye(len(gram)) * (0.01 * gram.trace() + 1e-12), known @ quick[read]) @ columns
+    gram, ridge = known @ known.T, 0.01 + len(columns) / read.sum()
+    return np.linalg.solve(gram + np.diag(ridge * gram.diagonal() + 1e-9), known @ wanted[read]) @ columns
 
 
 @kernel
