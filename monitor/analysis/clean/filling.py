@@ -11,6 +11,7 @@ from monitor.analysis.clean.smoother import bridge, fit_variances, local_mean
 from monitor.jit import kernel
 
 _FEW_GAPS = 0.03
+_OUTAGE = 0.25  # the square of the share of its witnesses that are missing too
 _FEWEST_FOR_PATTERNS = 100
 FEWEST_ROWS = 24
 """With fewer, a channel is only interpolated."""
@@ -46,7 +47,12 @@ def fill(coded: NDArray[np.float64], allowed: NDArray[np.bool_], clock: NDArray[
     """`coded` has a row per channel, and `allowed[c, k]` says whether `k` may be a witness of `c`."""
     missing = np.isnan(coded)
     read = (~missing).sum(axis=1)
-    mean, variance, reach = interpolated(coded), np.zeros(coded.shape), np.zeros(coded.shape)
+    cycles, variance, reach = (
+        np.array([_cycles(own, day) for own in coded]),
+        np.zeros(coded.shape),
+        np.zeros(coded.shape),
+    )
+    mean = np.where(missing, cycles + interpolated(coded - cycles), coded)
     enough = read >= FEWEST_ROWS
     trust = trust_in(coded, allowed) * np.outer(enough, enough)
     wanted = [c for c in np.argsort(-read, kind="stable").tolist() if 0 < read[c] < len(clock)]
@@ -68,8 +74,42 @@ def fill(coded: NDArray[np.float64], allowed: NDArray[np.bool_], clock: NDArray[
                 factor = _calibration(errors, variances, scale, day)
                 reach[c] = factor * scale * np.sqrt(variance[c] + inherited)
         del regression  # so that two are never in memory
+    for c in wanted:
+        # In an outage the witnesses are estimates themselves, and a channel has only its own course to go by.
+        gaps = np.flatnonzero(missing[c])
+        unseen = (trust[c] @ missing[:, gaps] / (trust[c].sum() + 1e-12)) ** 2
+        if unseen.max() > _OUTAGE:
+            rest = coded[c] - cycles[c]
+            alone = bridge(rest, variances := fit_variances(rest))
+            scale = _liveliness(alone.surprise, np.arange(len(rest), dtype=np.float64), min(max(day, 24.0), 288.0))
+            wide = _calibration(rest, variances, scale, day) * scale * np.sqrt(alone.variance)
+            mean[c, gaps] += unseen * (cycles[c] + alone.mean - mean[c])[gaps]
+            reach[c, gaps] += unseen * (wide - reach[c])[gaps]
     mean[read == 0] = np.nan
     return Filled(mean, reach)
+
+
+def _cycles(values: NDArray[np.float64], day: float) -> NDArray[np.float64]:
+    """A channel's daily and weekly cycle, if it has gaps to fill."""
+    if not np.isnan(values).any() or not (periods := _periods(values, day)):
+        return np.zeros(len(values))
+    moves = values - local_mean(values, day)
+    return _fitted(np.array([_other_periods(moves, *each) for each in periods]), moves)
+
+
+def _periods(values: NDArray[np.float64], day: float) -> list[tuple[int, float]]:
+    """The rows in each cycle that `values` are long enough to show, and the weight of a turn against a nearer one."""
+    periods = [(round(days * day), keep) for days, keep in ((1, 0.92), (1, 0.5), (7, 0.8))]
+    enough = np.isfinite(values).sum() >= _FEWEST_FOR_PATTERNS
+    return [(period, keep) for period, keep in periods if enough and 4 <= period <= len(values) / 4]
+
+
+def _fitted(columns: NDArray[np.float64], values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The ridge regression of `values` on `columns`, in their gaps too."""
+    read = ~np.isnan(values)
+    known = columns[:, read]
+    gram, ridge = known @ known.T, 0.01 + len(columns) / read.sum()
+    return np.linalg.solve(gram + np.diag(ridge * gram.diagonal() + 1e-9), known @ values[read]) @ columns
 
 
 def _inherited(
@@ -86,10 +126,8 @@ def _usual_errors(values: NDArray[np.float64], estimate: NDArray[np.float64], da
 
     A regression is straight, but a series may rest on a floor, or follow its witnesses more at its busy hours.
     """
-    periods = [(round(days * day), keep) for days, keep in ((1, 0.92), (1, 0.5), (7, 0.8))]
-    periods = [(period, keep) for period, keep in periods if 4 <= period <= len(values) / 4]
-    errors, rows, read = values - estimate, max(day, 24) / 2, ~np.isnan(values)
-    if not periods or read.sum() < _FEWEST_FOR_PATTERNS:
+    errors, rows, periods = values - estimate, max(day, 24) / 2, _periods(values, day)
+    if not periods:
         return np.zeros(len(values))
 
     def quick(own: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -105,9 +143,7 @@ def _usual_errors(values: NDArray[np.float64], estimate: NDArray[np.float64], da
         quick(unusual[0] * np.tanh(busy / (busy.std() + 1e-12))),
         *(quick(np.maximum(level - bend, 0)) for bend in np.quantile(level[:: len(level) // 2000 | 1], _BENDS)),
     ])  # fmt: skip
-    known = columns[:, read]
-    gram, ridge = known @ known.T, 0.01 + len(columns) / read.sum()
-    return np.linalg.solve(gram + np.diag(ridge * gram.diagonal() + 1e-9), known @ wanted[read]) @ columns
+    return _fitted(columns, wanted)
 
 
 @kernel
