@@ -54,6 +54,17 @@ def test_gaps_are_filled_far_better_than_by_a_line_and_their_intervals_hold():
     assert 0.92 < ((low <= TRUE) & (high >= TRUE))[hidden].mean() < 0.99
 
 
+def test_through_an_outage_of_the_whole_network_the_daily_cycle_goes_on_and_the_intervals_hold():
+    values, gap = TRUE[:1500].copy(), slice(700, 830)
+    values[gap] = np.nan
+    result = cleaned(values)
+    low, high = (np.column_stack([one.band[k][gap] for one in result]) for k in (1, 2))
+    assert ((low <= TRUE[gap]) & (high >= TRUE[gap])).mean() > 0.85
+    estimate = result[0].band.estimate
+    swings = [np.ptp(own[gap][17:113].reshape(2, 48), axis=1).mean() for own in (estimate, TRUE[:, 0])]
+    assert swings[0] > 0.6 * swings[1] and np.corrcoef(estimate[gap], TRUE[gap, 0])[0, 1] > 0.7
+
+
 FAULTS = {
     Reason.OFFSET: (0, slice(1000, 1200), lambda x, rng: x + 4),
     Reason.DRIFT: (7, slice(1500, 2200), lambda x, rng: x + np.linspace(0, 12, len(x))),
@@ -212,3 +223,12 @@ def test_odd_tables_keep_every_reading_and_an_ordered_band(seed):
         estimate, low, high = one.band
         assert one.value[one.flag != 9].tolist() == given[~np.isnan(given)].tolist()
         assert np.isfinite(estimate).all() and not ((low > estimate) | (high < estimate)).any()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_logger_that_sends_its_last_record_again_is_flagged(seed):
+    values = (10 + wander(np.random.default_rng(seed), 600, 8, 30)).round(2)
+    values[300:303, :4] = values[299, :4]
+    result = cleaned(values, [Series(f"logger{j // 4}/q{j % 4}") for j in range(8)])
+    frozen = np.column_stack([one.reason == Reason.FROZEN for one in result])
+    assert frozen[300:303, :4].all() and frozen.sum() == 12

@@ -50,11 +50,26 @@ def test_of_two_sensors_side_by_side_the_one_that_moved_is_named(drifting):
     assert [row.series for row in assessed(values).rows if row.need >= 1] == [NAMES[drifting]]
 
 
+@pytest.mark.parametrize(("j", "size", "days"), [(11, 25, 12), (0, -6, 3), (7, 15, 25)])
+def test_a_sensor_that_was_moved_sends_nobody_to_it_or_to_its_witnesses(j, size, days):
+    values = TRUE.copy()
+    values[-24 * days :, j] += size
+    moved = Mark("visit", NAMES[j], int(TIME[-24 * days]), visit_kind="moved")
+    assert all(row.need < 1 and row.flagged < 0.01 for row in assessed(values, [moved]).rows)
+
+
 def test_each_kind_of_fault_gets_its_own_advice():
     values = TRUE.copy()
     values[-100:, 12], values[-60:, 3], values[300:700, 9] = values[-100, 12], np.nan, np.nan
     said = {NAMES.index(row.series): row.advice for row in assessed(values).rows[:3]}
     assert said[12].startswith("frozen") and said[3].startswith("silent") and said[9].startswith("missed 24%")
+
+
+def test_an_outage_of_the_whole_network_is_blamed_on_no_sensor():
+    values = TRUE.copy()
+    values[300:700] = np.nan
+    health = assessed(values)
+    assert all(row.availability < 0.8 and row.need < 1 for row in health.rows) and "24%" in health.left_out[0]
 
 
 def test_a_gain_and_a_clock_error_that_go_on_are_named_with_their_sizes():

@@ -100,6 +100,9 @@ def advice(own: Condition, unit: str, zone: str) -> tuple[str, int | None]:
         amount = " ".join(filter(None, (number(abs(drift.size), 2), unit, "high" if drift.size > 0 else "low")))
         since = fault.start if fault and not drift.growing else drift.since
         return dated(f"reads {amount}{', growing' * drift.growing} since {{}}: calibrate it", since)
+    if fault and fault.reason in (Reason.OFFSET, Reason.DRIFT):
+        side = ("high" if fault.size > 0 else "low") + ", growing" * (fault.reason == Reason.DRIFT)
+        return dated(f"reads {side} since {{}}: calibrate it", fault.start)
     if fault:
         return dated("disagrees with its witnesses since {}: inspect it", fault.start)
     if own.glitches >= _MANY_GLITCHES:

@@ -25,6 +25,11 @@ def offsets(hourly: Hourly, end: int) -> dict[int, Change]:
         seen = found[plainest]
         shape = np.pad(seen.course / seen.size, (daily.count - len(seen.course), 0))
         j, size = _cause(daily, plainest, shape, waiting) or (plainest, seen.size)
+        if j != plainest and len(found[j].course) <= seen.days:  # it began before this witness' baseline was set
+            daily.taken_out[hourly.channel[j]] += size * shape
+            found[plainest] = (present_change(*daily.errors(plainest), _PRIOR) or seen)._replace(explained=True)
+            waiting.remove(plainest)
+            continue
         if j not in likely or found[j].size * size < 0:
             deviation, course = max(found[j].deviation, abs(size) / 4), size * shape[-len(found[j].course) :]
             found[j] = seen._replace(size=size, deviation=deviation, course=course, days=min(seen.days, len(course)))
@@ -33,7 +38,7 @@ def offsets(hourly: Hourly, end: int) -> dict[int, Change]:
         if hourly.is_mended(j, end):
             continue
         c = hourly.channel[j]
-        daily.taken_out[c, -len(own.course) :] = own.course
+        daily.taken_out[c, -len(own.course) :] += own.course
         for k in waiting:
             leaning, before = hourly.channel[k], found[k]
             if abs(hourly.gains[leaning, c] * own.size) > before.deviation / 4 or daily.slow[leaning, c]:

@@ -21,6 +21,7 @@ from monitor.analysis.clean.search.stretches import (
     stretches,
     typical,
     without_baseline,
+    without_steps,
 )
 from monitor.analysis.clean.smoother import bridge, local_mean
 from monitor.tuning import FEWEST_CHANGES, NEED, SHORTEST_DAY
@@ -85,10 +86,10 @@ class FaultSearch:
         """By series, in the units of its channel."""
         self._unrest: dict[int, NDArray[np.float32]] = {}
         self._found: dict[int, list[Stretch]] = {j: [] for j in range(len(panel.records))}
-        # A straight line across a witness' long gap would make the others seem to stray.
+        # A straight line across a witness' long gap, or its step at a visit, would make the others seem to stray.
         for j in self.judged:
             read_rows = np.flatnonzero(~np.isnan(self.channels[self.channel[j]]))
-            if np.diff(read_rows, prepend=-1, append=len(panel.clock)).max() > self.day / 2:
+            if np.diff(read_rows, prepend=-1, append=len(panel.clock)).max() > self.day / 2 or self._marked(j):
                 self._leave_out(j)
 
     def _marked(self, j: int) -> list[int]:
@@ -171,13 +172,14 @@ class FaultSearch:
         return taken, sorted(again)
 
     def _leave_out(self, j: int) -> None:
-        """Have series `j`'s estimate stand in for it in its gaps and its faults."""
+        """Have series `j`'s estimate stand in for it in its gaps and its faults, without its marked steps."""
         c = self.channel[j]
         for one in self._found[j]:
             self.channels[c, one.start : one.stop] = np.nan
         if not np.isnan(self.channels[c]).all():
             self._fit(j)
-            self._filled[c] = self.expected[j] + bridge(self.channels[c] - self.expected[j]).mean
+            errors = bridge(self.channels[c] - self.expected[j]).mean
+            self._filled[c] = self.expected[j] + without_steps(errors, self._marked(j), self.day)
             self._regression.predictors.update(c, self._filled[c])
 
 

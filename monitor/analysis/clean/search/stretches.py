@@ -15,6 +15,7 @@ SHORTEST = 8
 _BASELINE_DAYS = 41
 _MOST_PER_TEST = 2.0  # stretches of one kind, for each 30 days or part of them
 _ENTRY_COST = 3.0
+_STEP_DAYS, _PLAIN_STEP = 3, 3.0  # over which a marked step is measured, and in the daily errors before it
 TESTS = ("high", "low", "size", "swings", "rough", "smooth", "ramp", "steps")
 
 
@@ -94,6 +95,18 @@ def block_means(values: NDArray[np.float64], rows: int) -> NDArray[np.float64]:
 
 def without_baseline(error: NDArray[np.float64], day: int) -> NDArray[np.float64]:
     return error - _baseline(error, day)
+
+
+def without_steps(error: NDArray[np.float64], rows: list[int], day: int) -> NDArray[np.float64]:
+    """`error`, which has no gaps, less each step at `rows` that plainly leaves a steady level. A repair does not."""
+    error, edges = error.copy(), sorted({0, *rows, len(error)})
+    for row, following in pairwise(edges[1:]):
+        days = block_means(error[:row], day)
+        usual, before = np.median(days), np.median(error[max(row - _STEP_DAYS * day, 0) : row])
+        step = np.median(error[row : min(row + _STEP_DAYS * day, following)]) - usual
+        if abs(step) > _PLAIN_STEP * max(abs(before - usual), np.median(np.abs(days - usual))):
+            error[row:] -= step
+    return error
 
 
 def _baseline(error: NDArray[np.float64], day: int) -> NDArray[np.float64]:
