@@ -11,7 +11,7 @@ from monitor.analysis.clean.run import CleanSeries
 
 _YOUNG_DAYS = 1.5  # a younger offset is measured reading by reading, as `clean` does
 _KNOWN = 8.0  # the log-odds of an offset that `clean` has found, or a technician measured
-_REACH = 2.2  # deviations for 95%: real errors have heavier tails than the model's
+_REACH = 3.6  # the deviations that held 95% of planted drifts: real errors have far heavier tails than the model's
 _SHAPE_ERROR = 0.1  # of the size: no drift is quite straight
 
 
