@@ -45,7 +45,7 @@ def graph(
     from monitor.executors import cores
 
     families = pairs("--family", family, "SERIES=FAMILY, such as rain=hurdle")
-    inputs = load(files, config, start, end, table, untimed=True)
+    inputs = load(files, config, start, end, table, untimed=True, skip_ignored=True)
     show_notes(inputs.notes)
     model = overlaid(inputs.settings.model, {"method": method, "lags": lags, "penalty": penalty, "fdr": fdr})
     refuse_unused(model.method, {"penalty": penalty, "fdr": fdr}, "--{option} needs --method {method}")

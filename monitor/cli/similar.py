@@ -52,7 +52,7 @@ def similar(
     from monitor.analysis.similar import rank_similar
     from monitor.grid.table import to_table
 
-    inputs = load([Path(file) for file in files], config, start, end, table, untimed=True)
+    inputs = load([Path(file) for file in files], config, start, end, table, untimed=True, skip_ignored=True)
     show_notes(inputs.notes)
     with progress("Comparing") as update:
         ranking = rank_similar(

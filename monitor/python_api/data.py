@@ -46,8 +46,10 @@ def paths_in(data: Any) -> tuple[Path, ...]:
     return tuple(map(Path, given)) if all(isinstance(one, str | PathLike) for one in given) else ()
 
 
-def read_data(data: Any, options: Options, *, untimed: bool = False, with_bad: bool = False) -> Given:
-    """Never empty. `untimed` and `with_bad` are as for `load`; a frame needs no times in any case."""
+def read_data(
+    data: Any, options: Options, *, untimed: bool = False, with_bad: bool = False, skip_ignored: bool = False
+) -> Given:
+    """Never empty. The keywords are as for `load`; a frame needs no times in any case."""
     if data is not None and not paths_in(data):
         return _from_frame(data, options, with_bad)
     if data is None and not options.config:
@@ -56,7 +58,16 @@ def read_data(data: Any, options: Options, *, untimed: bool = False, with_bad: b
         refuse_table_options(options, "says how to read a table, but none is given", allowed=("timezone",))
     _period(options, options.engine.timezone)  # so that a mistake is named by its keyword, and not as an option
     files = paths_in(data)
-    inputs = load(files, options.config, options.start, options.end, options.table, untimed=untimed, with_bad=with_bad)
+    inputs = load(
+        files,
+        options.config,
+        options.start,
+        options.end,
+        options.table,
+        untimed=untimed,
+        with_bad=with_bad,
+        skip_ignored=skip_ignored,
+    )
     return Given(replace(inputs, settings=options.engine), Caller(zone=options.engine.timezone), files)
 
 

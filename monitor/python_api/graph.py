@@ -80,7 +80,7 @@ def learn_graph(
 
     from monitor.python_api.data import read_data
 
-    data = read_data(values, options, untimed=True)
+    data = read_data(values, options, untimed=True, skip_ignored=True)
     notes = list(data.inputs.notes)
     graph, step = graph_of(data.inputs.readings, data.inputs.settings, families or {}, threads, show_notes=notes.extend)
     return GraphResult(**fields_of(graph), notes=notes, _step=step, _caller=data.caller)

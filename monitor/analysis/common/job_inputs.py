@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from connectors.core.exceptions import InputError
 from connectors.core.readings import Readings
 from connectors.core.times import now, parse_duration, parse_iso
 from connectors.tables.settings import TableSettings
-from monitor.engine.settings import EngineSettings
+from monitor.engine.settings import EngineSettings, matches
 
 if TYPE_CHECKING:
     from monitor.config import Config
@@ -33,11 +35,12 @@ def load(
     *,
     untimed: bool = False,
     with_bad: bool = False,
+    skip_ignored: bool = False,
 ) -> Inputs:
     """The readings of `files`, or else those stored under `config`, from `start` up to `end`. Never empty.
 
     With `untimed`, a table without times is taken as a row per step. Readings that their source marked as bad are
-    left out, unless `with_bad`.
+    left out, unless `with_bad`. `skip_ignored` leaves out the stored readings of periods that are marked to be ignored.
     """
     table = table or TableSettings()
     if isinstance(config, Path):
@@ -61,6 +64,8 @@ def load(
         from monitor.ingest.past_readings import read_period
 
         readings, notes = read_period(loaded.state_dir, loaded.prometheus, loaded.ingest, first, last), []
+        if skip_ignored:
+            readings, notes = without_ignored(readings, loaded.state_dir)
     else:
         raise InputError("name the files to read, or give --config to read what the daemon has stored")
     if readings.bad is not None and readings.bad.any() and not with_bad:
@@ -71,6 +76,23 @@ def load(
     if not len(readings):
         raise InputError("there are no readings in that period" if start or end else "nothing is stored yet")
     return Inputs(readings, loaded, settings, notes)
+
+
+def without_ignored(readings: Readings, state_dir: Path) -> tuple[Readings, list[str]]:
+    """The readings outside the periods that the daemon's marks say to ignore, and a note on the others."""
+    from monitor.store.marks.mark_files import read_marks
+
+    ignored = np.zeros(len(readings), bool)
+    for mark in read_marks(state_dir):
+        if mark.action == "ignore":
+            named = np.array([matches(mark.match, one.name) for one in readings.series], bool)
+            during = np.flatnonzero((readings.time >= mark.start) & (readings.time < (mark.end or 2**62)))
+            ignored[during] |= named[readings.index[during]]
+    if not ignored.any():
+        return readings, []
+    if ignored.all():
+        raise InputError("all these readings are marked to be ignored; `grangerd ignore --list` shows the periods")
+    return readings.take(~ignored), [f"skipped: {ignored.sum():,} readings in periods that are marked to be ignored"]
 
 
 def as_configured(table: TableSettings, config: "Config | None") -> Callable[[Path], TableSettings]:

@@ -10,7 +10,7 @@ from connectors.core.times import DAY, HOUR, format_duration
 from connectors.tables.read import read_frame
 from monitor.analysis.clustering.records.making import alert_records, table_records, usual_kind, with_metadata
 from monitor.analysis.clustering.records.record_set import Records
-from monitor.analysis.common.job_inputs import Inputs, parse_period
+from monitor.analysis.common.job_inputs import Inputs, parse_period, without_ignored
 from monitor.analysis.common.series_settings import configured
 from monitor.config.clustering import ClusterSettings
 from monitor.engine.settings import EngineSettings
@@ -62,7 +62,8 @@ def stored_records(
     readings = read_period(config.state_dir, config.prometheus, config.ingest, first, last)
     if not len(readings):
         raise InputError("there are no readings in that period" if start or end else "nothing is stored yet")
-    return _described(_from_readings(readings, engine, settings), settings, source, notes)
+    readings, skipped = without_ignored(readings, config.state_dir)
+    return _described(_from_readings(readings, engine, settings), settings, source, [*notes, *skipped])
 
 
 def _from_readings(readings: Readings, engine: EngineSettings, settings: ClusterSettings) -> Records:
