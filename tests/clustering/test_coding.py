@@ -11,30 +11,64 @@ from scipy.stats import multivariate_normal
 from monitor.analysis.clustering.columns.attributes import infer_attributes
 from monitor.analysis.clustering.columns.encoded import Schema
 from monitor.analysis.clustering.columns.hierarchy import parse_hierarchies
-from monitor.analysis.clustering.mdl.coding import TableCoding, blend
+from monitor.analysis.clustering.mdl.coding import Sums, TableCoding, blend, memberships
 from monitor.analysis.clustering.mdl.concepts import _dirichlet_shares, _log_rising, fit_shares
+from monitor.analysis.clustering.mdl.mixtures import settle
 from monitor.analysis.clustering.mdl.neighbours import nearest
-from tests.clustering.tables import COLOURS, colours, mixed, with_blanks
+from tests.clustering.tables import COLOURS, blobs, colours, mixed, with_blanks
 
 
 def encode(frame, hierarchy=None):
     return Schema.of(infer_attributes(frame, {}, parse_hierarchies(hierarchy or {}))[0]).encode(frame)
 
 
-def test_gaussian_costs_are_marginal_densities():
+def correlated_with_blanks():
     random = np.random.default_rng(0)
     values = random.normal(size=(300, 1)) + 0.3 * random.normal(size=(300, 6))
     values[:40, :3] = np.nan  # one pattern of blanks that many share, and stray ones
     values[random.random(values.shape) < 0.05] = np.nan
-    table = encode(pl.DataFrame(values).fill_nan(None))
+    return encode(pl.DataFrame(values).fill_nan(None))
+
+
+def mean_and_covariance(gaussians, c):
+    back = np.linalg.inv(gaussians.weights[c])
+    return back @ gaussians.offset[c], back @ np.diag(gaussians.variance[c]) @ back.T
+
+
+def test_gaussian_costs_are_marginal_densities():
+    table = correlated_with_blanks()
     gaussians = TableCoding(table).fit_labels(table, np.arange(300) % 2)[0].gaussians
     costs = gaussians.costs(table)
     for c, i in product(range(2), range(0, 300, 7)):
-        back = np.linalg.inv(gaussians.weights[c])
-        mean, covariance = back @ gaussians.offset[c], back @ np.diag(gaussians.variance[c]) @ back.T
+        mean, covariance = mean_and_covariance(gaussians, c)
         seen = table.seen[i] > 0
         naive = -multivariate_normal(mean[seen], covariance[np.ix_(seen, seen)]).logpdf(table.x[i, seen])
         assert costs[c, i] == pytest.approx(naive, abs=0.01)
+
+
+def test_blanks_count_in_the_sums_as_their_clusters_expect_them():
+    table = correlated_with_blanks()
+    labels = np.arange(300) // 100  # only the first cluster has the shared pattern
+    guess = TableCoding(table).fit_labels(table, labels)[0].gaussians
+    sums = Sums.of(table, memberships(labels), guess)
+    for c in range(3):
+        mean, covariance = mean_and_covariance(guess, c)
+        first, second = np.zeros(6), np.diag(table.blur[labels == c].sum(axis=0))
+        for x, seen in zip(table.x[labels == c], table.seen[labels == c] > 0, strict=True):
+            slopes = covariance[:, seen] @ np.linalg.inv(covariance[np.ix_(seen, seen)])
+            filled = mean + slopes @ (x - mean)[seen]
+            first += filled
+            second += np.outer(filled, filled) + covariance - slopes @ covariance[seen]
+        assert np.allclose(sums.first[c], first) and np.allclose(sums.second[c], second)
+
+
+def test_refitting_only_the_clusters_that_changed_gives_the_whole_fit():
+    frame, group = blobs(np.random.default_rng(0).normal(0, 9, (4, 8)), n=200)
+    table = encode(frame)
+    coding = TableCoding(table)
+    earlier, labels = settle(table, coding, group, steps=0), np.array([2, 0, 1, 0])[group]
+    quick, whole = (settle(table, coding, labels, steps=0, earlier=one) for one in (earlier, None))
+    assert np.allclose(quick.costs, whole.costs) and quick.length == pytest.approx(whole.length)
 
 
 def test_probabilities_of_all_possible_records_sum_to_at_most_one():

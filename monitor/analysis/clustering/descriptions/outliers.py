@@ -77,7 +77,7 @@ def _spread(errors: Floats, values: Floats) -> Floats:
     steps = np.diff(np.unique(values))
     # What seldom changes has no deviation to go by. One step of it, or a hundredth of its size, is not odd.
     floor = steps.min() / 2 if len(steps) > 1 else np.abs(np.median(values)) / 100
-    return np.maximum(tails, max(np.quantile(np.abs(errors), 0.7, method="nearest"), floor, 1e-12))
+    return np.maximum(tails, max(np.sort(np.abs(errors))[round(0.7 * (len(errors) - 1))], floor, 1e-12))
 
 
 def _threshold(peers: int, cells: int) -> float:
@@ -137,10 +137,12 @@ def _odd_numbers(schema: Schema, frame: pl.DataFrame, peers: pl.DataFrame, cells
 
     for number in schema.numbers:
         values, usual = number.values(frame), number.values(peers)
-        if len(usual := usual[~np.isnan(usual)]) >= _LEAST_PEERS:
+        if len(usual := usual[~np.isnan(usual)]) < _LEAST_PEERS:
+            continue
+        threshold, written = _threshold(len(usual), cells), deviations(values, usual, 0.0)
+        if (written > threshold).any():
             scaled, width = number.scale.cells(values)
-            least = np.minimum(deviations(values, usual, 0.0), deviations(scaled, number.scale.cells(usual)[0], width))
-            excess = least / _threshold(len(usual), cells)
+            excess = np.minimum(written, deviations(scaled, number.scale.cells(usual)[0], width)) / threshold
             typical = np.median(usual) % number.period if number.period else np.median(usual)
             yield from (Oddity(int(i), number.name, typical, excess[i]) for i in np.flatnonzero(excess > 1))
 

@@ -40,7 +40,9 @@ class TraitFinder:
         """`relative` names the columns that hold differences from a station's usual value."""
         self.switches, self.relative = switches, relative
         self.schema = Schema.of(attributes)
-        self.sample, self.whole = sample, self.schema.encode(sample)
+        self.whole = self.schema.encode(sample)
+        self.usual = _moments(self.whole)
+        self.usual_ranges = [_range(number, sample, number.name in relative) for number in self.schema.numbers]
 
     def traits(self, members: pl.DataFrame) -> list[Trait]:
         """The attributes and concepts that are specific to `members`, those that save most first.
@@ -48,26 +50,28 @@ class TraitFinder:
         Before all come the switches that nearly all members have in one position.
         """
         table = self.schema.encode(members)
-        found = [self._number(j, number, table, members) for j, number in enumerate(self.schema.numbers)]
+        found = self._numbers(table, members)
         found += [self._concept(j, category, table) for j, category in enumerate(self.schema.categories)]
         least = max(_LEAST_BITS, min(np.log2(len(table) + 1) / len(table), 0.5))
         fixed = {
             name for name in self.switches if members[name].unique_counts().to_numpy().max() >= _FIXED * len(members)
         }
-        telling = [one for one in found if one and one.bits > (_LEAST_BITS / 2 if one.column in fixed else least)]
+        telling = [one for one in found if one.bits > (_LEAST_BITS / 2 if one.column in fixed else least)]
         return sorted(telling, key=lambda one: (one.column not in fixed, -round(one.bits, 6)))
 
-    def _number(self, j: int, number: Number, table: EncodedTable, members: pl.DataFrame) -> Trait | None:
-        if not table.seen[:, j].any() or not self.whole.seen[:, j].any():
-            return None
-        (mean, variance), (usual, spread) = _moments(table, j), _moments(self.whole, j)
-        variance += spread / (table.seen[:, j].sum() + 1) ** 2  # a few records say little about a spread
-        nats = (np.log(spread / variance) + (variance + (mean - usual) ** 2) / spread - 1) / 2
-        signed = number.name in self.relative
-        text = _range(number, members, signed) + " from usual" * signed
-        return Trait(number.name, text, _range(number, self.sample, signed), float(nats / np.log(2)))
+    def _numbers(self, table: EncodedTable, members: pl.DataFrame) -> list[Trait]:
+        (count, mean, variance), (known, usual, spread) = _moments(table), self.usual
+        variance += spread / (count + 1) ** 2  # a few records say little about a spread
+        bits = (np.log(spread / variance) + (variance + (mean - usual) ** 2) / spread - 1) / 2 / np.log(2)
+        traits = []
+        for j in np.flatnonzero((count > 0) & (known > 0) & (bits > _LEAST_BITS / 2)):
+            number = self.schema.numbers[j]
+            signed = number.name in self.relative
+            text = _range(number, members, signed) + " from usual" * signed
+            traits.append(Trait(number.name, text, self.usual_ranges[j], float(bits[j])))
+        return traits
 
-    def _concept(self, j: int, category: Category, table: EncodedTable) -> Trait | None:
+    def _concept(self, j: int, category: Category, table: EncodedTable) -> Trait:
         path, forest = self.schema.forest.paths[j], self.schema.forest
         own, usual = _shares(table, j), np.clip(_shares(self.whole, j), 1e-4, 1 - 1e-4)
         bits = sum(p * np.log2(np.maximum(p, 1e-9) / q) for p, q in ((own, usual), (1 - own, 1 - usual)))
@@ -89,9 +93,12 @@ def sentence(traits: Sequence[Trait], switches: Collection[str], context: Collec
     return "; ".join(f"{one.column} {one.text}" for one in shown) or "like the table as a whole"
 
 
-def _moments(table: EncodedTable, j: int) -> tuple[float, float]:
-    seen = table.seen[:, j] > 0
-    return float(table.x[seen, j].mean()), float(table.x[seen, j].var() + table.blur[seen, j].mean())
+def _moments(table: EncodedTable) -> tuple[Floats, Floats, Floats]:
+    """Each number's count, mean and variance."""
+    count = table.seen.sum(axis=0)
+    mean = table.x.sum(axis=0) / np.maximum(count, 1)
+    squares = ((table.x - mean) ** 2 * table.seen + table.blur).sum(axis=0)
+    return count, mean, np.where(count > 0, squares / np.maximum(count, 1), 1)
 
 
 def _shares(table: EncodedTable, j: int) -> Floats:
@@ -102,7 +109,11 @@ def _shares(table: EncodedTable, j: int) -> Floats:
 
 def _range(number: Number, frame: pl.DataFrame, signed: bool) -> str:
     """Where the middle 80% lie."""
-    ends = np.nanquantile(number.values(frame), (0.1, 0.9), method="nearest")
+    values = np.sort(number.values(frame))
+    values = values[~np.isnan(values)]
+    if not len(values):
+        return ""
+    ends = (values[round(share * (len(values) - 1))] for share in (0.1, 0.9))
     low, high = (
         "+" * bool(signed and end > 0) + plain(float(end % number.period if number.period else end)) for end in ends
     )

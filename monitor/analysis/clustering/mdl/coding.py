@@ -44,7 +44,9 @@ class Sums:
     def mean_and_covariance(self) -> tuple[Floats, Floats]:
         size = np.maximum(self.size, 1e-100)[:, None]
         mean = self.first / size
-        return mean, self.second / size[:, :, None] - mean[:, :, None] * mean[:, None, :]
+        covariance = self.second / size[:, :, None]
+        covariance -= mean[:, :, None] * mean[:, None, :]
+        return mean, covariance
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,24 @@ class Clusters:
     """The nats that state each cluster, without its members."""
     length: Floats
     """Of each cluster with its members and their membership, apart from what is the same for any clustering."""
-    category_length: Floats
-    """The part of `length` that the categories take."""
+
+    def take(self, which: NDArray[np.intp]) -> "Clusters":
+        return Clusters(
+            self.size[which],
+            self.gaussians.take(which),
+            self.shares[which],
+            self.model_length[which],
+            self.length[which],
+        )
+
+    def joined(self, other: "Clusters") -> "Clusters":
+        return Clusters(
+            np.concatenate([self.size, other.size]),
+            self.gaussians.joined(other.gaussians),
+            np.concatenate([self.shares, other.shares]),
+            np.concatenate([self.model_length, other.model_length]),
+            np.concatenate([self.length, other.length]),
+        )
 
     def category_costs(self, table: EncodedTable) -> Floats:
         return (-np.log(self.shares).astype(np.float32) @ table.nodes.T).astype(float)
@@ -95,34 +113,43 @@ class TableCoding:
         )
 
     def fit(self, sums: Sums) -> Clusters:
-        chains, shares, model_length, lengths = self._fit(sums)
-        return Clusters(sums.size, chains(), shares, model_length, *lengths)
+        chains, shares, model_length, length = self._fit(sums)
+        return Clusters(sums.size, chains(), shares, model_length, length)
 
-    def _fit(self, sums: Sums) -> tuple[Callable[[], Gaussians], Floats, Floats, tuple[Floats, Floats]]:
+    def _fit(self, sums: Sums) -> tuple[Callable[[], Gaussians], Floats, Floats, Floats]:
         mean, covariance = sums.mean_and_covariance()
         chains, number_model, numbers = fit_gaussians(mean, covariance, sums.seen, self.gaussians)
-        shares, category_model = fit_shares(self.forest, self.shares, sums.counts, self.naming)
+        shares, category_model, categories = self._fit_categories(sums.counts)
         # The last term states the cluster's share of the records.
         model_length = number_model + category_model + self.least_model_length + np.log1p(sums.size / (2 * np.pi)) / 2
-        categories = -(sums.counts * np.log(shares)).sum(axis=1)
         length = model_length + numbers + categories + sums.size * self.membership(sums.size)
-        return chains, shares, model_length, (length, category_model + categories)
+        return chains, shares, model_length, length
 
-    def fit_labels(self, table: EncodedTable, labels: Labels) -> tuple[Clusters, Sums]:
-        member, guess = memberships(labels), None
-        for _ in range(3 if table.gaps else 1):
+    def _fit_categories(self, counts: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each cluster's shares, the nats that state them, and the nats that its members then take."""
+        shares, model_length = fit_shares(self.forest, self.shares, counts, self.naming)
+        return shares, model_length, -(counts * np.log(shares)).sum(axis=1)
+
+    def category_lengths(self, counts: Floats) -> Floats:
+        """The part of each cluster's `length` that the categories take."""
+        return np.add(*self._fit_categories(counts)[1:])
+
+    def fit_labels(self, table: EncodedTable, labels: Labels, guess: Gaussians | None = None) -> tuple[Clusters, Sums]:
+        """Blanks take several rounds to fill, unless an earlier fit of these clusters is there to `guess` them."""
+        member = memberships(labels)
+        for _ in range(3 if table.gaps and guess is None else 1):
             sums = Sums.of(table, member, guess)
             clusters = self.fit(sums)
             guess = clusters.gaussians
         return clusters, sums
 
     def union_lengths(self, sums: Sums, a: NDArray[np.intp], b: NDArray[np.intp]) -> Floats:
-        """The `length` and the `category_length` of each pair's union."""
-        lengths = np.empty((2, len(a)))
+        """The `length` of each pair's union."""
+        lengths = np.empty(len(a))
         step = 1 + 200_000 // (sums.second[0].size + sums.counts.shape[1] + 1)
         for start in range(0, len(a), step):
             some = slice(start, start + step)
-            lengths[:, some] = self._fit(sums.unions(a[some], b[some]))[-1]
+            lengths[some] = self._fit(sums.unions(a[some], b[some]))[-1]
         return lengths
 
     def membership(self, size: Floats | float) -> Floats:

@@ -14,9 +14,12 @@ from monitor.analysis.clustering.columns.encoded import EncodedTable
 from monitor.analysis.clustering.columns.scales import Floats
 
 _LOG_TAU = float(np.log(2 * np.pi))
+_NEGLIGIBLE = 1e-16  # a record's share in a cluster, against the largest there
 _CACHED = 50_000  # numbers that fit the processor's cache
 # How often each form occurs in a cluster that is shifted throughout, and in one that restates much.
 _PRIORS = ((0.2, 0.72, 0.02, 0.02, 0.02, 0.02), (0.1, 0.1, 0.1, 0.35, 0.25, 0.1))
+
+Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,12 @@ class Gaussians:
     offset: Floats
     variance: Floats
 
-    def take(self, which: NDArray[np.bool_] | NDArray[np.intp]) -> "Gaussians":
+    def take(self, which: NDArray[np.bool_] | Indices) -> "Gaussians":
         return Gaussians(self.weights[which], self.offset[which], self.variance[which])
+
+    def joined(self, other: "Gaussians") -> "Gaussians":
+        pairs = (self.weights, other.weights), (self.offset, other.offset), (self.variance, other.variance)
+        return Gaussians(*map(np.concatenate, pairs))
 
     def moved_to(self, means: Floats) -> "Gaussians":
         """Copies of one chain, with these means."""
@@ -49,14 +56,16 @@ class Gaussians:
             residual = (some.reshape(-1, some.shape[2]) @ table.design).reshape(*some.shape[:2], len(table))
             cost[c : c + step] += np.einsum("kdn,kdn->kn", residual, residual)
         for rows, columns in table.gaps:
-            gradient, precision = self._blanks(table, rows, columns)
+            gradient, precision = self._blanks(table, rows, columns, np.arange(len(root)))
             explained = np.vecdot(gradient, _times(np.linalg.inv(precision), gradient))
             cost[:, rows] += np.linalg.slogdet(precision)[1] - explained - columns.shape[1] * _LOG_TAU
         return cost / 2
 
-    def expected(self, table: EncodedTable, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> tuple[Floats, Floats]:
-        """The mean and the covariance of the blank numbers of `rows`, given their others."""
-        gradient, precision = self._blanks(table, rows, columns)
+    def expected(
+        self, table: EncodedTable, rows: Indices, columns: Indices, clusters: Indices
+    ) -> tuple[Floats, Floats]:
+        """The mean and the covariance of the blank numbers of `rows` in some clusters, given their other numbers."""
+        gradient, precision = self._blanks(table, rows, columns, clusters)
         covariance = np.linalg.inv(precision).astype(float, copy=False)
         return -_times(covariance, gradient), covariance
 
@@ -68,14 +77,28 @@ class Gaussians:
     @cached_property
     def _precision(self) -> Floats:
         root = self._whitening[0]
-        return root.mT @ root * (1 + 1e-12 * np.eye(root.shape[1]))
+        precision = root.mT @ root
+        np.einsum("kii->ki", precision)[:] *= 1 + 1e-12
+        return precision
 
-    def _blanks(self, table: EncodedTable, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> tuple[Floats, Floats]:
-        """The slope and the curvature of the cost along the blank numbers of `rows`."""
+    @cached_property
+    def _pull(self) -> Floats:
+        """The precision times the mean."""
         root, shift = self._whitening
-        slope = table.x[rows] @ self._precision - shift[:, None] @ root
-        curvature = self._precision[:, columns[:, :, None], columns[:, None, :]]
-        return np.take_along_axis(slope, columns[None], axis=2), curvature
+        return (shift[:, None] @ root)[:, 0]
+
+    def _blanks(self, table: EncodedTable, rows: Indices, columns: Indices, clusters: Indices) -> tuple[Floats, Floats]:
+        """The slope and the curvature of the cost along the blank numbers of `rows`."""
+        used, place = _distinct(columns)
+        precision = self._precision[clusters[:, None], used]
+        slope = precision @ table.x[rows].T - self._pull[clusters[:, None], used, None]
+        return slope[:, place, np.arange(len(rows))[:, None]], precision[:, place[:, :, None], columns[:, None, :]]
+
+
+def _distinct(columns: Indices) -> tuple[Indices, Indices]:
+    """The columns that occur, and the place of each entry among them."""
+    occurs = np.bincount(columns.ravel()) > 0
+    return occurs.nonzero()[0], (occurs.cumsum() - 1)[columns]
 
 
 def _times(matrices: NDArray[np.floating], vectors: Floats) -> Floats:
@@ -85,24 +108,30 @@ def _times(matrices: NDArray[np.floating], vectors: Floats) -> Floats:
 
 def moments(table: EncodedTable, member: Floats, guess: Gaussians | None) -> tuple[Floats, Floats]:
     """The weighted sums of the numbers and of their products. Blanks count as `guess` expects them, if there is one."""
-    k, d = len(member), table.x.shape[1]
+    d, negligible = table.x.shape[1], _NEGLIGIBLE * member.max(axis=1, keepdims=True)
     if guess is None and table.gaps:
         guess = _independent(table, member)
-    complete = member * table.seen.all(axis=1) if table.gaps else member
-    first, second = complete @ table.x, _products(table, complete)
+    first, second = member @ table.x, _products(table, member)
     second[:, range(d), range(d)] += member @ table.blur
+    # So far blanks counted as 0. What they add touches only their own rows and columns.
     for rows, columns in table.gaps:
         assert guess is not None
-        mean, covariance = guess.expected(table, rows, columns)
-        filled = np.repeat(table.x[rows][None], k, axis=0)
-        np.put_along_axis(filled, columns[None], mean, axis=2)
-        weighted = filled * member[:, rows, None]
-        first += weighted.sum(axis=1)
-        second += weighted.mT @ filled
-        cell = (np.arange(k)[:, None, None, None] * d + columns[:, :, None]) * d + columns[:, None, :]
-        share = member[:, rows].sum(axis=1, keepdims=True) if len(columns) == 1 else member[:, rows]
-        spread = covariance * share[:, :, None, None]
-        second += np.bincount(cell.ravel(), spread.ravel(), k * d * d).reshape(k, d, d)
+        # Of many clusters, few have any of these records.
+        some = np.flatnonzero((member[:, rows] > negligible).any(axis=1))
+        mean, covariance = guess.expected(table, rows, columns, some)
+        used, place = _distinct(columns)
+        k, u, share = len(some), len(used), member[some[:, None], rows]
+        filled = np.zeros((k, u, len(rows)))
+        filled[:, place, np.arange(len(rows))[:, None]] = mean
+        weighted = filled * share[:, None]
+        first[some[:, None], used] += weighted.sum(axis=2)
+        cell = (np.arange(k)[:, None, None, None] * u + place[:, :, None]) * u + place[:, None, :]
+        spread = covariance * (share.sum(axis=1, keepdims=True) if len(columns) == 1 else share)[:, :, None, None]
+        among = weighted @ filled.mT + np.bincount(cell.ravel(), spread.ravel(), k * u * u).reshape(k, u, u)
+        across = weighted @ table.x[rows]
+        second[some[:, None], :, used] += across
+        across[:, :, used] += among
+        second[some[:, None], used] += across
     return first, second
 
 
@@ -112,7 +141,7 @@ def _products(table: EncodedTable, member: Floats) -> Floats:
         return (table.design[:-1] * member[:, None]) @ table.x
     products = []
     # Of many clusters, each has few of the records, and the others' shares would be lost in rounding.
-    for share, counted in zip(member, member > 1e-16 * member.max(axis=1, keepdims=True), strict=True):
+    for share, counted in zip(member, member > _NEGLIGIBLE * member.max(axis=1, keepdims=True), strict=True):
         rows = counted.nonzero()[0]
         weighted = table.design[:-1].take(rows, axis=1) * np.sqrt(share.take(rows))
         products.append(weighted @ weighted.T)
@@ -150,10 +179,12 @@ def fit_gaussians(
     explained *= at[:, None] > at
     parent = explained.argmax(axis=2)
     slope = covariance[cluster, at, parent] / own[cluster, parent] * (at > 0)
-    lower = np.linalg.cholesky(covariance)
-    left = np.empty((6, k, d))
+    # All the slopes of an attribute can be fitted only to more records than there are earlier attributes.
+    fitted = min(d, int(seen.max()) + 1)
+    lower = np.linalg.cholesky(covariance[:, :fitted, :fitted])
+    left = np.ones((6, k, d))
     left[:3], left[3] = np.vecdot(background.weights @ covariance, background.weights), own
-    left[4], left[5] = own - slope**2 * own[cluster, parent], np.einsum("kii->ki", lower) ** 2
+    left[4], left[5, :, :fitted] = own - slope**2 * own[cluster, parent], np.einsum("kii->ki", lower) ** 2
     left = np.maximum(left, 1e-14)
     shift = mean @ background.weights[0].T - background.offset
 
@@ -182,18 +213,19 @@ def fit_gaussians(
     stated = (model_length[best] + naming[prior[:, None], form, 0, 0]).sum(axis=1) + np.log(len(naming))
 
     def chains() -> Gaussians:
-        weights = np.where(form[:, :, None] < 3, background.weights, np.eye(d))
+        weights = np.concatenate([background.weights[0], np.eye(d)])[at + d * (form >= 3)]
         weights[cluster, at, parent] -= slope * (form == 4)
-        full = (form == 5).any(axis=1)
-        regressions = _inverse(lower[full]) * np.sqrt(left[5, full, :, None])
-        weights[full] = np.where(form[full, :, None] == 5, regressions, weights[full])
+        if (full := (form == 5).any(axis=1)).any():
+            m = (form == 5).any(axis=0).nonzero()[0][-1] + 1
+            regressions = _inverse(lower[full, :m, :m]) * np.sqrt(left[5, full, :m, None])
+            weights[full, :m, :m] = np.where(form[full, :m, None] == 5, regressions, weights[full, :m, :m])
         offset = np.where(form == 0, background.offset, np.vecdot(weights, mean[:, None, :]))
         return Gaussians(weights, offset, variance[best])
 
     return chains, stated, data[best].sum(axis=1)
 
 
-def _inverse(lower: Floats) -> Floats:
+def _inverse(lower: NDArray[np.floating]) -> Floats:
     """Of lower triangular matrices, by halves, which is several times quicker than for matrices of any form."""
     half = lower.shape[1] // 2
     if half < 6:

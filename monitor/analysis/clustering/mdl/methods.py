@@ -7,8 +7,9 @@ import numpy as np
 
 from connectors.core.exceptions import InputError
 from monitor.analysis.clustering.columns.encoded import NOISE, EncodedTable, Labels
+from monitor.analysis.clustering.columns.scales import Floats
 from monitor.analysis.clustering.mdl.clicot import Mapper, clicot, exactly, merge, refine
-from monitor.analysis.clustering.mdl.coding import TableCoding, renumber
+from monitor.analysis.clustering.mdl.coding import TableCoding, memberships, renumber
 from monitor.analysis.clustering.mdl.itgc import itgc
 from monitor.analysis.clustering.mdl.mdbscan import mdbscan
 from monitor.analysis.clustering.mdl.neighbours import numbers_only
@@ -63,7 +64,7 @@ def _auto(table: EncodedTable, coding: TableCoding, start: Labels, run: Mapper) 
     for view, groups in zip(views, dense, strict=True):
         if groups.max() < 1:
             continue
-        parts = _parts_within(table, coding, groups, lead_parts, run)
+        parts = _parts_within(table, coding, groups, lead_parts, run, searched=leader.method == "clicot")
         own = describe(table, coding, fuse(table, coding, parts, groups), parts)
         if not own.is_curved:  # Gaussians draw better borders between such clusters than the neighbour graph does
             redrawn = _fused("mdbscan", table, coding, renumber(refine(table, coding, parts).labels))
@@ -109,19 +110,29 @@ def _grid_parts(table: EncodedTable) -> Labels:
 def _dense_groups(coding: TableCoding, table: EncodedTable, view: EncodedTable) -> Labels:
     """MDBSCAN's clusters, merged where they differ only in a category that has nothing to do with the rest."""
     labels = mdbscan(view)
-    while view.schema.categories and (merged := merge(table, coding, labels)).max() < labels.max():
+    while view.schema.categories:
+        merged = merge(table, coding, labels, np.triu_indices(labels.max() + 1, 1))
+        if merged.max() == labels.max():
+            break
         labels = merged
     return labels
 
 
-def _parts_within(table: EncodedTable, coding: TableCoding, groups: Labels, start: Labels, run: Mapper) -> Labels:
+def _parts_within(
+    table: EncodedTable, coding: TableCoding, groups: Labels, start: Labels, run: Mapper, searched: bool = False
+) -> Labels:
+    """The Gaussian parts of each group. Those of a `searched` start are tried again only if a border cuts them."""
     members = [np.flatnonzero(groups == g) for g in range(groups.max() + 1)]
     starts = [np.maximum(start[rows], 0) for rows in members]
+    known = memberships(start) if searched else np.zeros((0, len(table)))
+    intact = [known[known[:, rows].sum(axis=1) > 0.9 * known.sum(axis=1)][:, rows] for rows in members]
     parts = np.full(len(table), NOISE)
-    for rows, found in zip(members, run(partial(_parts, coding), map(table.take, members), starts), strict=True):
+    for rows, found in zip(
+        members, run(partial(_parts, coding), map(table.take, members), starts, intact), strict=True
+    ):
         parts[rows] = np.where(found == NOISE, NOISE, parts.max() + 1 + found)
     return parts
 
 
-def _parts(coding: TableCoding, table: EncodedTable, start: Labels) -> Labels:
-    return renumber(clicot(table, coding, start).labels)
+def _parts(coding: TableCoding, table: EncodedTable, start: Labels, intact: Floats) -> Labels:
+    return renumber(clicot(table, coding, start, unsplittable=intact).labels)

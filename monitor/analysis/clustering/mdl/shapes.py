@@ -1,6 +1,7 @@
 """Clusters of any shape, each a blend of Gaussian parts, and the length by which all methods' results are compared."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -52,14 +53,15 @@ def fuse(table: EncodedTable, coding: TableCoding, parts: Labels, within: Labels
 
     Parts in different groups of `within` stay apart.
     """
-    clusters, sums = coding.fit_labels(table, parts)
+    _, sums = coding.fit_labels(table, parts)
     mean, covariance = sums.mean_and_covariance()
     a, b = np.triu_indices(len(mean), 1)
     if within is not None:
         home = owners(within, parts)
         a, b = a[home[a] == home[b]], b[home[a] == home[b]]
-    apart = clusters.category_length[a] + clusters.category_length[b]
-    alike = coding.union_lengths(sums, a, b)[1] - apart < 0.05 * (clusters.size[a] + clusters.size[b])
+    apart = coding.category_lengths(sums.counts)
+    together = coding.category_lengths(sums.counts[a] + sums.counts[b])
+    alike = together - apart[a] - apart[b] < 0.05 * (sums.size[a] + sums.size[b])
     complete = table.seen.all(axis=1) & (table.x.shape[1] > 0)
     numbers = numbers_only(table)
     members = [numbers.take(complete & (parts == part)) for part in range(len(mean))]
@@ -68,14 +70,14 @@ def fuse(table: EncodedTable, coding: TableCoding, parts: Labels, within: Labels
     )  # against a dip, MDBSCAN's finding no gap counts too
     a, b = a[alike], b[alike]
     smaller = np.minimum(sums.size[a], sums.size[b])
-    group = np.arange(len(mean))
+    group, spacing = np.arange(len(mean)), cache(partial(_spacing, members))
     for at in np.lexsort((((mean[a] - mean[b]) ** 2).sum(axis=1), -smaller)):
         i, j = a[at], b[at]
         if group[i] == group[j] or min(len(members[i]), len(members[j])) <= 3:
             continue
         # A few stragglers between two large parts join one of them, and are no bridge.
         bridge = min(sums.size[group == group[end]].max() for end in (i, j)) > _BRIDGE * smaller[at]
-        if within is None and (bridge or not _touch(members[i], members[j])):
+        if within is None and (bridge or not _touch(members[i], members[j], spacing(i), spacing(j))):
             continue
         across = np.linalg.lstsq(covariance[i] + covariance[j], mean[j] - mean[i])[0]
         if _dip_saving(members[i], members[j], across) < model_length:
@@ -83,12 +85,16 @@ def fuse(table: EncodedTable, coding: TableCoding, parts: Labels, within: Labels
     return renumber(np.r_[group, NOISE][parts])
 
 
-def _touch(one: EncodedTable, other: EncodedTable) -> bool:
+def _spacing(members: list[EncodedTable], part: int) -> Floats:
+    """How far each record of a part is from its seventh neighbour there."""
+    return nearest(members[part], members[part], 8)[0][:, -1]
+
+
+def _touch(one: EncodedTable, other: EncodedTable, spacing: Floats, other_spacing: Floats) -> bool:
     """Whether the two come as close to each other as their records there are to their own neighbours."""
     distance, index = nearest(one, other, 1)
     at = int(distance.argmin())
-    ends = ((one, at), (other, int(index[at, 0])))
-    reach = min(nearest(part.take(slice(i, i + 1)), part, 8)[0].max() for part, i in ends)
+    reach = min(spacing[at], other_spacing[index[at, 0]])
     return bool(distance[at, 0] <= max(reach, 1.01 * one.width[at].max()))
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from monitor.analysis.clustering.columns.encoded import NOISE, EncodedTable, Labels
 from monitor.analysis.clustering.columns.scales import Floats
-from monitor.analysis.clustering.mdl.clicot import refine
+from monitor.analysis.clustering.mdl.clicot import merge, refine
 from monitor.analysis.clustering.mdl.coding import TableCoding, memberships, renumber
 from monitor.analysis.clustering.mdl.shapes import Description, describe
 
@@ -25,7 +25,11 @@ def without_factor(table: EncodedTable, found: Description) -> tuple[EncodedTabl
         # With the category hidden and its overall shifts removed, clusters that differed only by it merge.
         hidden = replace(table, codes=np.where(np.arange(table.codes.shape[1]) == j, -1, table.codes))
         hidden = hidden.shifted(j, _shifts(table, j, np.zeros(len(table), np.intp)), table.codes[:, j])
-        labels = renumber(refine(hidden, TableCoding(hidden), found.labels).labels)
+        coding = TableCoding(hidden)
+        merged = merge(hidden, coding, found.labels)
+        if _told(merged, table.codes[:, j]) > 0.9 * _told(found.labels, table.codes[:, j]):
+            continue  # hardly any did, so the costly refining would be in vain
+        labels = renumber(refine(hidden, coding, found.labels).labels)
         if not 2 <= labels.max() + 1 <= count - 2 or _told(labels, table.codes[:, j]) > 0.1:
             continue
         shifts = _shifts(table, j, labels)

@@ -9,13 +9,15 @@ from monitor.analysis.clustering.columns.scales import Floats
 from monitor.analysis.clustering.mdl.coding import Sums, TableCoding, blend, memberships, renumber
 
 _STEPS = 6
+_FINALISTS = 2  # settled starts that are fitted anew and compared
+_STILL = 0.5  # records that change sides in a step
 
 
 @dataclass(frozen=True)
 class Split:
     labels: Labels
     saving: float
-    """In nats: the lesser of what the blended and the labelled description save."""
+    """The nats that the labelled description saves. The blended one saves at least as many."""
 
 
 def best_split(coding: TableCoding, table: EncodedTable, two_way: bool = False) -> Split:
@@ -25,13 +27,12 @@ def best_split(coding: TableCoding, table: EncodedTable, two_way: bool = False) 
     if len(table) < 2 or not points.any():
         return Split(whole, -np.inf)
     random = np.random.default_rng(0)
-    unsplit = _lengths(coding, table, [whole])[0]
     starts = [*_cuts(table, points), *(seeded(points, 2, random) for _ in range(2))]
-    split = _best(coding, table, starts, unsplit)
+    split = _best(coding, table, starts)
     if split.saving > 0 or two_way or len(table) < 12:
         return split
     starts = [seeded(points, parts, random) for parts in (3, 5, 12) if len(table) >= 4 * parts]
-    return _best(coding, table, starts, unsplit)
+    return _best(coding, table, starts)
 
 
 def start_points(table: EncodedTable) -> Floats:
@@ -83,31 +84,58 @@ def seeded(points: Floats, parts: int, random: np.random.Generator) -> Labels:
     return labels
 
 
-def _best(coding: TableCoding, table: EncodedTable, starts: list[Labels], unsplit: Floats) -> Split:
-    starts = [start for start in starts if start.any()]
-    if not starts:
+def _best(coding: TableCoding, table: EncodedTable, starts: list[Labels]) -> Split:
+    if not (starts := _distinct(starts)):
         return Split(np.zeros(len(table), np.intp), -np.inf)
-    ends = np.cumsum([start.max() + 1 for start in starts])[:-1]
-    member, guess = np.vstack([memberships(start) for start in starts]), None
-    for _ in range(_STEPS):
-        clusters = coding.fit(Sums.of(table, member, guess))
-        costs = np.split(coding.costs(table, clusters), ends)
-        member, guess = np.vstack([blend(cost)[1] for cost in costs]), clusters.gaussians
-    settled = [renumber(cost.argmin(axis=0)) for cost in costs]
-    found = [new if new.any() else old for new, old in zip(settled, starts, strict=True)]
-    savings = (unsplit - _lengths(coding, table, found)).min(axis=1)
+    found = _distinct(_settled(coding, table, starts))[:_FINALISTS]
+    lengths = _lengths(coding, table, [np.zeros(len(table), np.intp), *found])
+    savings = lengths[0] - lengths[1:]
     best = int(savings.argmax())
     return Split(found[best], float(savings[best]))
 
 
+def _settled(coding: TableCoding, table: EncodedTable, starts: list[Labels]) -> list[Labels]:
+    """Refit and reassign each start until its records stay where they are, which with many numbers is soon.
+
+    The results come with the shortest first.
+    """
+    settled, lengths, guess = list(starts), np.empty(len(starts)), None
+    moving = {at: memberships(start) for at, start in enumerate(starts)}
+    for _ in range(_STEPS):
+        clusters = coding.fit(Sums.of(table, np.vstack(list(moving.values())), guess))
+        costs = coding.costs(table, clusters)
+        owner = np.repeat(list(moving), [len(member) for member in moving.values()])
+        goes_on = np.ones(len(owner), bool)
+        for at, before in list(moving.items()):
+            own = costs[owner == at]
+            settled[at], moving[at] = own.argmin(axis=0), blend(own)[1]
+            lengths[at] = own.min(axis=0).sum() + clusters.model_length[owner == at].sum()
+            if np.abs(moving[at] - before).sum() / 2 < _STILL:
+                del moving[at]
+                goes_on[owner == at] = False
+        if not moving:
+            break
+        guess = clusters.gaussians.take(goes_on) if table.gaps else None
+    parted = np.array([np.ptp(labels) > 0 for labels in settled])
+    return [renumber(settled[at]) if parted[at] else starts[at] for at in np.lexsort((lengths.round(6), ~parted))]
+
+
+def _distinct(partitions: list[Labels]) -> list[Labels]:
+    """Without those that part nothing, or are an earlier one with other numbers for its parts."""
+    distinct: dict[bytes, Labels] = {}
+    for labels in filter(np.any, partitions):
+        first = np.empty(labels.max() + 1, np.intp)
+        first[labels[::-1]] = np.arange(len(labels))[::-1]
+        distinct.setdefault(first[labels].tobytes(), labels)
+    return list(distinct.values())
+
+
 def _lengths(coding: TableCoding, table: EncodedTable, partitions: list[Labels]) -> Floats:
-    """The blended and the labelled length of each partition."""
+    """The labelled length of each partition."""
     member, guess = np.vstack([memberships(labels) for labels in partitions]), None
     for _ in range(3 if table.gaps else 1):
         clusters = coding.fit(Sums.of(table, member, guess))
         guess = clusters.gaussians
     ends = np.cumsum([labels.max() + 1 for labels in partitions])[:-1]
     pairs = zip(np.split(coding.costs(table, clusters), ends), np.split(clusters.model_length, ends), strict=True)
-    return np.array(
-        [np.array([blend(cost)[0].sum(), cost.min(axis=0).sum()]) + model_length.sum() for cost, model_length in pairs]
-    )
+    return np.array([cost.min(axis=0).sum() + model_length.sum() for cost, model_length in pairs])

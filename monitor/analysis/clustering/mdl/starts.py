@@ -12,8 +12,9 @@ from itertools import product
 import numpy as np
 
 from monitor.analysis.clustering.columns.encoded import EncodedTable, Labels
-from monitor.analysis.clustering.mdl.clicot import Mapper, clicot, merge, settle
+from monitor.analysis.clustering.mdl.clicot import Mapper, clicot, merge
 from monitor.analysis.clustering.mdl.coding import TableCoding, renumber
+from monitor.analysis.clustering.mdl.mixtures import settle
 from monitor.analysis.clustering.mdl.shapes import describe
 from monitor.analysis.clustering.mdl.splits import best_split, seeded, start_points
 
@@ -21,6 +22,8 @@ _SMALL = 1000
 _COUNTS = (2, 3, 4, 5, 6, 8, 12, 20, 32)
 _SEARCHED = 2
 _FEW = 30
+_ENOUGH = 16
+"""A search that reaches this many clusters is not stuck, so starts are compared there and only the best goes on."""
 _HALVED = 3
 _HALVING_ROUNDS = 4
 
@@ -79,7 +82,7 @@ def _pool(table: EncodedTable, labels: Labels) -> Start:
     """Alternate fitting the background within the groups and regrouping."""
     for _ in range(4):
         coding, before = TableCoding(table, labels), labels
-        labels = renumber(coding.costs(table, settle(table, coding, labels, steps=1).clusters).argmin(axis=0))
+        labels = renumber(settle(table, coding, labels, steps=1).fit.costs.argmin(axis=0))
         labels = merge(table, coding, labels) if labels.max() >= 4 else labels
         if (labels == before).all():
             break
@@ -87,4 +90,4 @@ def _pool(table: EncodedTable, labels: Labels) -> Start:
 
 
 def _search_from(table: EncodedTable, start: Start) -> Start:
-    return start[0], renumber(clicot(table, *start).labels)
+    return start[0], renumber(clicot(table, *start, enough=_ENOUGH).labels)

@@ -168,7 +168,7 @@ def _with_rare_clusters(
     if len(noise) < 20:
         return labels, bits
     table = schema.encode(frame[noise[sample_rows(len(noise), _SAMPLE)]])
-    rare = clicot(table, coding).clusters
+    rare = clicot(table, coding).fit.clusters
     # Membership is left out of both sides: what counts is whether the group is much tighter than noise.
     alone = coding.costs(table, rare) - coding.membership(rare.size)[:, None]
     saving = coding.noise_costs(table, coding.records) - alone
