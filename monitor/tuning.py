@@ -12,18 +12,20 @@ SHORTEST_DAY = 24  # at long steps, a day holds too few rows to learn anything f
 FEWEST_CHANGES = 8  # a series that changes less often in a window is a constant or a set-point
 
 # Memory
-SHORTEST_BLOCK, USUAL_BLOCK, LONGEST_BLOCK = 24, 96, 288  # a block is two days, within what is worth its cost
-BLOCKS_A_LIFE = 8  # but shorter for a young series, whose every row counts
+SHORTEST_BLOCK, LONGEST_BLOCK = 24, 288  # references are refitted after each block; more often gains nothing,
+BLOCKS_A_LIFE = 8  # but for a young series, whose every row counts
 KEPT_BLOCKS = 16  # enough to tell apart ages from a day to years, each about 1.5 times the last
 KEPT_TALLIES = 10  # the same for the norms, which need only one age
 REFERENCE_ENDS = (0.0, 3.0, 12.0, 1e9)  # days ago. A drift is seen by the first that ended before it began
 REFERENCE_ENDS_WHEN_YOUNG = (0.0, 1 / 8, 1 / 3, 0.6)  # or this share of the series' life ago, if that is less
 REFERENCE_STARTS = (14.0, 31.0, 100.0, 1e9)  # days ago; older blocks fade out
 FIRST_ERRORS = 0.93  # errors from further back than this share of a series' life set no record
+LATELY = 500  # the age up to which blocks make a statistic's peak of late
 FURTHEST_PEAK = 4.0  # deviations; a block that peaks higher counts as this, so that a missed fault hides no other
 LEAST_PEAK_DEVIATION = 0.2  # a statistic's peaks are taken to vary by at least this share
 DAILY_CYCLE_AFTER, WEEKEND_AFTER = 2.0, 10.0  # days: a cycle that was seen once is just a trend
 FURTHEST_ROW = 6.0  # deviations; a row beyond counts for less, so that one event cannot take over a reference
+LEAST_RESOLUTIONS = 0.3  # an error is not measured in less than this share of a sensor's resolution
 
 # Witnesses
 WITNESSES = 6  # more add little, and each costs time
@@ -35,6 +37,7 @@ RIDGE = 0.2  # of a witness' variance, times the share left unexplained: no one 
 LEAST_DEVIATION = 0.04  # of a series' spread: however well it is predicted, smaller errors are of no interest
 NEWCOMER_ROWS = 480  # after which a new witness counts in the two youngest references
 LONGEST_CARRY = 6  # for which a slow witness' last reading stands in
+CARRIED_VARIANCE = 0.04  # but only until its steps would add up to this share of its variance
 PEER_CORRELATION = 0.8  # sensors that move together this closely measure the same thing, whatever their names
 LONGEST_GAP = 12  # after a longer one, the change since the last reading means nothing
 
@@ -53,25 +56,32 @@ LONGEST_WAIT = 32_768  # but no more rows than this, which must be held meanwhil
 VISIT = 1_800_000  # ms to each side of a visit's recorded time, in which the sensor may be in the technician's hands
 
 # Alerts
+SCORED_EVERY = 3  # readings, but each one after a jump: it costs a row of delay, and saves a third of all the work
 PERCEPTRON_SHARE = 0.25  # of the log-odds, beside the trees'
 TREES_FROM = -4.5  # the perceptron's log-odds below which the trees, which cost more, are not asked
 CALIBRATED_STEPS = (300_000, 900_000, 3_600_000)  # ms: the shortest, usual and longest step of the real networks
-STEP_POWER = 0.6  # four times the rows a week bring fewer than four times the false alerts, as many share their cause
-QUIET_PAST, QUIET_PAST_SHARE = 5.0, 0.5  # a series' threshold falls by this share of how far below 0 it has stayed
-QUIET_PAST_ROWS = 400  # at this age, a quiet past earns half of that
-EVIDENCE_ROWS = 10  # over which the log-odds are averaged; more would cost as much in delay as it saves in pages
-EVIDENCE_FLOOR = -5.0  # log-odds below the threshold count as no lower than this, so that a fault is not held up
-PLAIN_EVIDENCE = 4.0  # and so many above it need no average
+STEP_POWER = 0.3  # four times the rows a week bring fewer than four times the false alerts, as many share their cause
+USUAL_PAST, PAST_SHARE = -3.5, 0.7  # a series' threshold follows its past log-odds by this share, from the usual ones
+USUAL_PAST_ROWS = 400  # at this age, by half of that
+PAST_LOG_ODDS = (-8.0, 0.5)  # they count as within these, so that a missed fault hides no other
+EVIDENCE_ROWS = 8  # over which the log-odds are averaged; more would cost as much in delay as it saves in pages
+EVIDENCE_FLOOR = -3.5  # log-odds below the threshold count as no lower than this, so that a fault is not held up
+PLAIN_EVIDENCE = 3.0  # and so many above it need no average
 LOG_ODDS_A_UNIT = 2.0  # above 1, the score rises by 1 for so many
-STILL_WRONG = -0.3  # the log-odds that count as 1 for a series in alert
+STILL_WRONG = 0.7  # the log-odds that count as 1 for a series in alert
 RELEASE = 0.6  # the score under which a series counts as right again
 ROWS_TO_CLEAR = 8
+LONGEST_CLEARING_DAY = 96  # at short steps, the days below are this long, which an operator can wait for
 CLEARING_SHARE = 0.25  # and this share of the fault's age, since it may rest at night,
 LONGEST_CLEARING = 0.6  # up to so many days
-RELAPSE = 2.5  # days; a fault comes and goes if it is back within this, or a third time in four times this, and so on
+RELAPSE = 2.5  # a fault comes and goes if it is back within so many days, and so many times its last wait to clear
 SHORTEST_ALERT = 60_000  # ms, so that a scrape sees it
 LIMIT_CLEARS_AFTER = 600_000  # ms inside its limits, for a sensor that sends too few readings to count them
 STUCK_CHANCE = 0.01  # an alert is of the kind `stuck` if its run of one value is less likely than this
+STEADY_SHIFT = 0.8  # an alert reads "high" or "low" if this share of its error keeps to one side
+PLAIN_MARGIN = 0.3  # the logarithm of a statistic over its record, from which it plainly shows a fault
+LINK_MARGIN = 0.5  # by which a lost link must lead to be named, since any large error also looks like one
+UNCLEARING_ROWS = 3.0  # the most that one wrong row sets back the count towards clearing
 GRAVER = 4.0  # an error this many times an open alert's worst is a new fault
 SAME_EVENT = 24  # faults of one device, or alike at several stations as in a flood, this close in time have one cause
 SAME_ONSET = 4  # and so have any faults of series that go together, this close

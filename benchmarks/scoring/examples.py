@@ -16,11 +16,13 @@ from scoring.networks import Network
 from monitor.alerts.transitions import advance
 from monitor.detection import score
 from monitor.detection.detectors import STATISTICS
-from monitor.detection.inputs import IN_ALERT
+from monitor.detection.inputs import IN_ALERT, NOTHING
+from monitor.detection.sampling import Samples
 from monitor.detection.scorer import GroupScorer
 from monitor.engine.replay import replay
 from monitor.engine.settings import EngineSettings
 from monitor.jit import vector_kernel
+from monitor.tuning import SCORED_EVERY
 
 HEALTHY, UNKNOWN = -1, -2
 _COUNT = len(STATISTICS)
@@ -66,8 +68,7 @@ def gather(network: Network, faults: list[Fault], rng: np.random.Generator) -> E
     # For each row, the evidence that opens an alert there, and the row at which that alert would end.
     stretches = (rows // 100 + 1, count)
     needed = np.repeat(np.where(rng.random(stretches) < 0.06, 8 * 6 ** rng.random(stretches), np.inf), 100, 0)[:rows]
-    needed[rng.random(shape) < 3e-5] = -1  # an alert for nothing, as after a restart or from another detector
-    needed[1:][needed[:-1] < 0] = -1
+    needed[rng.random(shape) < 9e-5] = -1  # an alert for nothing, as after a restart or from another detector
     until = np.arange(rows)[:, None] + (10 * 200 ** rng.random(shape)).astype(int)
     for k, fault in enumerate(faults):
         j, length, own = fault.series, fault.stop - fault.plain_from, slice(fault.start, fault.stop)
@@ -98,30 +99,33 @@ def gather(network: Network, faults: list[Fault], rng: np.random.Generator) -> E
             j = columns[self.model.encoding.first[series]]
             ends[j] = until[here.start, j]
 
-        def log_odds(self, inputs: np.ndarray, start: int) -> np.ndarray:
-            here = self._place(start, len(inputs))
-            self.inputs = inputs
-            self.excess = _excess(inputs, self.refit_inputs)
-            lasting = np.arange(here[0].start, here[0].stop)[:, None] < ends[here[1]]
-            wrong = np.where(inputs[:, :, IN_ALERT], lasting, self.excess > needed[here])
-            return np.where(wrong, 30.0, -30.0) + 0 * inputs[:, :, 0]
+        def _where(self, samples: Samples, start: int) -> tuple:
+            rows, columns = self._place(start, 0)
+            return rows.start + samples.row, columns[samples.channel]
+
+        def log_odds(self, inputs: np.ndarray, samples: Samples, start: int) -> np.ndarray:
+            here = self._where(samples, start)
+            self.inputs, self.excess = inputs, _excess(inputs, self.refit_inputs, samples.channel)
+            wrong = np.where(inputs[:, IN_ALERT], here[0] < ends[here[1]], self.excess > needed[here])
+            return np.where(wrong, np.float32(30), np.float32(-30)) + 0 * inputs[:, 0]
 
         def keep(self, scores, start, faulty, views) -> None:
             super().keep(scores, start, faulty, views)
-            inputs, here = self.inputs, self._place(start, len(self.inputs))
-            in_alert = inputs[:, :, IN_ALERT] > 0
+            inputs, here, (_, t, c) = self.inputs, self._where(scores.samples, start), scores.samples
+            in_alert = inputs[:, IN_ALERT] > 0
             # Rows that break records are the ones that the score could get wrong, so more of them are kept.
             chance = np.minimum(0.006 + 0.015 * self.excess + 0.1 * repaired[here], 0.3)
             chance = np.where(label[here] >= 0, np.clip(12 / (age[here] + 1), 0.06, 1), chance)
-            chance = np.where(in_alert, 0.05 + 0.15 * repaired[here], chance)
-            usable = self.watched & (label[here] != UNKNOWN) & np.isfinite(inputs[:, :, 0] + self.refit_inputs.sum(1))
-            usable &= in_alert | ~faulty[:, self._owner]
-            t, c = np.nonzero(usable & (rng.random(chance.shape) < chance))
-            used, which = np.unique(c, return_inverse=True)
+            chance = np.where(in_alert, 0.03 + 0.1 * repaired[here], chance)
+            chance = np.minimum(2 * chance, 1)
+            usable = (self.watched & np.isfinite(self.refit_inputs.sum(axis=1)))[c] & np.isfinite(inputs[:, 0])
+            usable &= (label[here] != UNKNOWN) & (in_alert | ~faulty[t, self._owner[c]])
+            at = np.flatnonzero(usable & (rng.random(chance.shape) < chance))
+            used, which = np.unique(c[at], return_inverse=True)
             parts.append(
                 (
-                    np.nan_to_num(inputs[t, c]).astype(np.float16), sum(map(len, refits)) + which, label[here][t, c],
-                    age[here][t, c], 1 / chance[t, c],
+                    np.nan_to_num(inputs[at]).astype(np.float16), sum(map(len, refits)) + which, label[here][at],
+                    age[here][at], SCORED_EVERY / chance[at],
                 )
             )  # fmt: skip
             refits.append(self.refit_inputs[used].astype(np.float16))
@@ -143,14 +147,22 @@ def _advance(counters: np.ndarray, start: int, day: int, *rest: np.ndarray) -> t
 
 
 @vector_kernel
-def _excess(by_row: np.ndarray, by_refit: np.ndarray) -> np.ndarray:
-    """By row and channel, the sum of how far its statistics are beyond their records."""
-    out = np.zeros(by_row.shape[:2], np.float32)
-    for t in range(len(out)):
-        for c in range(out.shape[1]):
-            total = np.float32(0)
-            for s in range(_COUNT):
-                beyond = by_row[t, c, s] - by_refit[c, s]
-                total += beyond if beyond > 0 else np.float32(0)
-            out[t, c] = total
+def _excess(by_row: np.ndarray, by_refit: np.ndarray, channel: np.ndarray) -> np.ndarray:
+    """By sample, the sum of how far its statistics are beyond their records."""
+    out = np.empty(len(by_row), np.float32)
+    for at in range(len(out)):
+        total, own, record = np.float32(0), by_row[at], by_refit[channel[at]]
+        for s in range(_COUNT):
+            total += own[s] - record[s] if own[s] > record[s] else np.float32(0)
+        out[at] = total
     return out
+
+
+def features(by_refit: int, by_row: int) -> np.ndarray:
+    """What the classifiers are fitted on. Three rows: an input by row, an input by refit, and the sign of that."""
+    parts = [(k, 0, 0) for k in range(by_row)]
+    parts += [(k, k, -1) for k in range(_COUNT)]  # each statistic against its record,
+    parts += [(k, _COUNT + k, 1) for k in range(_COUNT)]  # as it is,
+    parts += [(k, 2 * _COUNT + k, -1) for k in range(_COUNT)]  # and against its peak of late
+    parts += [(NOTHING, k, 1) for k in range(3 * _COUNT, by_refit)]
+    return np.array(parts).T.copy()

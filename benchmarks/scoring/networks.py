@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy.signal import lfilter
 
 from connectors.core.readings import Readings
 from connectors.core.series import Series
@@ -92,5 +93,26 @@ def varied(network: Network, rng: np.random.Generator) -> Network:
         elif chance < 0.2:  # a quantity that rests at its end, as humidity does in fog
             ends = np.nanquantile(own, [rng.uniform(0.02, 0.12), rng.uniform(0.88, 0.98)])
             own[:] = np.maximum(own, ends[0]) if chance < 0.15 else np.minimum(own, ends[1])
+    values = np.column_stack([_other_quantity(own, rng) for own in values.T]) if rng.random() < 0.5 else values
+    values = values * rng.choice([1, -1], p=[0.85, 0.15])
     names = [f"s{j}" for j in kept] if rng.random() < 0.2 else [network.names[j] for j in kept]
     return replace(network, names=names, start=start, step=step, values=values, broken=broken)
+
+
+def _other_quantity(column: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """As a sensor would read it that is noisier, slower or not linear; or, as often, as it is."""
+    read = ~np.isnan(column)
+    own, way = column[read], rng.integers(6)
+    if way > 2 or len(np.unique(own)) < 30:
+        return column
+    steps, low = np.abs(np.diff(own)), np.quantile(own, 0.001)
+    if way == 0:
+        own = own + rng.normal(0, steps.mean() * rng.uniform(0.3, 3), len(own))
+    elif way == 1:
+        keep = rng.uniform(0.4, 0.85)
+        own = own[0] + lfilter([1 - keep], [1, -keep], own - own[0])
+    else:
+        own = (np.maximum(own - low, 0) / own.std() + 0.1) ** rng.choice([0.3, 0.5, 1.5, 2])
+    grain, changed = np.abs(np.diff(own)).mean() / rng.uniform(2, 40), column.copy()
+    changed[read] = np.round(own / grain) * grain
+    return changed

@@ -9,15 +9,13 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.special import expit, logsumexp, softmax
-from scoring.examples import HEALTHY, Weighted
+from scoring.examples import HEALTHY, Weighted, features
 
 from monitor.detection.classifiers import Perceptron
-from monitor.detection.detectors import STATISTICS
 from monitor.detection.inputs import IN_ALERT, NOTHING
 from monitor.jit import kernel
 
 _BAG, _EARLY = 8, 20
-_COUNT = len(STATISTICS)
 _HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
@@ -27,7 +25,7 @@ class Recipe:
     hidden: tuple[int, int] = (32, 32)
     rate: float = 3e-3
     decay: float = 0.1
-    noise: float = 0.15
+    noise: float = 0.2
     refit_noise: float = 0.3
     """Added to the standardised inputs, so that no single series can be recognised by them."""
     healthy_weight: float = 1000.0
@@ -94,23 +92,9 @@ class _Sampler:
     def draw(self, pool: np.ndarray, count: int) -> np.ndarray:
         return pool[self._rng.integers(len(pool), size=count)].ravel()
 
-    def inputs(self, rows: np.ndarray, mix: "_Mix", scale: np.ndarray, added: np.ndarray) -> np.ndarray:
+    def inputs(self, rows: np.ndarray, mix: tuple, scale: np.ndarray, added: np.ndarray) -> np.ndarray:
         by_row, by_refit = self.by_row.view(np.uint16), self.by_refit.view(np.uint16)
         return _mixed(by_row, by_refit, rows, self.refit[rows], _HALVES, *mix, scale, added)
-
-
-_Mix = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""For each input of the fit: its input by row or -1, its input by refit, and the sign of that (0 for none)."""
-
-
-def _mix(by_refit: int) -> _Mix:
-    """The fit sees sums and differences of the inputs, which the first layer can take over afterwards."""
-    parts = [(k, 0, 0) for k in range(NOTHING)]
-    parts += [(k, k, -1) for k in range(_COUNT)]  # each statistic against its record,
-    parts += [(k, _COUNT + k, 1) for k in range(_COUNT)]  # and as it is
-    parts += [(-1, k, 1) for k in range(2 * _COUNT, by_refit)]
-    row, refit, sign = np.array(parts).T.copy()
-    return row, refit, sign.astype(np.float32)
 
 
 @kernel
@@ -120,20 +104,21 @@ def _mixed(by_row, by_refit, rows, refits, halves, row, refit, sign, scale, adde
         own, fixed = by_row[rows[i]], by_refit[refits[i]]
         for k in range(len(row)):
             value = sign[k] * halves[fixed[refit[k]]]
-            out[i, k] = (value + halves[own[row[k]]] if row[k] >= 0 else value) * scale[k] + added[i, k]
+            out[i, k] = (value + halves[own[row[k]]]) * scale[k] + added[i, k]
     return out
 
 
 def fit_perceptron(sets: list[Weighted], recipe: Recipe) -> Perceptron:
     rng = np.random.default_rng(recipe.seed)
     data = _Sampler(sets, rng)
-    mix = row, refit, sign = _mix(data.by_refit.shape[1])
+    row, refit, sign = features(data.by_refit.shape[1], NOTHING)
+    mix = row, refit, (sign := sign.astype(np.float32))
     shape = (20_000, len(row))
     sample = data.inputs(
         rng.integers(len(data.refit), size=shape[0]), mix, np.ones(len(row), "f4"), np.zeros(shape, "f4")
     )
     centre, scale = sample.mean(axis=0), 1 / (sample.std(axis=0) + 0.1)
-    noise = np.where(row >= 0, recipe.noise, recipe.refit_noise).astype(np.float32)
+    noise = np.where(row < NOTHING, recipe.noise, recipe.refit_noise).astype(np.float32)
     noise[IN_ALERT] = 0
     added = noise * rng.standard_normal(shape, np.float32) - centre * scale
     sizes = [len(row), *recipe.hidden, 1]
@@ -146,7 +131,7 @@ def fit_perceptron(sets: list[Weighted], recipe: Recipe) -> Perceptron:
         (a, b, c), (bias, second_bias, last_bias) = parameters[:3], parameters[3:]
         a = a * scale[:, None]
         by_row, by_refit = (np.zeros((own.shape[1], len(bias)), "f4") for own in (data.by_row, data.by_refit))
-        np.add.at(by_row, row[row >= 0], a[row >= 0])
+        np.add.at(by_row, row, a)
         np.add.at(by_refit, refit, sign[:, None] * a)
         return Perceptron(
             by_row, by_refit, bias - centre @ a, b.copy(), second_bias.copy(), c[:, 0].copy(), last_bias.copy()
@@ -197,7 +182,8 @@ def outputs(weights: Perceptron, by_row: np.ndarray, by_refit: np.ndarray, refit
     def widened(half: np.ndarray) -> np.ndarray:
         return _HALVES.take(half.view(np.uint16))
 
-    chunks = (slice(at, at + 512) for at in range(0, len(by_row), 512))
-    return np.concatenate(
-        [weights.output(widened(by_row[own])[None], widened(by_refit[refit[own]]))[0] for own in chunks]
-    )
+    def chunk(own: slice) -> np.ndarray:
+        used, channel = np.unique(refit[own], return_inverse=True)
+        return weights.output(widened(by_row[own]), widened(by_refit[used]), channel)
+
+    return np.concatenate([chunk(slice(at, at + 1024)) for at in range(0, len(by_row), 1024)])

@@ -246,3 +246,20 @@ def rewired(rng: np.random.Generator) -> tuple[Network, list[Fault]]:
     values, names = readings.value.reshape(n, count), [one.name for one in readings.series]
     network = Network("rewired", names, START, 10 * MINUTE, values, np.zeros(values.shape, bool))
     return network, [Fault("rewired", j, row, row + 40, n) for row, j in changes.items()]
+
+
+def upset(rng: np.random.Generator) -> tuple[Network, list[Fault]]:
+    """A steady process in which, for a while, a new cause moves many series at once. No sensor is at fault."""
+    network = simulated("plants", rng)
+    (n, count), faults = network.values.shape, []
+    for first in range(350, n - 200, 900):
+        start = first + int(rng.integers(min(250, n - 199 - first)))
+        rows = slice(start, min(start + int(_between(rng, 150, 500)), n))
+        t, memory = np.arange(rows.stop - start), _between(rng, 2, 40)
+        courses = (1 - np.exp(-t / memory), 1.4 * np.sin(t / memory), _slow(rng, len(t), memory), 2 * t / len(t))
+        sizes = rng.normal(0, _between(rng, 1, 4), count) * (rng.random(count) < rng.uniform(0.2, 1))
+        network.values[rows] += np.outer(courses[rng.integers(4)], sizes * np.nanstd(network.values[:first], axis=0))
+        network.broken[start : rows.stop + 100] = True
+        largest = [j for j in np.argsort(-np.abs(sizes))[:3].tolist() if abs(sizes[j]) > 1.5]
+        faults += [Fault("upset", j, start, start + int(memory), rows.stop) for j in largest]
+    return network, faults

@@ -3,10 +3,10 @@
     PYTHONPATH=benchmarks python -m scoring.train FOLDER... --work DIR
 
 Each FOLDER holds measured networks as NAME/*.csv.gz. They are dealt into folds. A score is fitted without each, and
-the threshold is set where their false pages meet the budget on the untouched networks they have not seen. The score
-that ships is fitted on all of them. DIR keeps examples and fits for reuse, and a `without-NAME.npz` for each network,
-with which `scoring/held_out.py` runs grangerd. All is seeded, and takes a quarter of an hour on two cores. It needs
-the `training` extra.
+the threshold is set where their mean false pages meet the budget on the untouched networks they have not seen. The
+score that ships is fitted on all of them. DIR keeps examples and fits for reuse, and a `without-NAME.npz` for each
+network, with which `scoring/held_out.py` runs grangerd. All is seeded, and takes a quarter of an hour on one core. It
+needs the `training` extra.
 """
 
 import argparse
@@ -25,7 +25,7 @@ from scoring.examples import Examples, Weighted, gather
 from scoring.faults import with_faults
 from scoring.networks import Network, measured, varied
 from scoring.perceptron import Recipe, fit_perceptron
-from scoring.simulated import KINDS, rewired, simulated
+from scoring.simulated import KINDS, rewired, simulated, upset
 from scoring.trees import fit_trees
 
 from connectors.core.times import WEEK
@@ -37,13 +37,16 @@ FOLDS = 5
 READINGS = 2_500_000
 """From each measured network, and `SIMULATED` times as many from each kind of simulated one."""
 SIMULATED = 0.5
-SHARES = dict.fromkeys(KINDS, (0.3, 0.3)) | dict.fromkeys(("steady", "plants", "waves", "rewired"), (0.6, 0.6))
+SHARES = dict.fromkeys(KINDS, (0.3, 0.3)) | dict.fromkeys(("steady", "plants", "waves", "pumps", "twins"), (0.6, 0.6))
+SHARES |= {"rewired": (0.6, 1.0), "upset": (0.6, 0.6)}
 SHARES |= dict.fromkeys(("resting", "coarse"), (0.6, 0.15))
 """What a simulated kind's healthy and faulty examples count for, against a measured network's. The kinds that are
 least like any measured network count most."""
+WHOLE = {"rewired": rewired, "upset": upset}
+"""The simulations that bring their own faults."""
 REAL_FAULTS = 0.35
 """The share of the pages on untouched networks that are real faults, by a model-labelled look at their plots."""
-THRESHOLDS = (0.5, 1.5)
+THRESHOLDS = (0.8, 2.0)
 """The log-odds at which pages are counted."""
 
 
@@ -55,8 +58,8 @@ def examples_of(name: str, network: Network | None, work: Path) -> list[Examples
     while left > 0:
         rng = np.random.default_rng([zlib.crc32(name.encode()), len(found)])
         with warnings.catch_warnings(action="ignore"):
-            if name == "rewired":
-                spoilt, faults = rewired(rng)
+            if name in WHOLE:
+                spoilt, faults = WHOLE[name](rng)
             else:
                 healthy = varied(network, rng) if network else simulated(name, rng)
                 spoilt, faults = with_faults(healthy, rng, rng.uniform(0.4, 1.4) * (1 if network else 1.7))
@@ -101,8 +104,8 @@ def pages(network: Network, weights: score.Weights) -> float:
     with patch.object(score, "weights", lambda: weights):
         alerts = [one for one in replay(network.readings(), EngineSettings()).alerts if one.kind != "silent"]
     places = [((one.fired - network.start) // network.step, network.names.index(one.series)) for one in alerts]
-    count = sum(not network.broken[row, j] for row, j in places)
-    return 100 * (count + 0.5) / (np.isfinite(network.values).sum() * network.step / WEEK)
+    count = sum(not network.broken[max(row - 24, 0) : row + 1, j].any() for row, j in places)
+    return 100 * count / (np.isfinite(network.values).sum() * network.step / WEEK)
 
 
 def main() -> None:
@@ -124,9 +127,8 @@ def main() -> None:
         trials = list(product(THRESHOLDS, networks))
         tried = [calibrated(without[fold[name]], threshold, 1.0) for threshold, name in trials]
         rates = np.reshape(list(pool.map(pages, [networks[name] for _, name in trials], tried)), (len(THRESHOLDS), -1))
-    # The median network meets the budget, since a few have far more than their share of real faults.
-    fall, at_zero = np.polyfit(THRESHOLDS, np.log((1 - REAL_FAULTS) * np.median(rates, axis=1)), 1)
-    threshold, slope = round(-at_zero / fall, 1), -1 / np.polyfit(THRESHOLDS, np.log(rates).mean(axis=1), 1)[0]
+    fall, at_zero = np.polyfit(THRESHOLDS, np.log((1 - REAL_FAULTS) * rates.mean(axis=1)), 1)
+    threshold, slope = round(-at_zero / fall, 1), -1 / fall
     for name, own in zip(networks, rates.T, strict=True):
         print(f"{name}: pages {own.round(1)} at {THRESHOLDS}")
         save(asked.work / f"without-{name}.npz", calibrated(without[fold[name]], threshold, slope))

@@ -2,35 +2,23 @@
 
 import lightgbm
 import numpy as np
-from scoring.examples import Examples, Weighted
+from scoring.examples import Examples, Weighted, features
 
 from monitor.detection.classifiers import DEPTH, Trees
-from monitor.detection.detectors import STATISTICS
-from monitor.detection.inputs import ALERT, IN_ALERT, NOTHING
+from monitor.detection.inputs import ALERT, IN_ALERT
 
-_COUNT = len(STATISTICS)
 _SETTINGS = {
-    "objective": "binary", "max_depth": DEPTH, "num_leaves": 31, "learning_rate": 0.15, "feature_fraction": 0.08,
+    "objective": "binary", "max_depth": DEPTH, "num_leaves": 31, "learning_rate": 0.13, "feature_fraction": 0.06,
     "max_bin": 63, "min_data_in_leaf": 40, "lambda_l2": 10, "num_threads": 1, "verbose": -1, "seed": 0,
     "use_missing": False, "boost_from_average": False, "force_col_wise": True, "bin_construct_sample_cnt": 20_000,
 }  # fmt: skip
-TREES = 180
-_HEALTHY_ROWS, _FAULTY_ROWS = 200_000, 130_000
-_HEALTHY_WEIGHT = 4
-
-
-def _features(by_refit: int) -> np.ndarray:
-    """Three rows: each feature's input by row, its input by refit, and the sign of that."""
-    parts = [(k, 0, 0) for k in range(ALERT)]
-    parts += [(k, k, -1) for k in range(_COUNT)]  # each statistic against its record,
-    parts += [(k, _COUNT + k, 1) for k in range(_COUNT)]  # and as it is
-    parts += [(NOTHING, k, 1) for k in range(2 * _COUNT, by_refit)]
-    return np.array(parts).T
+TREES = 240
+_HEALTHY_ROWS, _FAULTY_ROWS = 160_000, 100_000
+_HEALTHY_WEIGHT = 3
 
 
 def fit_trees(sets: list[Weighted]) -> Trees:
-    rng, features = np.random.default_rng(0), _features(sets[0][0].by_refit.shape[1])
-    row, refit, sign = features
+    rng, (row, refit, sign) = np.random.default_rng(0), features(sets[0].examples.by_refit.shape[1], ALERT)
     chances = [np.array(_chances(one)) * [[healthy], [faulty]] for one, healthy, faulty in sets]
     scale = np.array([[_HEALTHY_ROWS], [_FAULTY_ROWS]]) / sum(own.sum(axis=1, keepdims=True) for own in chances)
     x, y, weight = [], [], []

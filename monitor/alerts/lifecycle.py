@@ -16,13 +16,13 @@ from monitor.alerts.wording import describe
 from monitor.grid.axis import Axis
 from monitor.tuning import (
     LONGEST_BLOCK,
+    LONGEST_CLEARING_DAY,
     RELAPSE,
     ROWS_TO_CLEAR,
     SAME_EVENT,
     SAME_ONSET,
     SHORTEST_ALERT,
     SHORTEST_DAY,
-    USUAL_BLOCK,
 )
 
 _OPEN = 2**62
@@ -64,7 +64,7 @@ class GroupAlerts:
     def __init__(self, state: AlertState, axis: Axis, series: Sequence[Series]) -> None:
         self.state, self._axis, self.series = state, axis, series
         state.counters = np.pad(state.counters, (0, len(series) * COUNTERS.itemsize - len(state.counters)))
-        self.day = min(max(DAY // axis.step, SHORTEST_DAY), USUAL_BLOCK)
+        self.day = min(max(DAY // axis.step, SHORTEST_DAY), LONGEST_CLEARING_DAY)
         """In rows, within what an operator can wait for."""
         self.counters = state.counters.view(COUNTERS)
 
@@ -101,11 +101,10 @@ class GroupAlerts:
     def _begin(self, finding: Finding, row: int, worst: float) -> None:
         j, own = finding.series, self.counters[finding.series]
         # A series that relapses must stay right for longer than it did, so that it does not page again and again.
-        gaps = sorted(row - fault.stop for fault in self.state.faults if fault.series == j and fault.stop < row)
-        soon = int(RELAPSE * self.day)
-        relapse = next((gap for earlier, gap in reversed(list(enumerate(gaps[:3]))) if gap < soon * 4**earlier), 0)
+        gap, waited = row - own["cleared"], own["rows_to_clear"]
+        relapse = own["cleared"] and gap < RELAPSE * (self.day + waited)
         own["in_alert"], own["moved"], own["worst"], own["graver"] = True, False, worst, 0
-        own["rows_to_clear"], own["below"] = ROWS_TO_CLEAR + relapse + min(relapse, soon), 0
+        own["rows_to_clear"], own["below"] = 2 * (waited + gap) if relapse else ROWS_TO_CLEAR, 0
         own["onset"], own["quiet_until"] = finding.onset, row + math.ceil(SHORTEST_ALERT / self._axis.step)
         self.state.faults += [FaultyRows(k, finding.onset) for k in (j, *finding.copies)]
 
@@ -175,7 +174,8 @@ class GroupAlerts:
         own = next(own for own in self.state.open if any(one.series == j for one in own.findings))
         finding = next(one for one in own.findings if one.series == j)
         own.findings.remove(finding)
-        self.counters[j]["in_alert"], self.counters[j]["rising"] = False, 0
+        counters = self.counters[j]
+        counters["in_alert"], counters["rising"], counters["cleared"] = False, 0, 0 if ended_by else row
         for fault in self.state.faults:
             if fault.series in (j, *finding.copies) and fault.stop == _OPEN:
                 fault.stop = row

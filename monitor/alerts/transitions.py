@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.jit import kernel
-from monitor.tuning import CLEARING_SHARE, GRAVER, LONGEST_CLEARING, LONGEST_GLITCH, RELEASE
+from monitor.tuning import CLEARING_SHARE, GRAVER, LONGEST_CLEARING, LONGEST_GLITCH, RELEASE, UNCLEARING_ROWS
 
 FIRES, CLEARS, WORSENS = 1, 2, 3
 
@@ -24,6 +24,7 @@ COUNTERS = np.dtype(
         ("moved", "?"),  # whether its value has changed since its alert fired
         ("quiet_until", "i8"),  # the row before which it neither fires nor clears
         ("onset", "i8"),  # the row at which its fault began
+        ("cleared", "i8"),  # the row at which its last alert ended by itself; 0 for none
         ("rising", "i8"),  # rows since its score was last under `RELEASE`
         ("below", "f8"),  # rows under `RELEASE`, each counting by how far, less those above it
         ("rows_to_clear", "i8"),
@@ -57,7 +58,7 @@ def advance(
             own["rising"] = 0 if value < RELEASE else own["rising"] + (own["rising"] > 0 or value >= RELEASE)
             if np.isnan(value):
                 continue
-            own["below"] = max(own["below"] + min(max(np.log(RELEASE / value), -3.0), 1.0), 0.0)
+            own["below"] = max(own["below"] + min(max(np.log(RELEASE / value), -UNCLEARING_ROWS), 1.0), 0.0)
             own["moved"] |= not repeats[t, j]
             if own["in_alert"] and abs(error[t, j]) > own["worst"] * (1 if frozen[t, j] and own["moved"] else GRAVER):
                 own["graver"] += 1

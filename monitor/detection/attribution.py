@@ -7,7 +7,7 @@ from monitor.alerts.finding import Finding
 from monitor.detection.detectors import STATISTICS
 from monitor.detection.scorer import GroupScorer, Scores
 from monitor.detection.state import RECENT_ROWS
-from monitor.tuning import LONGEST_GLITCH, RELEASE, STUCK_CHANCE
+from monitor.tuning import LINK_MARGIN, LONGEST_GLITCH, PLAIN_MARGIN, RELEASE, STEADY_SHIFT, STUCK_CHANCE
 
 _AGES = ("recent", "middle", "old", "baseline")
 
@@ -16,7 +16,7 @@ def _starting(*names: str) -> list[int]:
     return [k for k, name in enumerate(STATISTICS) if name.rpartition("_")[0] in names]
 
 
-_BY_AGE = [[k for k in _starting(age) if not STATISTICS[k].endswith("_1")] for age in _AGES]
+_BY_AGE = [_starting(age) for age in _AGES]
 _SIZE, _NOW, _UNEXPLAINED, _HELD, _OWN_JUMP = map(
     STATISTICS.index, ("recent_size_12", "recent_3", "recent_unexplained_3", "jump_held", "jump_own")
 )
@@ -36,9 +36,9 @@ def finding(scorer: GroupScorer, scores: Scores, j: int, row: int, rising: int) 
     assert norms
     strongest = {(name, c): own[-1, c] for name, own in scores.evidence.items() for c in channels if own[-1, c] >= 0}
     shape, c = max(strongest, key=lambda key: strongest[key], default=("", channels[0]))
-    beyond = np.nan_to_num(scores.statistics[-1, c] - norms.record[c], nan=-9)
+    beyond = np.nan_to_num(scores.running.statistics[c] - norms.record[c], nan=-9)
     by_age = np.array([beyond[own].max() for own in _BY_AGE])
-    view = int(np.argmax(np.minimum(by_age, 0.3)))  # the youngest reference that plainly shows it
+    view = int(np.argmax(np.minimum(by_age, PLAIN_MARGIN)))  # the youngest reference that plainly shows it
     run, rows, side = int(scores.errors.run[-1, c]), rising, 0
     unlikely = model.habits.repeats[c] ** run < STUCK_CHANCE and beyond[_RUN].max() > 0
     if run >= LONGEST_GLITCH and (shape == "glitches" or (unlikely and not shape)):
@@ -50,19 +50,13 @@ def finding(scorer: GroupScorer, scores: Scores, j: int, row: int, rising: int) 
         error = _latest_errors(scorer, c, row)
         span, steadiness = _shift(error)
         # Any large error sets every statistic off. It is a shift of level if it keeps to one side.
-        margins["level"] += (
-            np.inf
-            if steadiness > 0.8 and (span > LONGEST_GLITCH or beyond[_HELD] > 0) and margins["level"] > 0
-            else -0.3
-        )
-        margins["link"] -= 0.5 if model.network.sources(j) - {j} else np.inf
+        steady = steadiness > STEADY_SHIFT and (span > LONGEST_GLITCH or beyond[_HELD] > 0) and margins["level"] > 0
+        margins["level"] += np.inf if steady else -PLAIN_MARGIN
+        margins["link"] -= LINK_MARGIN if model.network.sources(j) - {j} else np.inf
         shape = max(margins, key=lambda name: margins[name])
-        rows = max(
-            rising,
-            span
-            if shape == "level"
-            else _shift(np.abs(error) - np.nansum(np.abs(error)) / np.isfinite(error).sum())[0],
-        )
+        if shape != "level":
+            span = _shift(np.abs(error) - np.nansum(np.abs(error)) / np.isfinite(error).sum())[0]
+        rows = max(rising, span)
         high = scores.errors.value[-1, c] > scores.errors.estimate[-1, c, view]
         side = 0 if shape != "level" else 1 if high else -1
     flagged = scorer.state.flag.read(row + 1 - rows - LONGEST_GLITCH, row + 1 - rows)[::-1, j] > 0
@@ -82,7 +76,7 @@ def misled(scorer: GroupScorer, scores: Scores, j: int) -> list[int]:
     """The series whose raised errors may be the work of `j`. They are measured anew without it."""
     norms, first = scorer.state.norms, scorer.model.encoding.first
     assert norms
-    latest = scores.statistics[-1, first]
+    latest = scores.running.statistics[first]
     beyond = latest > norms.record[first]
     raised = beyond[:, _SIZE] | (scores.score[-1] >= RELEASE)
     # A large error of which no witness explains the half is the series' own, and so is a jump of its own reading.

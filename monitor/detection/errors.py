@@ -27,6 +27,8 @@ class Errors(NamedTuple):
     """The part of that predictor that comes from other series."""
     dead: NDArray[np.float64]
     """For a series that never moved while its peers did: 1 while it still has that value, else 0. NaN for others."""
+    sample: NDArray[np.int64]
+    """Which row of a detector's output is for this reading. It is negative where no statistics are wanted."""
 
 
 class Context(NamedTuple):

@@ -13,10 +13,12 @@ from monitor.models.neighbours.references import OLD
 from monitor.tuning import (
     FIRST_ERRORS,
     FURTHEST_PEAK,
+    LATELY,
     LEAST_PEAK_DEVIATION,
     REFERENCE_ENDS,
     REFERENCE_ENDS_WHEN_YOUNG,
     REFERENCE_STARTS,
+    SCORED_EVERY,
 )
 
 _TOTAL, _PEAKS, _SQUARED_PEAKS, _RECORD = range(4)
@@ -32,6 +34,8 @@ class Norms(NamedTuple):
     usual_peak: NDArray[np.float32]
     peak_deviation: NDArray[np.float32]
     """The mean and the standard deviation of the blocks' peaks, which one event cannot raise much."""
+    lately: NDArray[np.float32]
+    """The mean peak of the latest blocks, which are left out of the rest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,11 +65,11 @@ class Tally:
         count[channels], sums[channels] = 0, Tally.blank(0, 1, sums.shape[2]).sums
         return replace(self, count=count, sums=sums)
 
-    def after(self, statistics: NDArray[np.float32], healthy: NDArray[np.bool_]) -> "Tally":
-        """The block under way with these further rows, for the channels that are `healthy`."""
+    def after(self, statistics: NDArray[np.float32], channel: NDArray[np.int64]) -> "Tally":
+        """The block under way with these further samples. Those whose `channel` is negative are left out."""
         count, sums = self.count.copy(), self.sums.copy()
-        _add(statistics, healthy, count, sums)
-        return Tally(self.start, self.stop + len(statistics), count, sums)
+        _add(statistics, channel, count, sums)
+        return Tally(self.start, self.stop, count, sums)
 
     def closed(self, stop: int, norms: Norms) -> "Tally":
         """The block as it ends. A peak far beyond `norms` counts as less, since it may be a fault that was missed."""
@@ -92,18 +96,16 @@ def norms_of(tallies: Sequence[Tally], since: NDArray[np.int64], now: int, day: 
 
 @vector_kernel
 def _add(
-    statistics: NDArray[np.float32], healthy: NDArray[np.bool_], count: NDArray[np.float32], sums: NDArray[np.float32]
+    statistics: NDArray[np.float32], channel: NDArray[np.int64], count: NDArray[np.float32], sums: NDArray[np.float32]
 ) -> None:
-    for c in range(len(count)):
-        total, record = sums[c, _TOTAL], sums[c, _RECORD]
-        for t in range(len(statistics)):
-            if healthy[t, c]:
-                count[c] += 1
-                own = statistics[t, c]
-                for s in range(len(own)):
-                    total[s] += own[s]
-                for s in range(len(own)):
-                    record[s] = own[s] if own[s] > record[s] else record[s]
+    for at, c in enumerate(channel):
+        if c >= 0:
+            count[c] += SCORED_EVERY
+            own, total, record = statistics[at], sums[c, _TOTAL], sums[c, _RECORD]
+            for s in range(len(own)):
+                total[s] += np.float32(SCORED_EVERY) * own[s]
+            for s in range(len(own)):
+                record[s] = own[s] if own[s] > record[s] else record[s]
 
 
 @vector_kernel
@@ -111,11 +113,17 @@ def _norms(
     age: NDArray[np.float64], count: NDArray[np.float32], sums: NDArray[np.float32], day: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
     blocks, q, _, width = sums.shape
-    rows, out = np.zeros(q), np.zeros((4, q, width), np.float32)
+    rows, out = np.zeros(q), np.zeros((5, q, width), np.float32)
     for c in range(q):
         mean, record, usual, deviation = out[0, c], out[1, c], out[2, c], out[3, c]
+        lately, weights = out[4, c], np.float32(0)
         for block in range(blocks):
-            rows[c] += count[block, c]
+            weight, own = np.float32(fading(age[block], LATELY) * (count[block, c] > 0)), sums[block, c]
+            rows[c], weights = rows[c] + count[block, c], weights + weight * count[block, c]
+            for s in range(width):
+                lately[s] += weight * own[_PEAKS, s]
+        for s in range(width):
+            lately[s] /= weights
         weights, earlier, passing = np.float32(0), 0.0, True
         for block in range(blocks):
             share, earlier = 1 - (earlier + count[block, c] / 2) / rows[c], earlier + count[block, c]

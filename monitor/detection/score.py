@@ -43,12 +43,15 @@ class Weights:
             )
             return Weights(Trees(**trees), Perceptron(**perceptron), float(arrays["threshold"]), float(arrays["slope"]))
 
-    def log_odds(self, by_row: NDArray[np.float32], by_refit: NDArray[np.float32]) -> NDArray[np.float32]:
-        """By row and channel. The trees are not asked about rows that are plainly right, or about a series in alert."""
-        perceptron = self.perceptron.output(by_row, by_refit)
-        asked = np.clip(perceptron - TREES_FROM, 0, 1) * (1 - by_row[:, :, IN_ALERT])
-        trees = self.trees.output(by_row, by_refit, asked > 0)
-        return perceptron + (1 - PERCEPTRON_SHARE) * asked * (trees - perceptron)
+    def log_odds(
+        self, by_row: NDArray[np.float32], by_refit: NDArray[np.float32], channel: NDArray[np.int64]
+    ) -> NDArray[np.float32]:
+        """By sample. The trees are not asked about those that are plainly right, or about a series in alert."""
+        found = self.perceptron.output(by_row, by_refit, channel)
+        asked = np.flatnonzero((found > TREES_FROM) & (by_row[:, IN_ALERT] == 0))
+        share = (1 - PERCEPTRON_SHARE) * np.minimum(found[asked] - TREES_FROM, 1)
+        found[asked] += share * (self.trees.output(by_row, by_refit, channel, asked) - found[asked])
+        return found
 
     def threshold_at(self, budget: float, step: int) -> float:
         """The budget is per week, so a series with a shorter step is allowed fewer false alerts per row."""
@@ -63,7 +66,7 @@ def weights() -> Weights:
 
 
 @kernel
-def lasting(excess: NDArray[np.float32], in_alert: NDArray[np.bool_], mean: NDArray[np.float64]) -> NDArray[np.float64]:
+def lasting(excess: NDArray[np.float64], in_alert: NDArray[np.bool_], mean: NDArray[np.float64]) -> NDArray[np.float64]:
     """Of the log-odds above the threshold, by row and channel, the part that has lasted.
 
     Sound sensors often look odd for a few rows, so what counts is the running `mean`, which is moved on. It is kept as
@@ -74,8 +77,8 @@ def lasting(excess: NDArray[np.float32], in_alert: NDArray[np.bool_], mean: NDAr
         for c in range(len(mean)):
             out[t, c] = now = excess[t, c]
             if not in_alert[c] and not np.isnan(now):
-                mean[c, 0] += (max(now - EVIDENCE_FLOOR, 0.0) - mean[c, 0]) / EVIDENCE_ROWS
-                out[t, c] = max(min(mean[c, 0] + EVIDENCE_FLOOR, now), now - PLAIN_EVIDENCE)
+                mean[c] += (max(now - EVIDENCE_FLOOR, 0.0) - mean[c]) / EVIDENCE_ROWS
+                out[t, c] = max(min(mean[c] + EVIDENCE_FLOOR, now), now - PLAIN_EVIDENCE)
     return out
 
 

@@ -10,10 +10,11 @@ from connectors.core.times import DAY, WEEK
 from monitor.detection import flags, score
 from monitor.detection.detectors import LEARNED, STATISTICS, detectors
 from monitor.detection.errors import Context, Errors
-from monitor.detection.inputs import refit_inputs, row_inputs, to_logarithms
+from monitor.detection.inputs import refit_inputs, row_inputs
 from monitor.detection.model import GroupModel
 from monitor.detection.norms import Tally, norms_of, pooled
 from monitor.detection.rules import Rules
+from monitor.detection.sampling import Samples, held, sample
 from monitor.detection.state import KEPT, Running, ScorerState
 from monitor.grid.axis import Axis, local_clock
 from monitor.models.neighbours.blocks import with_block
@@ -23,19 +24,22 @@ from monitor.models.neighbours.moments import merged, summarise
 from monitor.models.neighbours.references import AGES, BASELINE, RECENT, References, fit_references
 from monitor.tuning import (
     BLOCKS_A_LIFE,
+    CARRIED_VARIANCE,
     FIRST_BLOCKS,
     KEPT_BLOCKS,
     KEPT_TALLIES,
     LEAST_DEVIATION,
+    LEAST_RESOLUTIONS,
+    LOG_ODDS_A_UNIT,
     LONGEST_BLOCK,
     NEED,
-    QUIET_PAST,
-    QUIET_PAST_ROWS,
-    QUIET_PAST_SHARE,
+    PAST_LOG_ODDS,
+    PAST_SHARE,
     SHORTEST_BLOCK,
     SHORTEST_DAY,
     STILL_WRONG,
-    USUAL_BLOCK,
+    USUAL_PAST,
+    USUAL_PAST_ROWS,
 )
 
 _BAND = 4.0  # the band reaches this many of a series' usual errors to each side
@@ -66,8 +70,9 @@ class Scores:
     errors: Errors
     present: NDArray[np.int64]
     """By row and channel, a bit for each witness that took part."""
+    samples: Samples
     statistics: NDArray[np.float32]
-    """The logarithms of `STATISTICS` and, last, the lasting log-odds of a fault; by row and channel."""
+    """By sample, the logarithms of `STATISTICS` and, last, the lasting log-odds of a fault."""
     evidence: dict[str, NDArray[np.float64]]
     """By row and channel: the learned score under "", and every other detector's under its name."""
     running: Running
@@ -121,14 +126,14 @@ class GroupScorer:
     def restart(self, series: Sequence[int]) -> None:
         """Have the detectors forget these series' latest errors."""
         channels = self.channels(series)
-        self.state.running.log_odds[channels] = 0
+        self.state.running.lasting[channels] = self.state.running.wait[channels] = 0
         for detector in LEARNED:
             self.state.running.detectors[detector.name][channels] = 0
 
     def distrust(self, series: int, onset: int, row: int) -> None:
         """Stop using a series as a witness, and drop what it has made of its own and others' errors since `onset`."""
         state, own, others = self.state, self.channels([series]), self.channels(self.dependents(series))
-        state.running.estimator[own], state.running.alert[own] = np.nan, 0
+        state.running.estimator[own], state.running.alert[own], state.running.wait[own] = np.nan, 0, 0
         for channels, since in ((own, onset), (others, max(onset, row - LONGEST_BLOCK))):
             # The older half stays in any case, so that no series is left without norms.
             kept = len(state.tallies) // 2 + 1
@@ -181,8 +186,7 @@ class GroupScorer:
         state.references, state.norms = references, norms
         state.tally, state.held = blank[0], {j: fit for j, fit in state.held.items() if in_alert[j]}
         youngest = (row - since[~np.isnan(self.model.encoding.centre)]).min(initial=2**40)
-        usual = min(max(2 * self._day, USUAL_BLOCK), LONGEST_BLOCK)
-        state.block_end = row + int(min(max(youngest // BLOCKS_A_LIFE, SHORTEST_BLOCK), usual))
+        state.block_end = row + int(min(max(youngest // BLOCKS_A_LIFE, SHORTEST_BLOCK), LONGEST_BLOCK))
         self._prepare()
 
     def _prepare(self) -> None:
@@ -192,8 +196,8 @@ class GroupScorer:
         grain = np.where(habits.changes > 0, habits.resolution, 1.0)
         spread = np.fmax(references.spread, grain)
         step = np.fmax(habits.step, 1e-4 * spread)
-        least = np.maximum(0.3 * grain, LEAST_DEVIATION * spread)
-        self._estimator = Estimator(references, least, np.floor(0.04 * (spread / step) ** 2))
+        least = np.maximum(LEAST_RESOLUTIONS * grain, LEAST_DEVIATION * spread)
+        self._estimator = Estimator(references, least, np.floor(CARRIED_VARIANCE * (spread / step) ** 2))
         self._measured = (
             self._judged & (references.life >= FIRST_BLOCKS) & np.isfinite(self._estimator.deviation.sum(axis=1))
         )
@@ -213,9 +217,10 @@ class GroupScorer:
             (references.witnesses >= 0).sum(axis=1) + 1,
         )  # fmt: skip
         self.refit_inputs = refit_inputs(norms, np.log(np.vstack(facts)).T)
-        # A series whose past has never looked faulty needs less evidence than one that often has.
-        quiet = QUIET_PAST_SHARE * np.clip(-norms.record[:, -1], 0, QUIET_PAST) * life / (life + QUIET_PAST_ROWS)
-        self._threshold = score.weights().threshold_at(self._settings.budget, self._settings.axis.step) - quiet
+        # A series whose past has seldom looked faulty needs less evidence than one that often has.
+        odds = np.where(norms.rows > 0, norms.mean[:, -1] - 1, 0) * norms.rows / (norms.rows + USUAL_PAST_ROWS)
+        self._allowance = np.where(self.watched, -PAST_SHARE * LOG_ODDS_A_UNIT * np.log1p(odds), np.nan)
+        self._threshold = score.weights().threshold_at(self._settings.budget, self._settings.axis.step)
         self._witnesses: list[list[int]] = []
         self._band = _BAND * np.fmax(np.exp(norms.mean[:, _ERROR_SIZE]), 0.8)
 
@@ -240,7 +245,7 @@ class GroupScorer:
         possible = np.where(flag > 0, np.nan, values)
         coded = model.encoding.encode(possible[depth - 1 :])[1:].clip(-1e6, 1e6)
         own_flag, run, doubtful = flags.flag(coded, model.habits, running.flags)
-        flag[:depth] |= np.nan_to_num(self.state.flag.read(start - depth, start)).astype(np.uint8)
+        flag[:depth] |= np.fmax(self.state.flag.read(start - depth, start), 0).astype(np.uint8)
         flag[depth:] |= own_flag[:, model.encoding.first]
         possible[flag == flags.SPIKE] = coded[own_flag == flags.SPIKE] = np.nan
 
@@ -249,37 +254,43 @@ class GroupScorer:
         surprise, gradient, information, parents = self._forecast(possible, faulty, clock, views)[:, depth:].take(
             owner, 2
         )
+        value = np.where(self._measured, coded, np.nan)
+        samples = sample(~np.isnan(value + estimates.change + estimates.mean[:, :, RECENT]), doubtful, running.wait)
         errors = Errors(
-            value=np.where(self._measured, coded, np.nan), run=run,
+            value=value, run=run, sample=samples.number,
             glitch=((flag == flags.SPIKE) | (flag == flags.IMPOSSIBLE))[depth:].take(owner, 1),
             estimate=estimates.mean, deviation=estimates.deviation, estimate_change=estimates.change,
             surprise=surprise, gradient=gradient, information=information, parents=parents,
             dead=((values == model.dead_at) + 0 * (values + model.dead_at))[depth:].take(owner, 1),
         )  # fmt: skip
 
-        statistics, evidence = self._measure(errors, running)
-        evidence[""], misfit = self._weigh(statistics, estimates, in_alert[owner], running, start)
+        statistics, evidence = self._measure(errors, len(samples.row), running)
+        evidence[""], misfit = self._weigh(samples, statistics, estimates, in_alert[owner], running, start)
         by_channel = np.fmax.reduce(list(evidence.values()))
         by_series = by_channel[:, model.encoding.first]
         for c in np.flatnonzero(model.encoding.first[owner] != np.arange(len(owner))):
             by_series[:, owner[c]] = np.fmax(by_series[:, owner[c]], by_channel[:, c])
         band = self._band_of(estimates, possible[depth - 1 :], views)
-        errors = errors._replace(value=coded)
-        return Scores(band, by_series, flag[depth:], misfit, errors, estimates.present, statistics, evidence, running)
+        return Scores(
+            band=band, score=by_series, flag=flag[depth:], misfit=misfit, errors=errors._replace(value=coded),
+            present=estimates.present, samples=samples, statistics=statistics, evidence=evidence, running=running,
+        )  # fmt: skip
 
-    def _measure(self, errors: Errors, running: Running) -> tuple[NDArray[np.float32], dict[str, NDArray[np.float64]]]:
+    def _measure(
+        self, errors: Errors, count: int, running: Running
+    ) -> tuple[NDArray[np.float32], dict[str, NDArray[np.float64]]]:
         """`Scores.statistics`, and the evidence of the detectors that give a score of their own. Moves `running` on."""
-        statistics, evidence, at = np.full((*errors.value.shape, KEPT), np.nan, np.float32), {}, 0
+        statistics, evidence, at = np.ones((count, KEPT), np.float32), {}, 0
+        every = errors._replace(sample=np.arange(errors.value.size).reshape(errors.value.shape))
         for detector in self._detectors:
             width, own = len(detector.names), running.detectors[detector.name]
             if detector in LEARNED:
-                detector.measure(errors, self.context, own, statistics[:, :, at : at + width])
+                detector.measure(errors, self.context, own, statistics[:, at : at + width])
                 at += width
             else:
-                detector.measure(errors, self.context, own, out := np.full((*errors.value.shape, width), np.nan, "f4"))
-                evidence[detector.name] = np.fmax.reduce(out, axis=2).astype(np.float64)
-        to_logarithms(statistics.reshape(-1))
-        return statistics, evidence
+                detector.measure(every, self.context, own, out := np.full((errors.value.size, width), np.nan, "f4"))
+                evidence[detector.name] = np.fmax.reduce(out, axis=1).reshape(errors.value.shape).astype(np.float64)
+        return np.log(statistics, out=statistics), evidence
 
     def _forecast(
         self,
@@ -303,6 +314,7 @@ class GroupScorer:
 
     def _weigh(
         self,
+        samples: Samples,
         statistics: NDArray[np.float32],
         estimates: Estimates,
         in_alert: NDArray[np.bool_],
@@ -315,19 +327,23 @@ class GroupScorer:
         """
         norms = self.state.norms
         assert norms
-        widening = np.log(estimates.deviation[:, :, RECENT] / self._estimator.deviation[:, RECENT])
-        inputs = row_inputs(statistics, norms, self.context.witnesses, widening, in_alert, running.alert)
-        threshold = np.where(in_alert, STILL_WRONG, self._threshold).astype(np.float32)
-        above = np.where(self.watched, self.log_odds(inputs, start) - threshold, np.nan)
-        above = score.lasting(above, in_alert, running.log_odds)
-        statistics[:, :, -1] = np.fmax(above + threshold, -QUIET_PAST)
+        widening = estimates.deviation[:, :, RECENT] / self._estimator.deviation[:, RECENT]
+        number, row, channel = samples
+        inputs = row_inputs(
+            statistics, number, norms, self.context.witnesses, widening, in_alert, running.statistics, running.alert
+        )
+        threshold = np.where(in_alert, STILL_WRONG, self._threshold) - self._allowance
+        above = held(self.log_odds(inputs, samples, start), number, running.log_odds) - threshold
+        above = score.lasting(above, in_alert, running.lasting)
+        lasting = np.clip(above[row, channel] + threshold[channel], *PAST_LOG_ODDS) - USUAL_PAST
+        statistics[:, -1] = np.where(np.isnan(lasting), 1, np.exp(lasting / LOG_ODDS_A_UNIT))
+        misfit = held(np.maximum(inputs[:, _SUMMED], 0).mean(axis=1) ** 2, number, running.misfit)
         originals = self.watched & (self.model.original[self._owner] == self._owner)
-        excess = np.maximum(inputs[:, :, _SUMMED], 0)[:, originals].mean(axis=2)
-        return score.as_score(above), np.nansum(excess**2, axis=1, dtype=np.float64)
+        return score.as_score(above), np.nansum(misfit[:, originals], axis=1)
 
-    def log_odds(self, inputs: NDArray[np.float32], start: int) -> NDArray[np.float32]:
-        """The log-odds, for rows from `start`. The training script looks in here."""
-        return score.weights().log_odds(inputs, self.refit_inputs)
+    def log_odds(self, inputs: NDArray[np.float32], samples: Samples, start: int) -> NDArray[np.float32]:
+        """The log-odds, for samples of the rows from `start`. The training script looks in here."""
+        return score.weights().log_odds(inputs, self.refit_inputs, samples.channel)
 
     def _band_of(
         self, estimates: Estimates, values: NDArray[np.float64], views: Mapping[int, int]
@@ -349,8 +365,9 @@ class GroupScorer:
         """Move on past the rows of `scores`. `faulty` marks them by series."""
         state, errors = self.state, scores.errors
         flagged = (scores.flag > 0)[:, self._owner]
-        healthy = ~(flagged | faulty[:, self._owner] | np.isnan(scores.statistics[:, :, 0]))
-        state.running, state.tally = scores.running, state.tally.after(scores.statistics, np.ascontiguousarray(healthy))
+        _, row, channel = scores.samples
+        healthy = np.where((flagged | faulty[:, self._owner])[row, channel], -1, channel)
+        state.running, state.tally = scores.running, state.tally.after(scores.statistics, healthy)
         state.value.write(start, np.where(flagged, np.nan, errors.value))
         state.estimate.write(start, self._shown(errors.estimate, views))
         state.deviation.write(start, self._shown(errors.deviation, views))

@@ -1,6 +1,6 @@
 """What a group's scorer must remember across a restart. The first axis of its arrays is the channel."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,28 +24,47 @@ KEPT = len(STATISTICS) + 1
 
 
 def _padded(array: NDArray[np.float64], channels: int, value: float) -> NDArray[np.float64]:
-    return np.pad(array, ((0, channels - len(array)), (0, 0)), constant_values=value)
+    return np.concatenate([array, np.full((channels - len(array), array.shape[1]), value)])
 
 
 @dataclass(slots=True)
 class Running:
     """What moves on with every row."""
 
-    flags: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, flags.STATE_WIDTH)))
-    estimator: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, estimate.STATE_WIDTH)))
-    log_odds: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 1)))
-    alert: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, ALERT_WIDTH)))
-    detectors: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    flags: NDArray[np.float64]
+    estimator: NDArray[np.float64]
+    wait: NDArray[np.float64]
+    """The readings before its next sample."""
+    statistics: NDArray[np.float32]
+    log_odds: NDArray[np.float64]
+    misfit: NDArray[np.float64]
+    """These three are of its latest sample."""
+    lasting: NDArray[np.float64]
+    alert: NDArray[np.float64]
+    detectors: dict[str, NDArray[np.float64]]
+
+    @staticmethod
+    def blank(channels: int = 0) -> "Running":
+        wait, log_odds, misfit, lasting = np.zeros((4, channels))
+        return Running(
+            flags=np.zeros((channels, flags.STATE_WIDTH)), estimator=np.full((channels, estimate.STATE_WIDTH), np.nan),
+            wait=wait, statistics=np.full((channels, KEPT), np.nan, np.float32), log_odds=log_odds, misfit=misfit,
+            lasting=lasting, alert=np.zeros((channels, ALERT_WIDTH)), detectors={},
+        )  # fmt: skip
 
     def copy(self) -> "Running":
         detectors = {name: own.copy() for name, own in self.detectors.items()}
-        return Running(self.flags.copy(), self.estimator.copy(), self.log_odds.copy(), self.alert.copy(), detectors)
+        return Running(detectors=detectors, **{name: getattr(self, name).copy() for name in _ARRAYS})
 
     def widened(self, channels: int, widths: dict[str, int]) -> "Running":
         """For that many channels, and the detectors that keep these many numbers."""
         own = {name: _padded(self.detectors.get(name, np.empty((0, n))), channels, 0) for name, n in widths.items()}
-        flags, log_odds, alert = (_padded(part, channels, 0) for part in (self.flags, self.log_odds, self.alert))
-        return Running(flags, _padded(self.estimator, channels, np.nan), log_odds, alert, own)
+        more = Running.blank(channels - len(self.wait))
+        arrays = {name: np.concatenate([getattr(self, name), getattr(more, name)]) for name in _ARRAYS}
+        return Running(detectors=own, **arrays)
+
+
+_ARRAYS = [one.name for one in fields(Running) if one.name != "detectors"]
 
 
 def _ring() -> Ring:
@@ -63,7 +82,7 @@ class ScorerState:
     tallies: list[Tally] = field(default_factory=list)
     references: References = field(default_factory=lambda: References.blank(0))
     norms: Norms | None = None
-    running: Running = field(default_factory=Running)
+    running: Running = field(default_factory=Running.blank)
     tally: Tally = field(default_factory=lambda: Tally.blank(0, 0, KEPT))
     """Of the block under way."""
     block_end: int = 0

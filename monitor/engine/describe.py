@@ -34,6 +34,7 @@ class Describer:
         views: dict[int, SeriesView] = {}
         groups = [group for tiers in self._tiers for group in tiers.groups]
         unwatched = [i for tiers in self._tiers for i in tiers.too_late]
+        self._too_late = set(unwatched)
         for group in groups:
             views |= (own := self._members(group))
             known = len(group.state.scorer.coded_from)
@@ -60,6 +61,8 @@ class Describer:
         if self._silence.timings.silent[i]:
             since = f"nothing heard since {iso(int(self._seen[i]))}" if self._seen[i] > -np.inf else "nothing heard"
             return ("silent", since) if i in self._in_outage else ("set_aside", f"retired: {since}")
+        if i in self._too_late:
+            return "set_aside", "its readings are dated too far back to be judged with the others'; check its clock"
         return None
 
     def _shortage(self, i: int, have: int, step: int, window: int) -> str:
@@ -82,6 +85,7 @@ class Describer:
     ) -> SeriesView:  # fmt: skip
         one, (state, reason) = self._roster.series(i), self._absence(i) or standing
         value, expected, low, high, score = (nan,) * 5 if self._silence.timings.silent[i] else numbers
+        offset = nan if i in self._too_late else offset
         name, step = (group.state.name, group.axis.step) if group else ("", round(self._cadence[i]))
         seen = int(self._seen[i]) if self._seen[i] > -np.inf else None
         return SeriesView(

@@ -36,8 +36,8 @@ def window_rows(model: ModelSettings, step: int, series: int, width: int) -> int
 
 
 def rows_until_refit(model: ModelSettings, step: int, window: int, have: int) -> int:
-    """When the `have` rows have doubled or half the window is new, so that no row is read more than about twice."""
-    return min(max(model.refit_every // step, 1) if model.refit_every else window // 2, max(have, NEED // 2))
+    """When the `have` rows have doubled or the window is all new, so that few rows are read twice."""
+    return min(max(model.refit_every // step, 1) if model.refit_every else window, max(have, NEED // 2))
 
 
 def unmodelled(model: GroupModel, count: int) -> dict[int, int]:

@@ -83,7 +83,8 @@ class Tiers:
         group = self.groups[tier]
         if tier + 1 == len(self.groups):
             state = deepcopy(group.state)
-            state.name, state.others, state.held = f"{state.name}, late", list(range(len(self.members))), []
+            state.name = f"{self.first.state.name}, {'later' if tier else 'late'}"
+            state.others, state.held = list(range(len(self.members))), []
             self.groups.append(Group(state, self._roster))
             self.groups[-1].history = deepcopy(group.history)
         later = self.groups[tier + 1].state

@@ -14,7 +14,7 @@ LARGEST_VALUE = 1e50
 
 def without_strays(readings: Readings) -> tuple[Readings, list[str]]:
     """Without the few times, a hundredth at most at either end, that lie further from the rest than the rest span."""
-    times = np.unique(readings.time)
+    times = np.unique(readings.time[np.diff(readings.time, prepend=-1) != 0])  # most come in runs
     if len(times) < 10:
         return readings, []
     few = max(1, len(times) // 100)

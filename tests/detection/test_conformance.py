@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from monitor.detection.detectors import detectors
+from monitor.detection.detectors import LEARNED, detectors
 from monitor.detection.errors import Context, Errors
+from monitor.detection.sampling import sample
 from monitor.engine.engine import Engine
 from monitor.engine.settings import EngineSettings
 from monitor.simulate import wander
@@ -29,6 +30,7 @@ def given(scale=1.0, shift=0.0, order=(0, 1, 2)):
         value=value * scale + shift, run=run, glitch=np.isnan(value), estimate=estimate * scale + shift,
         deviation=np.full(estimate.shape, 0.2 * scale), estimate_change=np.diff(truth, axis=0, prepend=0) * scale,
         surprise=noise[0], gradient=noise[1], information=np.ones(value.shape), parents=noise[2], dead=run,
+        sample=np.zeros(value.shape, int),
     )  # fmt: skip
     each = np.ones(CHANNELS)
     witnesses = np.argsort(order)[np.array([[1, 2], [0, 2], [0, 1]])[order]]
@@ -44,9 +46,11 @@ def measured(detector, errors, context, cuts=()):
     """The state passes from one batch to the next as bytes, as it does over a restart."""
     state, parts = np.zeros((CHANNELS, detector.width)), []
     for start, stop in zip([0, *cuts], [*cuts, len(errors.value)], strict=True):
-        parts.append(np.full((stop - start, CHANNELS, len(detector.names)), np.nan, np.float32))
+        number = np.arange((stop - start) * CHANNELS).reshape(-1, CHANNELS)
+        out = np.full((number.size, len(detector.names)), np.nan, np.float32)
         state = np.frombuffer(state.tobytes()).reshape(state.shape).copy()
-        detector.measure(Errors(*(part[start:stop] for part in errors)), context, state, parts[-1])
+        detector.measure(Errors(*(part[start:stop] for part in errors))._replace(sample=number), context, state, out)
+        parts.append(out.reshape(*number.shape, -1))
     return np.concatenate(parts)
 
 
@@ -56,6 +60,15 @@ def test_a_detector_gives_the_same_in_any_batches_and_never_looks_ahead(detector
     whole = measured(detector, errors, context)
     assert np.isfinite(whole).any(axis=(0, 1)).all() and not (whole < 0).any()
     np.testing.assert_array_equal(measured(detector, errors, context, [1, 2, 250, 333, 770]), whole)
+
+
+@pytest.mark.parametrize("detector", LEARNED, ids=lambda one: one.name)
+def test_a_learned_detector_gives_the_same_at_whichever_readings_it_is_asked(detector):
+    errors, context = given()
+    samples = sample(~np.isnan(errors.value), errors.surprise > 1, np.zeros(CHANNELS))
+    out = np.empty((len(samples.row), len(detector.names)), np.float32)
+    detector.measure(errors._replace(sample=samples.number), context, np.zeros((CHANNELS, detector.width)), out)
+    np.testing.assert_array_equal(out, measured(detector, errors, context)[samples.row, samples.channel])
 
 
 @each_detector

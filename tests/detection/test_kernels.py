@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from connectors.core.times import DAY, HOUR
-from monitor.detection import flags, inputs, score
+from monitor.detection import flags, inputs, sampling, score
 from monitor.detection.detectors import LEARNED, STATISTICS
 from monitor.detection.norms import Norms, Tally, norms_of
 from monitor.models.neighbours import estimate
@@ -116,15 +116,17 @@ def test_a_stranger_must_earn_its_place(seed):
 
 
 def test_norms_are_the_means_and_peaks_before_the_latest_days():
-    statistics, healthy = np.random.default_rng(0).normal(size=(300, 2, 3)).astype(np.float32), np.ones((100, 2), bool)
+    statistics = np.random.default_rng(0).normal(size=(300, 2, 3)).astype(np.float32)
     unknown = norms_of([Tally.blank(0, 2, 3)], np.zeros(2, int), 0, 1e6)
-    blocks = (Tally.blank(start, 2, 3).after(statistics[start : start + 100], healthy) for start in (0, 100, 200))
-    norms = norms_of([block.closed(block.stop, unknown) for block in blocks], np.array([0, 100]), 300, 1e6)
+    channel = np.tile([0, 1], 100)
+    blocks = (Tally.blank(at, 2, 3).after(statistics[at : at + 100].reshape(-1, 3), channel) for at in (0, 100, 200))
+    norms = norms_of([block.closed(block.start + 100, unknown) for block in blocks], np.array([0, 100]), 300, 1e6)
     peaks = statistics[:200, 0].reshape(2, 100, 3).max(axis=1)
     np.testing.assert_allclose(norms.mean[0], statistics[:200, 0].mean(axis=0), atol=1e-5)
     np.testing.assert_allclose(norms.usual_peak[0], peaks.mean(axis=0), 1e-5)
     np.testing.assert_allclose(norms.peak_deviation[0], np.hypot(peaks.std(axis=0), LEAST_PEAK_DEVIATION), 1e-3)
     np.testing.assert_array_equal(norms.record[1], statistics[100:200, 1].max(axis=0))
+    np.testing.assert_allclose(norms.lately[0], statistics[:, 0].reshape(3, 100, 3).max(axis=1).mean(axis=0), 1e-5)
 
 
 def test_a_jump_is_a_spike_for_three_readings_and_a_long_run_is_frozen():
@@ -137,22 +139,29 @@ def test_a_jump_is_a_spike_for_three_readings_and_a_long_run_is_frozen():
     assert runs[250:260, 0].tolist() == list(range(10))
 
 
-def test_logarithms_are_right_to_three_decimals():
-    numbers = np.append(np.exp(np.random.default_rng(0).normal(0, 5, 1000)), np.nan).astype(np.float32)
-    inputs.to_logarithms(logarithms := numbers.copy())
-    np.testing.assert_allclose(logarithms, np.log(numbers), atol=1e-3)
+def test_every_third_reading_and_each_urgent_one_is_scored_and_stands_for_those_after_it():
+    read, urgent = np.ones((9, 1), bool), np.zeros((9, 1), bool)
+    read[2], urgent[5] = False, True
+    samples = sampling.sample(read, urgent, np.zeros(1))
+    assert samples.row.tolist() == [0, 4, 5, 8]
+    found = sampling.held(samples.row.astype("f4"), samples.number, np.zeros(1))
+    np.testing.assert_array_equal(found[:, 0], [0, 0, np.nan, 0, 4, 5, 5, 5, 8])
 
 
 def test_the_inputs_are_the_statistics_against_their_norms_and_the_witnesses():
     rng, count = np.random.default_rng(0), len(STATISTICS)
     statistics, (mean, record, usual, deviation) = (rng.normal(size=(k, 3, count)).astype("f4") for k in (5, 4))
-    norms, witnesses = Norms(np.ones(3), mean, record, usual, np.exp(deviation)), np.array([[1, 2], [0, -1], [-1, -1]])
-    alert = np.zeros((3, inputs.ALERT_WIDTH))
-    found = inputs.row_inputs(statistics, norms, witnesses, np.zeros((5, 3)), np.zeros(3, bool), alert)
+    norms = Norms(np.ones(3), mean, record, usual, np.exp(deviation), usual)
+    witnesses, alert = np.array([[1, 2], [0, -1], [-1, -1]]), np.zeros((3, inputs.ALERT_WIDTH))
+    found = inputs.row_inputs(
+        statistics.reshape(15, -1), np.arange(15).reshape(5, 3), norms, witnesses, np.ones((5, 3)), np.zeros(3, bool),
+        latest := np.zeros((3, count), "f4"), alert,
+    ).reshape(5, 3, -1)  # fmt: skip
+    np.testing.assert_array_equal(latest, statistics[-1])
     above, excess = statistics - mean, np.maximum((statistics - usual) / norms.peak_deviation, 0)[:, 0]
     rarity, compared = excess / (1 + excess / 8), [STATISTICS.index(name) for name in inputs.COMPARED]
     families = np.split(rarity, np.cumsum([len(one.names) for one in LEARNED])[:-1], axis=1)
-    wanted = [above[:, 0], rarity, *(np.c_[own.max(axis=1), own.mean(axis=1)] for own in families)]
+    wanted = [above[:, 0], *(np.c_[own.max(axis=1), own.mean(axis=1)] for own in families)]
     wanted += [(statistics - record)[:, 1:, compared].max(axis=1).clip(-2)]
     wanted += [above[:, 0, compared] - above[:, 1:, compared].mean(axis=1), np.zeros((5, 4 + inputs.ALERT_WIDTH))]
     np.testing.assert_allclose(found[:, 0], np.hstack(wanted), atol=1e-4)
@@ -160,12 +169,12 @@ def test_the_inputs_are_the_statistics_against_their_norms_and_the_witnesses():
 
 def test_the_trees_are_summed_where_they_are_wanted():
     rng, trees = np.random.default_rng(0), score.weights().trees
-    by_row, fixed = (rng.normal(size=shape).astype("f4") for shape in ((3, 2, inputs.NOTHING + 1), (2, 400)))
+    by_row, fixed = (rng.normal(size=shape).astype("f4") for shape in ((3, inputs.NOTHING + 1), (2, 500)))
     total = 0.0
     for tree, leaves in enumerate(trees.leaves):
         at = 0
         while at < len(leaves) - 1:
-            value = by_row[2, 1, trees.by_row[tree, at]] + trees.sign[tree, at] * fixed[1, trees.by_refit[tree, at]]
+            value = by_row[2, trees.by_row[tree, at]] + trees.sign[tree, at] * fixed[1, trees.by_refit[tree, at]]
             at = 2 * at + 1 + (value > trees.cut[tree, at])
         total += leaves[at - len(leaves) + 1]
-    np.testing.assert_allclose(trees.output(by_row, fixed, np.eye(3, 2, -1, bool))[2], [0, total], atol=1e-3)
+    np.testing.assert_allclose(trees.output(by_row, fixed, np.array([0, 0, 1]), np.array([2])), [total], atol=1e-3)

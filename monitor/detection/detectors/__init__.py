@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from monitor.detection.detectors import forecast, glitches, jumps, level, never_moved, repeats, texture
+from monitor.detection.detectors import glitches, granger_errors, jumps, level, never_moved, repeats, steps, texture
 from monitor.detection.detectors.protocol import Detector
 from monitor.detection.detectors.river_scores import river_detector
 
-LEARNED = (level.DETECTOR, jumps.DETECTOR, texture.DETECTOR, repeats.DETECTOR, forecast.DETECTOR)
+LEARNED = (level.DETECTOR, jumps.DETECTOR, steps.DETECTOR, texture.DETECTOR, repeats.DETECTOR, granger_errors.DETECTOR)
 """Those whose statistics the score has weights for. Any other's statistics are scores as they are: an alert takes 1."""
 
 STATISTICS = tuple(name for detector in LEARNED for name in detector.names)

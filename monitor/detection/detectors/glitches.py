@@ -19,7 +19,7 @@ def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: 
                 streak = streak + 1 if glitch else 0.0
                 spent = min(max(spent - 1 / ROWS_PER_GLITCH, 0.0) + glitch, GLITCH_ALLOWANCE + 1)
                 if streak > LONGEST_GLITCH or (glitch and (context.glitches_alert[c] or spent > GLITCH_ALLOWANCE)):
-                    out[t, c, 0] = 2.0
+                    out[errors.sample[t, c], 0] = 2.0
         state[c, 0], state[c, 1] = streak, spent
 
 

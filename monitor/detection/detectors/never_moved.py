@@ -8,7 +8,7 @@ from monitor.detection.errors import Context, Errors
 
 
 def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: NDArray[np.float32]) -> None:
-    out[:, :, 0] = 2 * errors.dead
+    out[errors.sample, 0] = 2 * errors.dead
 
 
 DETECTOR = Detector("never_moved", ("never_moved",), 0, _measure)

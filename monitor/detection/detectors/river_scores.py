@@ -35,7 +35,7 @@ def _measure(name: str, errors: Errors, context: Context, state: NDArray[np.floa
                 smooth += (-np.log(max(1 - raw, 1e-30)) - smooth) / min(scored + 1, _SMOOTHED_OVER)
                 if scored >= 2 * _STRETCH:  # held to the budget as if its tail were exponential
                     score = max(smooth - mean, 0.0) / (np.sqrt(variance) + 1e-9) / -np.log(min(context.chance, 0.1))
-                    out[t, c, 0] = score
+                    out[errors.sample[t, c], 0] = score
             if score < 1:
                 if kept >= _STRETCH:
                     scored, apart = scored + 1, smooth - mean

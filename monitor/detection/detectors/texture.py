@@ -14,22 +14,20 @@ _SPANS = (6, 24, 96)
 _EACH = (
     "roughness",  # the size of its changes, from their roots, which a few large ones cannot raise
     "smoothness",
-    "bends",  # the size of the changes of its changes
-    "straightness",
+    "straightness",  # the inverse of the size of its bends, which are the changes of its changes
     "zigzag",  # the bends against the changes
     "glide",
     "rougher_than_estimate",
     "smoother_than_estimate",
     "swings_wider",  # its distance from its own average of some 16 rows, against its estimate's
     "swings_narrower",
-    "range_wider",  # the same for some 128 rows
-    "range_narrower",
+    "range_narrower",  # the same for some 128 rows
     "estimate_roughness",
     "error_roughness",
-    "reversals",  # the size of the changes that undo the one before
     "stillness",  # the inverse of the size of its swings
     "changes_disagree",  # the correlation of its changes with its estimate's, as odds against
     "swings_disagree",
+    "swings_behind",  # the area that it sweeps with its estimate, which has one sign when it lags
 )
 _SIGNALS = 14
 _STATISTICS = len(_EACH)
@@ -39,7 +37,9 @@ _AVERAGES = CHANGE_WIDTH + 6
 @vector_kernel
 def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: NDArray[np.float32]) -> None:
     change, expected = changes(errors.value, errors.estimate_change, context.step, state)
+    mean, signal = np.empty((len(_SPANS), _SIGNALS)), np.empty(_SIGNALS)
     for c in range(change.shape[1]):
+        mean[:] = state[c, _AVERAGES:].reshape(mean.shape)
         rows, last, level, usual, slow_level, slow_usual = state[c, CHANGE_WIDTH:_AVERAGES]
         scale = 4 / context.spread[c]
         for t in range(len(change)):
@@ -53,20 +53,23 @@ def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: 
             slow_level += slow * (value - slow_level)
             slow_usual += slow * (estimate - slow_usual)
             swing, suggested = (value - level) * scale, (estimate - usual) * scale
-            signals = (
-                1.0, abs(own), abs(other), abs(own - last), abs(own - other), np.sqrt(abs(own)),
-                min(abs(own), abs(last)) * (own * last < 0), own * other, own * own + other * other,
-                swing * suggested, swing * swing, suggested * suggested,
-                ((value - slow_level) * scale) ** 2, ((estimate - slow_usual) * scale) ** 2,
-            )  # fmt: skip
-            last = own
-            for k in range(len(_SPANS)):
-                rate, mean = 1 / min(rows + 2, _SPANS[k]), state[c, _AVERAGES + _SIGNALS * k :]
+            height, estimate_height = (value - slow_level) * scale, (estimate - slow_usual) * scale
+            signal[0], signal[1], signal[2], signal[3] = 1.0, abs(own), abs(other), abs(own - last)
+            signal[4], signal[5] = abs(own - other), np.sqrt(abs(own))
+            signal[6] = swing * estimate_height - suggested * height
+            signal[7], signal[8] = own * other, own**2 + other**2
+            signal[9], signal[10], signal[11] = swing * suggested, swing**2, suggested**2
+            signal[12], signal[13] = height**2, estimate_height**2
+            last, at = own, errors.sample[t, c]
+            for k, span in enumerate(_SPANS):
+                rate = 1 / min(rows + 2, span)
                 for i in range(_SIGNALS):
-                    mean[i] += rate * (signals[i] - mean[i])
-                numbers = _statistics(mean)
+                    mean[k, i] += rate * (signal[i] - mean[k, i])
+            for k in range(len(_SPANS) if at >= 0 else 0):
+                numbers = _statistics(mean[k])
                 for i in range(_STATISTICS):
-                    out[t, c, _STATISTICS * k + i] = numbers[i]
+                    out[at, _STATISTICS * k + i] = numbers[i]
+        state[c, _AVERAGES:] = mean.ravel()
         for k, number in enumerate((rows, last, level, usual, slow_level, slow_usual)):
             state[c, CHANGE_WIDTH + k] = number
 
@@ -78,13 +81,14 @@ def _statistics(mean: NDArray[np.float64]) -> tuple[float, ...]:
     steps, estimate_steps, bends = mean[1] + prior, mean[2] + prior, mean[3] + 1.4 * prior
     roughness, changes_together, changes_size = (mean[5] + 0.8 * prior + 0.1) ** 2, 2 * mean[7], mean[8] + prior
     swings, estimate_swings = np.sqrt(mean[10] + prior / 4), np.sqrt(mean[11] + prior / 4)
-    ranges = np.sqrt((mean[12] + prior) / (mean[13] + prior))
+    area = np.sqrt((mean[10] + mean[11] + prior / 4) * (mean[12] + mean[13] + prior))
     return (
-        roughness, 1 / roughness, bends, 1 / bends, bends / steps, steps / bends,
+        roughness, 1 / roughness, 1 / bends, bends / steps, steps / bends,
         steps / estimate_steps, estimate_steps / steps, swings / estimate_swings, estimate_swings / swings,
-        ranges, 1 / ranges, estimate_steps, mean[4] + prior, mean[6] + 0.3 * prior + 0.03, 1 / swings,
+        np.sqrt((mean[13] + prior) / (mean[12] + prior)), estimate_steps, mean[4] + prior, 1 / swings,
         (1.02 * changes_size - changes_together) / (1.02 * changes_size + changes_together),
         (1.02 * swings * estimate_swings - mean[9]) / (1.02 * swings * estimate_swings + mean[9]),
+        max(mean[6], 0.0) / area + 0.03,
     )  # fmt: skip
 
 

@@ -165,7 +165,7 @@ def _estimate(
                     x[EACH * slot + k] = state[w, k] if here else 0.0
             if present != solved[c]:
                 solved[c] = present
-                _solve(fixed, c, present, ridge[c], least[c], weights, deviation)
+                _solve(fixed, c, solved[c], ridge[c], least[c], weights, deviation)
             for view in range(VIEWS):
                 total = 0.0
                 for k in range(_TERMS):

@@ -42,20 +42,3 @@ def recall(blocks: Sequence[Moments], since: NDArray[np.int64], now: int) -> Mem
 def fading(age: float, start: float) -> float:
     """The weight of a block in a span that starts at that age. It is never 0, so that a long gap leaves something."""
     return 1.0 if age <= start else (start / age) ** 4
-
-
-@kernel
-def sweep(matrix: NDArray[np.float64], pivot: int, ridge: float) -> None:
-    """Regress all columns on one. The pivot's row becomes their coefficients, and the rest what it leaves unexplained.
-
-    Pivots are taken in order from 0, and the rows of earlier ones are kept up to date.
-    """
-    size = matrix[pivot, pivot] + ridge
-    own, rest = matrix[pivot], matrix.shape[1] - pivot - 1
-    for a in range(len(matrix)):
-        if a != pivot:
-            factor, row, source = matrix[a, pivot] / size, matrix[a, pivot + 1 :], own[pivot + 1 :]
-            for b in range(rest):
-                row[b] -= factor * source[b]
-    for b in range(pivot + 1, matrix.shape[1]):
-        own[b] /= size

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from monitor.jit import kernel, vector_kernel
 from monitor.models.neighbours.columns import CALENDAR, DAILY, EACH
-from monitor.models.neighbours.memory import Memory, fading, recall, sweep
+from monitor.models.neighbours.memory import Memory, fading, recall
 from monitor.models.neighbours.moments import Moments
 from monitor.models.neighbours.witnesses import choose_witnesses
 from monitor.tuning import (
@@ -28,6 +28,7 @@ RECENT, MIDDLE, OLD, BASELINE, USUAL = range(5)
 """The views of a channel: by its witnesses in four references, and by the calendar alone in the middle one."""
 AGES, VIEWS = 4, 5
 INPUTS = EACH * WITNESSES
+_SIZE = CALENDAR + INPUTS + 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,11 +122,11 @@ def _fit(
     covariance: NDArray[np.float32],
     cycles: NDArray[np.float64],
 ) -> None:
-    blocks, size = len(memory.age), CALENDAR + INPUTS + 1
+    blocks, size = len(memory.age), _SIZE
     cells = size * (size + 1) // 2
     column, place, weights = np.arange(size), np.empty(cells, np.uint32), np.empty((AGES, blocks))
     own, mean, apart = np.empty((blocks, cells), np.float32), np.empty(size), np.empty((blocks, size))
-    total, matrix = np.empty(cells), np.empty((size, size))
+    total, matrix, pivot_row = np.empty(cells), np.empty((size, size)), np.empty(size)
     for c in range(len(witnesses)):
         for age in range(AGES):
             usable[c, age] = _block_weights(memory, c, age, day, (witnesses if age < OLD else peers)[c], weights[age])
@@ -144,7 +145,7 @@ def _fit(
                 gathered[cell] = products[place[cell]]
         for age in range(AGES):
             rows = read = 0.0
-            mean[:], total[:] = 0.0, 0.0
+            mean[:], total[:], apart[:] = 0.0, 0.0, 0.0
             for block in range(blocks):
                 weight = weights[age, block]
                 if weight:
@@ -157,21 +158,17 @@ def _fit(
                         total[cell] += weight * own[block, cell]
             for a in range(size):
                 mean[a] /= rows
-                for b in range(a + 1):
-                    matrix[a, b] = matrix[b, a] = total[a * (a + 1) // 2 + b] / rows
             for block in range(blocks):
-                share = weights[age, block] * memory.rows[block] / rows
-                if share:
-                    between = apart[block]
-                    for a in range(size):
-                        between[a] -= mean[a]
-                    for a in range(size):
-                        factor, row = share * between[a], matrix[a]
-                        for b in range(size):
-                            row[b] += factor * between[b]
+                share = np.sqrt(weights[age, block] * memory.rows[block] / rows)
+                for a in range(size):
+                    apart[block, a] = share * (apart[block, a] - mean[a])
+            np.dot(apart.T, apart, matrix)
+            for a in range(size):
+                for b in range(a + 1):
+                    matrix[a, b] = matrix[b, a] = matrix[a, b] + total[a * (a + 1) // 2 + b] / rows
             for k in range(CALENDAR):
                 known = read >= (DAILY_CYCLE_AFTER if k < DAILY else WEEKEND_AFTER) * day
-                sweep(matrix, k, 0.25 * day / read if known else np.inf)
+                _sweep(matrix, k, 0.25 * day / read if known else np.inf, pivot_row)
             for a in range(INPUTS + 1):
                 intercept = mean[CALENDAR + a]
                 for k in range(CALENDAR):
@@ -180,3 +177,20 @@ def _fit(
                 cycles[c, age, a, CALENDAR] = intercept
                 for b in range(INPUTS + 1):
                     covariance[c, age, a, b] = matrix[CALENDAR + a, CALENDAR + b]
+
+
+@vector_kernel
+def _sweep(matrix: NDArray[np.float64], pivot: int, ridge: float, row: NDArray[np.float64]) -> None:
+    """Regress the later columns on one. Its row becomes their coefficients, and the rest what it leaves unexplained.
+
+    Pivots are taken in order from 0, and the rows of earlier ones are kept up to date. `row` is for its own use.
+    """
+    inverse = 1 / (matrix[pivot, pivot] + ridge)
+    for b in range(_SIZE):
+        row[b] = matrix[pivot, b] * inverse
+    for a in range(_SIZE):
+        factor = matrix[a, pivot]
+        for b in range(_SIZE):
+            matrix[a, b] -= factor * row[b]
+    for b in range(_SIZE):
+        matrix[pivot, b] = row[b]

@@ -38,9 +38,11 @@ def choose_witnesses(
         rest = rest - total[CALENDAR:, :CALENDAR] @ np.linalg.solve(cycles, total[:CALENDAR, CALENDAR:])
     chosen, unexplained = _choose(np.ascontiguousarray(rest), rows, credibility, present)
     plain, own = rest[::EACH, ::EACH], np.arange(len(chosen))[:, None]
-    close = plain[own, chosen] ** 2 > tuning.PEER_CORRELATION**2 * plain[own, own] * plain[chosen, chosen]
-    peers = (chosen >= 0) & (close | (credibility[own, chosen] >= ALIKE))
-    return chosen, peers | ~peers.any(axis=1, keepdims=True), unexplained
+    # A witness can share the movement only of the rows in which it was there.
+    shared = plain[own, chosen] ** 2 / (plain[own, own] * plain[chosen, chosen] + 1e-300)
+    shared = np.minimum(shared * np.maximum(rows[own] / (rows[chosen] + 1e-9), 1), 1 / (1 + _NOISE)) * (chosen >= 0)
+    peers = (chosen >= 0) & ((shared > tuning.PEER_CORRELATION**2) | (credibility[own, chosen] >= ALIKE))
+    return chosen, peers | ~peers.any(axis=1, keepdims=True), np.minimum(unexplained, 1 - shared.max(axis=1))
 
 
 @vector_kernel

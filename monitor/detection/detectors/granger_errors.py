@@ -33,11 +33,12 @@ def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: 
                 for k in range(len(_SPANS)):
                     for i in range(len(signals)):
                         own[2 + 4 * k + i] += (signals[i] - own[2 + 4 * k + i]) / _SPANS[k]
-            for k in range(len(_SPANS)):
+            at = errors.sample[t, c]
+            for k in range(len(_SPANS) if at >= 0 else 0):
                 shortfall, curvature = max(own[4 + 4 * k], 0.0), own[5 + 4 * k] + 0.5 / _SPANS[k]
-                out[t, c, 4 * k], out[t, c, 4 * k + 1] = abs(own[2 + 4 * k]) + 0.1, own[3 + 4 * k] + 0.85
-                out[t, c, 4 * k + 2] = shortfall * np.sqrt(2 * _SPANS[k] / curvature) + 1
-                out[t, c, 4 * k + 3] = shortfall / curvature + 0.3
+                out[at, 4 * k], out[at, 4 * k + 1] = abs(own[2 + 4 * k]) + 0.1, own[3 + 4 * k] + 0.85
+                out[at, 4 * k + 2] = shortfall * np.sqrt(2 * _SPANS[k] / curvature) + 1
+                out[at, 4 * k + 3] = shortfall / curvature + 0.3
 
 
 DETECTOR = Detector("forecast", tuple(f"{name}_{span}" for span in _SPANS for name in _EACH), 14, _measure)
