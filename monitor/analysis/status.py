@@ -51,7 +51,8 @@ def ask_store(config: Config, words: str) -> dict[str, Any]:
     store = StoreReader(config.state_dir)
     firing, span = store.alerts(firing=True), store.span()
     try:
-        snapshot = Engine(config.engine, store.engine_state(), firing).snapshot()
+        with store.engine_state() as saved:
+            snapshot = Engine(config.engine, saved, firing).snapshot()
     except ValueError:  # the daemon, too, will start without it
         snapshot = Snapshot()
     return {

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from io import BufferedIOBase
 
 import numpy as np
 
@@ -57,7 +58,7 @@ class Engine:
     def __init__(
         self,
         settings: EngineSettings,
-        saved: bytes | None = None,
+        saved: bytes | BufferedIOBase | None = None,
         open_alerts: Iterable[Alert] = (),
         retention: int = 400 * DAY,
     ) -> None:
@@ -276,6 +277,10 @@ class Engine:
         return self._describer.trace(at, self._group_of(at))
 
     def save(self) -> bytes:
+        return b"".join(self.save_in_parts())
+
+    def save_in_parts(self) -> list[bytes | memoryview]:
+        """Most of them are the engine's own memory. They can be written out while it goes on."""
         self._state.series = self.roster.catalogue.series
         self._state.groups = [[group.saved() for group in tiers.groups] for tiers in self.tiers]
         return saving.dump(self._state)

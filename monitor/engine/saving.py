@@ -1,33 +1,46 @@
-"""The engine's state as bytes: a JSON outline of its dataclasses, followed by their arrays. Loading runs no code."""
+"""The engine's state as bytes: a JSON outline of its dataclasses, followed by their arrays. Loading runs no code.
+
+The state is about half of the daemon's memory, so neither way is it held twice.
+"""
 
 import json
 import sys
-import zlib
 from dataclasses import fields, is_dataclass
+from functools import cache
+from io import BufferedIOBase, BytesIO
 from typing import Any
 
 import numpy as np
 
+from monitor import checksums
+
 _FORMAT = 3
 
 
+@cache
 def _field_names(kind: type) -> list[str]:
     """Those of a dataclass or a named tuple; none for any other type."""
     return [field.name for field in fields(kind)] if is_dataclass(kind) else list(getattr(kind, "_fields", ()))
 
 
-def dump(state: object) -> bytes:
-    arrays: list[bytes] = []
+def dump(state: object) -> list[bytes | memoryview]:
+    """The bytes in parts, which stay as they are while `state` moves on.
 
-    def outline(value: Any) -> Any:
+    The arrays of a frozen dataclass are not copied, so nothing may write to them.
+    """
+    arrays: list[bytes | memoryview] = []
+
+    def outline(value: Any, frozen: bool = False) -> Any:
         if isinstance(value, np.ndarray):
-            arrays.append(value.tobytes())
+            arrays.append(value.ravel().data if frozen else value.tobytes())
             return {"array": [value.dtype.str, value.shape]}
         if isinstance(value, np.generic):
             return value.item()
-        if names := _field_names(type(value)):
-            parts = {name: outline(getattr(value, name)) for name in names}
-            return {"object": [type(value).__module__, type(value).__name__, parts]}
+        kind: Any = type(value)
+        if names := _field_names(kind):
+            frozen = not isinstance(value, tuple) and kind.__dataclass_params__.frozen
+            parts = {name: outline(getattr(value, name), frozen) for name in names}
+            return {"object": [kind.__module__, kind.__name__, parts]}
         if isinstance(value, list):
             return [outline(item) for item in value]
         if isinstance(value, tuple):
@@ -37,30 +50,29 @@ def dump(state: object) -> bytes:
         return value
 
     head = json.dumps([_FORMAT, outline(state)], separators=(",", ":")).encode() + b"\n"
-    check = zlib.crc32(head)
-    for array in arrays:
-        check = zlib.crc32(array, check)
-    return b"".join([check.to_bytes(4), head, *arrays])
+    parts = [head, *arrays]
+    arrays.clear()  # `outline` refers to itself, so it would keep them until the next garbage collection
+    return [checksums.of_parts(parts).to_bytes(4), *parts]
 
 
-def load(saved: bytes) -> Any:
-    """Raises ValueError if `saved` is damaged, or was laid out by another version."""
-    if zlib.crc32(memoryview(saved)[4:]).to_bytes(4) != saved[:4]:
+def load(source: bytes | BufferedIOBase) -> Any:
+    """Raises ValueError if `source` is damaged, or was laid out by another version."""
+    saved = BytesIO(source) if isinstance(source, bytes) else source
+    if saved.read(4) != checksums.of_rest(saved).to_bytes(4):
         raise ValueError("it is damaged")
-    offset = saved.index(b"\n", 4) + 1
-    version, root = json.loads(saved[4:offset])
+    version, root = json.loads(saved.readline())
 
     def build(value: Any) -> Any:
-        nonlocal offset
         if isinstance(value, list):
             return [build(item) for item in value]
         if not isinstance(value, dict):
             return value
         ((tag, content),) = value.items()
         if tag == "array":
-            array = np.frombuffer(saved, content[0], int(np.prod(content[1])), offset)
-            offset += array.nbytes
-            return array.reshape(content[1]).copy()
+            array = np.empty(content[1], content[0])
+            if array.dtype.hasobject or saved.readinto(array.ravel().view(np.uint8).data) != array.nbytes:
+                raise ValueError("it is damaged")
+            return array
         if tag == "tuple":
             return tuple(build(content))
         if tag == "dict":

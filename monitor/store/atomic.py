@@ -2,9 +2,13 @@
 
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 DAMAGED = "damaged"
+
+Parts = Sequence[bytes | memoryview]
+"""A file's content, where it is too large to be joined in memory."""
 
 
 def cause_of(error: Exception) -> str:
@@ -12,7 +16,7 @@ def cause_of(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error)
 
 
-def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
+def write_atomically(path: Path, data: bytes | Parts, mode: int | None = None) -> None:
     """Put `data` at `path` durably. On OSError `path` is as it was."""
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
@@ -20,7 +24,7 @@ def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
         with temporary.open("wb") as file:
             if mode is not None:
                 os.fchmod(file.fileno(), mode)
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(path)

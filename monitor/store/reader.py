@@ -3,8 +3,9 @@
 import logging
 import sqlite3
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import replace
+from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from monitor.alerts.alert import Alert
 from monitor.store.atomic import cause_of
 from monitor.store.format.rows import Rows, read_log
 from monitor.store.format.schema import DATABASE, ENGINE, alert_from, connect_to_read, format_of, is_corruption
-from monitor.store.format.segments import Segment, decode, overlapping, read_checked
+from monitor.store.format.segments import Segment, decode, open_checked, overlapping
 from monitor.store.omissions import note_omission
 from monitor.store.series_lookup import Names, used_series
 
@@ -91,15 +92,15 @@ class StoreReader:
                 self._report(f"{self.folder / DATABASE}: a damaged alert is left out")
         return alerts
 
-    def engine_state(self) -> bytes | None:
-        """What the engine last saved, unless there is none or it is damaged."""
+    def engine_state(self) -> AbstractContextManager[BufferedIOBase | None]:
+        """The open file that the engine last saved, unless there is none or it is damaged."""
         tried = None
         while (rows := self._query("SELECT * FROM engine")) and rows != tried:  # a save may replace the file meanwhile
             tried = rows
             with self._errors():
-                if (state := read_checked(self.folder / ENGINE / rows[0][0], rows[0][1])) is not None:
-                    return state
-        return None
+                if file := open_checked(self.folder / ENGINE / rows[0][0], rows[0][1]):
+                    return file
+        return nullcontext()
 
     def _stretches(self, start: int | None, end: int | None, wanted: Collection[str] | None) -> Iterator[Readings]:
         """Tidy readings for one stretch of time after another."""

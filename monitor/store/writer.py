@@ -18,7 +18,7 @@ from connectors.core.readings import Readings
 from connectors.core.series import Series
 from connectors.core.times import HOUR, MINUTE, iso
 from monitor.alerts.alert import Alert
-from monitor.store.atomic import cause_of
+from monitor.store.atomic import Parts, cause_of
 from monitor.store.format.rows import Commit, span
 from monitor.store.format.schema import ENGINE
 from monitor.store.marks.mark_files import MARKS
@@ -191,12 +191,12 @@ class Store:
         except WRITE_ERRORS as error:
             self._database.failed(error)
 
-    def save_engine(self, state: bytes | None, changed_alerts: Iterable[Alert] = ()) -> bool:
+    def save_engine(self, state: bytes | Parts | None, changed_alerts: Iterable[Alert] = ()) -> bool:
         """Store alert changes and, if given, the engine's state, in one transaction. Commits go on meanwhile.
 
         On False the previous state stands. Alert changes are never dropped: they are written as soon as possible.
         """
-        return self._saves.save(state, changed_alerts)
+        return self._saves.save([state] if isinstance(state, bytes) else state, changed_alerts)
 
     def maintain(self, now: int) -> None:
         """Do what compaction and retention are due. Call it every few seconds: mostly it returns at once."""

@@ -93,6 +93,15 @@ def test_damaged_state_and_a_changed_step_are_refused():
         Engine(EngineSettings(step="1h"), saved)
 
 
+def test_a_save_stays_as_it_was_while_the_engine_goes_on():
+    readings, engine = station_network(800, faults=FAULTS, step=STEP, start=at(0)), Engine(EngineSettings())
+    saves = []
+    for row in range(0, 800, 50):
+        feed(engine, readings, row, row + 50, every=10)
+        saves.append((engine.save_in_parts(), engine.save()))
+    assert all(b"".join(parts) == whole for parts, whole in saves)
+
+
 def test_history_in_a_burst_teaches_at_once_even_sensor_by_sensor():
     readings, engine, now = readings_of(gauges(900), SECOND), Engine(EngineSettings()), at(900, SECOND)
     for k in range(4):

@@ -22,7 +22,7 @@ from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
 from tests.store.disks import limited, small_disk
 from tests.store.writer_process import batch
-from tests.support.stores import NOW, Clock, alert, readings, triples, walks
+from tests.support.stores import NOW, Clock, alert, engine_state, readings, triples, walks
 
 ROOT = Path(__file__).parents[2]
 
@@ -45,7 +45,7 @@ def check_recovery(folder, confirmed):
     assert confirmed <= commits <= confirmed + 1
     reader = StoreReader(folder)
     assert triples(reader.read()) == sorted(one for number in range(commits) for one in batch(number))
-    state = reader.engine_state()
+    state = engine_state(reader)
     assert [one.fired for one in reader.alerts(limit=1)] == ([int(state)] if state else [])
     with sqlite3.connect(folder / "store.db") as sql:
         assert sql.execute("SELECT count(*) FROM segments").fetchone()[0] == len(list(folder.glob("segments/*")))
@@ -164,7 +164,7 @@ def test_a_full_disk_holds_sources_back_and_is_survived(tmp_path, limit, caplog)
         store.compact()
         assert triples(reader.read()) == sorted(one for n in range(stored + 1) for one in triples(delivery(n).readings))
         assert ingest.counts("test").rejected == {"junk": stored + 1}
-        assert (reader.engine_state(), reader.alerts()) == (b"good", [alert()])
+        assert (engine_state(reader), reader.alerts()) == (b"good", [alert()])
 
 
 def test_a_start_on_a_full_disk_and_a_compaction_that_runs_out_of_room(tmp_path):
@@ -225,7 +225,7 @@ def test_a_damaged_engine_state_is_set_aside_and_alerts_stay(tmp_path):
     with Store(tmp_path) as store:
         store.save_engine(b"models", [alert()])
     flip(next(tmp_path.glob("engine/*")), 0)
-    assert StoreReader(tmp_path).engine_state() is None
+    assert engine_state(StoreReader(tmp_path)) is None
     with Store(tmp_path) as store:
         assert "learned again" in store.damage[0]
     assert StoreReader(tmp_path).alerts() == [alert()] and len(list(tmp_path.glob("damaged/*/*"))) == 1

@@ -12,7 +12,7 @@ from monitor.alerts.alert import Alert, Mark
 from monitor.store.marks.mark_files import read_marks
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
-from tests.support.stores import readings, triples
+from tests.support.stores import engine_state, readings, triples
 
 START = 1_773_144_000_000
 TIMES = [START + 60_000 * i + i % 7 for i in range(120)]
@@ -45,7 +45,7 @@ def test_format_1_can_be_read(folder):
     reader = StoreReader(folder)
     assert triples(reader.read()) == EXPECTED
     assert Series("barn/temperature", "°C", "gauge") in reader.series()
-    assert (reader.alerts(), reader.engine_state(), read_marks(folder)) == (ALERTS, b"opaque to the store", MARKS)
+    assert (reader.alerts(), engine_state(reader), read_marks(folder)) == (ALERTS, b"opaque to the store", MARKS)
 
 
 def test_format_1_can_be_written_on(folder):
@@ -69,7 +69,7 @@ def test_format_1_takes_what_format_2_adds_and_keeps_all_it_had(folder):
     reader = StoreReader(folder)
     assert triples(reader.read().good()) == EXPECTED and len(reader.read()) == len(EXPECTED) + 1
     assert [(one.device, one.quantity) for one in reader.series() if one.device] == [("well", "level")]
-    assert (reader.alerts(), reader.engine_state(), read_marks(folder)) == (ALERTS, b"opaque to the store", MARKS)
+    assert (reader.alerts(), engine_state(reader), read_marks(folder)) == (ALERTS, b"opaque to the store", MARKS)
     assert reader.alerts(covering="well/level") == ALERTS[:1] and not (folder / "damaged").exists()
 
 

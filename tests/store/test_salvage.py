@@ -17,7 +17,7 @@ from monitor.store.marks.mark_files import add_mark, read_marks
 from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
 from tests.support.programs import grangerd
-from tests.support.stores import NOW, Clock, alert, readings, triples, walks
+from tests.support.stores import NOW, Clock, alert, engine_state, readings, triples, walks
 
 OLDER = triples(walks(5, 100))
 COMMITS = [triples(walks(5, 10, NOW + 10**7 * (1 + i))) for i in range(30)]
@@ -66,7 +66,7 @@ def test_a_damaged_index_header_or_list_of_series_costs_nothing(filled, part, at
         assert (store.instance_id, store.cursors("f")) == (instance, {"at": "7"})
     reader = StoreReader(folder)
     assert triples(reader.read()) == sorted(OLDER + RECENT)
-    assert (reader.alerts(), reader.engine_state(), read_marks(folder)) == (ALERTS, b"models", [MARK])
+    assert (reader.alerts(), engine_state(reader), read_marks(folder)) == (ALERTS, b"models", [MARK])
     assert len(list(folder.glob("damaged/*/store.db"))) == 1
     with Store(folder) as store:
         assert not store.damage

@@ -20,7 +20,7 @@ from monitor.store.reader import StoreReader
 from monitor.store.settings import StoreSettings
 from monitor.store.writer import Store
 from monitor.store.writing import upkeep
-from tests.support.stores import NOW, Clock, alert, readings, triples, walks
+from tests.support.stores import NOW, Clock, alert, engine_state, readings, triples, walks
 
 VALUES = st.one_of(
     st.floats(allow_nan=False, allow_infinity=False),
@@ -145,7 +145,7 @@ def test_everything_survives_a_restart(tmp_path):
         assert (store.instance_id, store.cursors("f"), store.cursors("g")) == (instance, {odd: "1"}, {})
     reader = StoreReader(folder)
     assert reader.series() == (Series("t", "°C", "gauge"),)
-    assert reader.engine_state() == b"new" and len(list(folder.glob("engine/*"))) == 1
+    assert engine_state(reader) == b"new" and len(list(folder.glob("engine/*"))) == 1
     resolved, firing = alert("a", NOW, NOW + 5), alert("b", NOW + 1)
     assert reader.alerts() == [firing, resolved]
     assert reader.alerts(firing=True) == reader.alerts(limit=1) == [firing]
@@ -158,7 +158,7 @@ def test_an_empty_store_and_no_store(tmp_path):
     with Store(tmp_path) as store:
         store.compact()
     reader = StoreReader(tmp_path)
-    assert (len(reader.read()), list(reader.blocks()), reader.span(), reader.engine_state()) == (0, [], None, None)
+    assert (len(reader.read()), list(reader.blocks()), reader.span(), engine_state(reader)) == (0, [], None, None)
     assert store.append(walks(1, 1)) is None and not store.save_engine(b"late")
 
 

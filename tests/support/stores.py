@@ -56,3 +56,8 @@ def walks(series, steps, start=NOW, step=10_000, seed=0, decimals=2):
 
 def alert(series="a", fired=NOW, resolved=None):
     return Alert(series, "dependency", fired, fired - 60_000, resolved, 1.5, None, "°C", ("b",), ("b",), (), "a left b")
+
+
+def engine_state(reader):
+    with reader.engine_state() as file:
+        return file and file.read()

@@ -1,8 +1,10 @@
 """Driving the engine: readings in, refits out and back, alert changes on to the alert log."""
 
+import gc
 import logging
 import time
 from collections.abc import Iterator
+from io import BufferedIOBase
 from threading import Event
 from typing import TYPE_CHECKING
 
@@ -86,20 +88,23 @@ class EngineLoop:
         old, new, engine = self._config, self._wanted, self.shared.engine
         self._config, self.refits.timeout = new, new.refit_timeout
         if engine is None:  # a second failure in a row may come from the saved state itself
-            return self._rebuild(self._reader.engine_state() if self._failures < 2 else None)
+            with self._reader.engine_state() as file:
+                return self._rebuild(file if self._failures < 2 else None)
         if new is not old and (new.engine, new.ingest, new.scheduler) != (old.engine, old.ingest, old.scheduler):
             with self.shared.changing():
                 saved = engine.save()
+            del engine
             self._online |= self._ingest.drain()[1]  # the readings come from the store, under their new names
             return self._rebuild(saved)
         return engine
 
-    def _rebuild(self, saved: bytes | None) -> "Engine":
+    def _rebuild(self, saved: bytes | BufferedIOBase | None) -> "Engine":
         compiling.watch()
         from monitor.daemon.scoring.restore import restore
 
         self.shared.replace(None)
         self.refits.abandon()
+        gc.collect()  # the old engine refers to itself, and there may be no room for two
         self.refits.scheduler = self._config.scheduler
         engine, self._stored = restore(self._config, saved, self._alert_log.firing, self._reader, times.now())
         engine.record, self.last_tick, self._stored_until, self._arrived = self.bands.record, None, 0, []

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from io import BufferedIOBase
 
 from connectors.core.readings import Readings
 from connectors.core.times import HOUR, MINUTE
@@ -19,7 +20,7 @@ FRESH_READINGS = 50_000_000
 
 
 def restore(
-    config: Config, saved: bytes | None, firing: Sequence[Alert], reader: StoreReader, now: int
+    config: Config, saved: bytes | BufferedIOBase | None, firing: Sequence[Alert], reader: StoreReader, now: int
 ) -> tuple[Engine, Iterator[Readings]]:
     """The engine with its windows filled, and the stored readings that it has yet to go through, in time order."""
     naming = Naming(config.ingest)

@@ -34,7 +34,7 @@ class Saver:
         with self._shared.looking(seconds) as engine:
             if not engine:
                 return
-            began, state, self._pause = time.monotonic(), engine.save(), inf
+            began, state, self._pause = time.monotonic(), engine.save_in_parts(), inf
         if not self._store.save_engine(state):
             self._pause = AFTER_ALERTS
         self._saved = time.monotonic()

@@ -7,8 +7,8 @@ A fifth column, where there is one, plainly marks the readings that their source
 
 import errno
 import io
-import zlib
 from collections.abc import Iterable
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.core.times import iso
+from monitor import checksums
 from monitor.store.format.rows import Rows
 from monitor.store.format.schema import SEGMENTS
 
@@ -40,21 +41,25 @@ class Segment(NamedTuple):
 
     def load(self, folder: Path) -> bytes | None:
         """The file's content, or None if it is gone or not what was written."""
-        return read_checked(self.path(folder), self.checksum)
+        with open_checked(self.path(folder), self.checksum) or nullcontext() as file:
+            return file.read() if file else None
 
     def loss(self, folder: Path) -> str:
         span = f"from {iso(self.first)} to {iso(self.last)}"
         return f"{self.path(folder)} is damaged or missing: {self.readings:,} readings {span} are left out"
 
 
-def read_checked(path: Path, checksum: int) -> bytes | None:
+def open_checked(path: Path, checksum: int) -> io.BufferedIOBase | None:
+    """None if the file is missing or damaged."""
     try:
-        data = path.read_bytes()
+        with ExitStack() as closing:
+            if checksums.of_rest(file := closing.enter_context(path.open("rb"))) == checksum:
+                closing.pop_all()
+                return file
     except OSError as error:
-        if error.errno in (errno.ENOENT, errno.EIO):
-            return None
-        raise
-    return data if zlib.crc32(data) == checksum else None
+        if error.errno not in (errno.ENOENT, errno.EIO):
+            raise
+    return None
 
 
 def overlapping(segments: Iterable[Segment]) -> list[list[Segment]]:

@@ -2,15 +2,15 @@
 
 import logging
 import threading
-import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from uuid import uuid4
 
+from monitor import checksums
 from monitor.alerts.alert import Alert
-from monitor.store.atomic import cause_of, move_to_damaged, write_atomically
+from monitor.store.atomic import Parts, cause_of, move_to_damaged, write_atomically
 from monitor.store.format.schema import ENGINE, alert_row
-from monitor.store.format.segments import read_checked
+from monitor.store.format.segments import open_checked
 from monitor.store.writing.database import WRITE_ERRORS, Database
 
 log = logging.getLogger(__name__)
@@ -24,13 +24,15 @@ class Saves:
         self._database, self._folder = database, database.folder / ENGINE
         self._unsaved: dict[tuple[str, str, int], Alert] = {}
         for name, checksum in database.query("SELECT * FROM engine"):
-            if read_checked(path := self._folder / name, checksum) is None:
+            if file := open_checked(path := self._folder / name, checksum):
+                file.close()
+            else:
                 move_to_damaged(database.folder, path)
                 database.query("DELETE FROM engine")
                 database.report_damage(f"{path} is damaged or missing: the models are learned again from the store")
         self._remove_old_states()
 
-    def save(self, state: bytes | None, alerts: Iterable[Alert] = ()) -> bool:
+    def save(self, state: Parts | None, alerts: Iterable[Alert] = ()) -> bool:
         with self._database.lock:  # queued before the slow part, so that they cannot overtake later changes
             self._unsaved |= {alert.key: alert for alert in alerts}
         if state is None:
@@ -45,7 +47,7 @@ class Saves:
                 log.warning("the models were not saved: %s", cause_of(error))
                 self._commit(None)
                 return False
-            saved = self._commit((path.name, zlib.crc32(state)))
+            saved = self._commit((path.name, checksums.of_parts(state)))
             with suppress(*WRITE_ERRORS):
                 self._remove_old_states()
             return saved
