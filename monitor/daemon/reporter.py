@@ -133,7 +133,7 @@ class StatusReporter:
             yield "the engine has stalled"
         if self._engine_loop.refits.failures_in_a_row >= FAILED_REFITS:
             yield f"refits keep failing: {self._engine_loop.refits.trouble}"
-        if self._engine_loop.ready:
+        if self._engine_loop.ready and self._engine_loop.shared.troubled:
             yield from scoring_problems(self._engine_loop.shared.snapshot())
         yield from self._alert_log.notifier.problems()
 

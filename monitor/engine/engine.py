@@ -265,9 +265,18 @@ class Engine:
             self._refits, self._failed = self._refits + bool(result), self._failed + (not result)
             self.busy = True
 
+    @property
+    def _lag(self) -> int:
+        return max((self._now or 0) - self._behind_since, 0) if self._behind_since else 0
+
+    @property
+    def troubled(self) -> bool:
+        """Whether a snapshot, which costs far more, may show too long a lag or unwatched series."""
+        failing = any(group.failing for group in self.groups)
+        return self._lag > _LAG_BOUND or failing or any(tiers.too_late for tiers in self.tiers)
+
     def snapshot(self) -> Snapshot:
-        lag = max((self._now or 0) - self._behind_since, 0) if self._behind_since else 0
-        counts = {"refits": self._refits, "failed_refits": self._failed, "lag": lag, "lag_bound": _LAG_BOUND}
+        counts = {"refits": self._refits, "failed_refits": self._failed, "lag": self._lag, "lag_bound": _LAG_BOUND}
         return replace(self._describer.snapshot(self._now), alerts=self.open_alerts, **counts)  # type: ignore[arg-type]
 
     def trace(self, name: str) -> Trace | None:

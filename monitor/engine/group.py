@@ -87,7 +87,8 @@ class Group:
             river=settings.alerts.river,
             retention=self._roster.retention // self.axis.step,
         )
-        self.scorer = GroupScorer(state.scorer, own, self._rules)
+        with np.errstate(all="ignore"):
+            self.scorer = GroupScorer(state.scorer, own, self._rules)
         self.alerts = GroupAlerts(state.alerts, self.axis, self._described())
 
     def _described(self) -> list[Series]:
@@ -276,6 +277,8 @@ class Group:
     def follow_marks(self, time: int) -> list[Alert]:
         """Carry out the marks in force at `time`."""
         state, alerts, changes = self.state, self.alerts, []
+        if not self._roster.marks and not state.marks:
+            return []
         onsets = {j: one.onset for j, one in alerts.findings.items()}
         ended, renewed = self._marks.carry_out(time, state.position, onsets)
         ended |= {j: "ignore" for j in self._marks.ignored(time) if j in onsets}

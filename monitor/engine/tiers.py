@@ -63,21 +63,24 @@ class Tiers:
 
     def wait(self, complete: NDArray[np.float64], newest: NDArray[np.float64], now: int) -> None:
         """Set how far each tier may score, from `complete_until` and the time of each series' newest reading."""
-        complete, step = complete[self.members], self.first.axis.step
-        behind = np.minimum(complete, newest[self.members]).max() - complete
+        members, step = np.array(self.members), self.first.axis.step
+        complete = complete[members]
+        behind = np.minimum(complete, newest[members]).max() - complete
         bounds = [min(wait, LONGEST_WAIT * step) + step for wait in WAITS]
-        if self._needed_at is None or behind.max() > bounds[0]:
+        any_late = behind.max() > bounds[0]
+        if self._needed_at is None or any_late:
             self._needed_at = now
         elif len(self.groups) > 1 and now - self._needed_at > DAY:
             self._merge()
-        for tier, bound in enumerate(bounds[:-1]):
+        for tier, bound in enumerate(bounds[:-1] if any_late else ()):
             if tier < len(self.groups) and len(late := np.flatnonzero(self.groups[tier].answers & (behind > bound))):
                 self._hand_on(tier, late.tolist())
-        self.too_late = [self.members[j] for j in np.flatnonzero(behind > bounds[-1]).tolist()]
-        awaited, slack = np.zeros(len(complete), bool), min(max(step // 4, SECOND), 15 * SECOND)  # for stragglers
+        self.too_late = members[behind > bounds[-1]].tolist() if any_late else []
+        until = now - min(max(step // 4, SECOND), 15 * SECOND)  # for stragglers
         for group in self.groups:
-            awaited |= group.answers & (behind <= bounds[-1])
-            group.limit = group.axis.row(complete[awaited].min(initial=now - slack))
+            awaited = complete[group.answers & (behind <= bounds[-1])] if any_late or group.state.others else complete
+            until = awaited.min(initial=until)
+            group.limit = group.axis.row(until)
 
     def _hand_on(self, tier: int, late: list[int]) -> None:
         group = self.groups[tier]

@@ -191,13 +191,13 @@ def _groups(frame: pl.DataFrame, columns: list[str]) -> tuple[list[Label], NDArr
     places: dict[str, int] = {}
     labels: list[Label] = []
     merged = []
+    entities, known = list(map(key, columns)) == ["entityid"], any(measures) or not PLACE.isdisjoint(stems)
     for one in written:  # labels that differ only in their spaces are one
         cells = list(map(tidy, one.split("\x1f")))
         merged.append(places.setdefault(name := "/".join(filter(None, cells)), len(places)))
-        if merged[-1] == len(labels) and list(map(key, columns)) == ["entityid"]:
+        if merged[-1] == len(labels) and entities:
             labels.append(Label(name, *split_entity(name)))
         elif merged[-1] == len(labels):
             device = [cell for cell, what in zip(cells, measures, strict=False) if cell and not what]
-            known = any(measures) or not PLACE.isdisjoint(stems)
             labels.append(Label(name, "/".join(device) * known, "/".join(filter(None, compress(cells, measures)))))
     return labels, np.array(merged, np.intp)[group]

@@ -13,6 +13,7 @@ from connectors.tables.cells import quoted
 
 KELVIN_OR_THOUSANDS = "K?"
 """The unit of cells such as `1.05 K`. They are thousands if their series also has bare numbers."""
+_SAME = Conversion()
 
 
 class OneUnit:
@@ -33,10 +34,10 @@ class OneUnit:
 
     def _convert(self, readings: Readings) -> Readings:
         series, changes = zip(*map(self._settle, readings.series), strict=True) if readings.series else ((), ())
-        factor, offset = np.array(changes).reshape(-1, 2).T
         value = readings.value
-        if (changed := (factor != 1) | (offset != 0)).any():
-            rows, value = np.flatnonzero(changed[readings.index]), value.copy()
+        if any(changed := [change != _SAME for change in changes]):
+            factor, offset = np.array(changes).T
+            rows, value = np.flatnonzero(np.array(changed)[readings.index]), value.copy()
             value[rows] = converted(value[rows], factor[readings.index[rows]], offset[readings.index[rows]])
         if series == readings.series and value is readings.value and len({one.name for one in series}) == len(series):
             return readings
@@ -45,9 +46,9 @@ class OneUnit:
     def _settle(self, one: Series) -> tuple[Series, Conversion]:
         """The series as it is kept, and how its values get there."""
         known = self._units.get(one.name)
-        change: Conversion | None = Conversion()
+        change: Conversion | None = _SAME
         if one.states:
-            return one, Conversion()
+            return one, _SAME
         if {known, one.unit} == {"", KELVIN_OR_THOUSANDS}:
             change = Conversion(1e-3 if known else 1e3)
         elif not known:
@@ -59,8 +60,8 @@ class OneUnit:
         if change is None:
             name = f"{one.name} ({unit})"
             self.notes[name] = f"{quoted(one.name)} changes from {kept} to {unit}, which goes to {quoted(name)}"
-            return replace(one, name=name, unit=unit), Conversion()
-        if change != Conversion():
+            return replace(one, name=name, unit=unit), _SAME
+        if change != _SAME:
             self.notes[one.name] = f"{quoted(one.name)} changes its unit, and is kept in {kept or 'ones'}"
         return one if one.unit == kept else replace(one, unit=kept), change
 

@@ -12,17 +12,20 @@ if TYPE_CHECKING:
     from monitor.engine.engine import Engine
 
 WAIT_SECONDS = 0.3
+OLDEST_SNAPSHOT_SECONDS = 60.0
 
 
 class SharedEngine:
-    """A snapshot is built only when one is asked for. Nobody who asks waits long: they get the last one instead."""
+    """A snapshot is built when one is asked for, or the last is old. Nobody waits long: they get the last instead."""
 
     def __init__(self) -> None:
         self.engine: Engine | None = None
         self._lock = Lock()
         self._snapshot = Snapshot()
         self._stale = self._asked = False
-        self._gave_up = 0.0
+        self._gave_up = self._taken = 0.0
+        self.troubled = False
+        """The engine's, as of its last change."""
 
     def replace(self, engine: "Engine | None") -> None:
         with self._lock:
@@ -36,8 +39,8 @@ class SharedEngine:
             except Exception:
                 self.engine = None  # half changed, it must be neither shown nor saved
                 raise
-            self._stale = True
-            if self._asked:
+            self._stale, self.troubled = True, bool(self.engine and self.engine.troubled)
+            if self._asked or time.monotonic() - self._taken > OLDEST_SNAPSHOT_SECONDS:
                 self._refresh()
 
     @contextmanager
@@ -71,4 +74,4 @@ class SharedEngine:
     def _refresh(self) -> None:
         self._asked = False
         if self._stale and self.engine:
-            self._snapshot, self._stale = self.engine.snapshot(), False
+            self._snapshot, self._stale, self._taken = self.engine.snapshot(), False, time.monotonic()
