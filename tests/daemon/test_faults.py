@@ -19,6 +19,7 @@ from monitor.daemon.alerting.alert_log import AlertLog
 from monitor.daemon.alerting.notifier import Notifier
 from monitor.daemon.host.logs import LineFormatter
 from monitor.daemon.scoring import compiling
+from monitor.daemon.scoring.engine_loop import EngineLoop
 from monitor.daemon.scoring.refits import Refits
 from monitor.daemon.service import Daemon
 from monitor.engine.engine import Engine
@@ -125,6 +126,20 @@ def test_a_failing_engine_shows_and_recovers_while_readings_are_stored(tmp_path,
             wait_for(lambda: site.metric("readings_total") > stored)
         wait_for(lambda: not site.health())
         scoring_goes_on(site)
+
+
+def test_readings_that_wait_for_the_engine_to_catch_up_do_not_count_as_late(tmp_path, plant, monkeypatch, released):
+    site, add, catch_up, arrivals = Site(tmp_path, FILE), Engine.add, EngineLoop._catch_up, []
+    monkeypatch.setattr(EngineLoop, "_catch_up", lambda *given: not released.wait(0.05) or catch_up(*given))
+    monkeypatch.setattr(Engine, "add", lambda engine, one, at: (add(engine, one, at), arrivals.append(at)))
+    with started(site):
+        wait_for(lambda: site.metric("readings_total") and not site.metric("backlog_readings"))
+        stored = site.metric("readings_total")
+        wait_for(lambda: site.metric("readings_total") > stored)
+        caught_up = now()
+        released.set()
+        wait_for(lambda: any(arrivals))
+    assert next(filter(None, arrivals)) < caught_up
 
 
 def test_unusable_saved_models_are_learned_again(tmp_path, plant, caplog):

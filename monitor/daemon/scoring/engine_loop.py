@@ -56,7 +56,8 @@ class EngineLoop:
         self._stored: Iterator[Readings] | None = None
         """The stored readings that a rebuilt engine has yet to go through. It has had them up to `_stored_until`."""
         self._stored_until = 0
-        self._arrived: list[Readings] = []
+        self._arrived: list[tuple[Readings, int]] = []
+        """With the time of their arrival, so that their wait for the engine is not taken for a sensor's lag."""
 
     def configure(self, config: Config) -> None:
         """Takes effect in the next round."""
@@ -120,7 +121,7 @@ class EngineLoop:
         if now < (self.last_tick or 0) - MINUTE:  # this engine would wait for the clock to come round again
             self._rebuild(None)
             return True
-        self._arrived += [readings] if len(readings) else []
+        self._arrived += [(readings, now)] if len(readings) else []
         with self.shared.changing():
             engine.set_marks(marks)
             for refit, result in ended:
@@ -145,18 +146,18 @@ class EngineLoop:
             elif len(block):
                 # As history, one reading from a clock that runs ahead would make all other series silent.
                 engine.add(block.take(block.time <= now), None)
-                self._arrived.append(block.take(block.time > now))
+                self._arrived.append((block.take(block.time > now), now))
                 # A late logger may not yet have delivered the last hours, so they are left to `_advance`.
                 self._stored_until = min(int(block.time[-1]), now - WAITS[1])
         return self._stored is not None
 
     def _advance(self, engine: "Engine", now: int) -> list[Alert]:
-        if now - (self.last_tick or 0) > AWAY:
-            engine.resume(now)
         engine.set_online(self._online)
         engine.set_source_down(bool(self._ingest.problem) or self._feeds.all_down())
-        for readings in self._arrived:
-            engine.add(readings, now)
+        for readings, arrival in self._arrived:
+            engine.add(readings, arrival)
+        if now - (self.last_tick or 0) > AWAY:
+            engine.resume(now)
         self.last_tick, self._online, self._arrived = now, {}, []
         return engine.advance(now)
 
