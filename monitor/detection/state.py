@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from monitor.detection import flags
 from monitor.detection.detectors import STATISTICS
@@ -67,8 +67,8 @@ class Running:
 _ARRAYS = [one.name for one in fields(Running) if one.name != "detectors"]
 
 
-def _ring() -> Ring:
-    return Ring.blank(RECENT_ROWS, 0, -(2**62))
+def _ring(dtype: DTypeLike = np.float32) -> Ring:
+    return Ring.blank(RECENT_ROWS, 0, -(2**62), dtype)
 
 
 @dataclass(slots=True)
@@ -91,7 +91,7 @@ class ScorerState:
     value: Ring = field(default_factory=_ring)
     estimate: Ring = field(default_factory=_ring)
     deviation: Ring = field(default_factory=_ring)
-    flag: Ring = field(default_factory=_ring)
+    flag: Ring = field(default_factory=lambda: _ring(np.float16))
     """The latest rows. `flag` has a column per series."""
 
     def widen(self, series: int, channels: int) -> None:

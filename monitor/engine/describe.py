@@ -10,7 +10,6 @@ from connectors.core.times import SECOND, format_duration, iso
 from monitor.alerts.silence.monitor import SilenceMonitor
 from monitor.detection.model import GroupModel
 from monitor.engine.group import Group
-from monitor.engine.history import TRACE_ROWS
 from monitor.engine.pending import PendingSeries
 from monitor.engine.roster import Roster
 from monitor.engine.tiers import Tiers
@@ -146,7 +145,7 @@ class Describer:
             own = held.take(held.index == i)
             return Trace(own.time, own.value, *np.full((4, len(own)), nan))
         stop, j = group.state.position, group.state.members.index(i)
-        start = max(group.state.first, stop - TRACE_ROWS)
+        start = max(group.state.first, stop - len(group.history.flags.rows))
         columns = (ring.read(start, stop)[:, j].copy() for ring in (group.history.values, *group.history.results))
         observed, expected, low, high, score = columns
         flag = np.nan_to_num(group.history.flags.read(start, stop)[:, j]).astype(np.uint8)

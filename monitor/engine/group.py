@@ -63,7 +63,7 @@ class Group:
     def __init__(self, state: GroupState, roster: Roster) -> None:
         self.state, self.axis, self._roster = state, state.axis, roster
         self.window = window_rows(roster.settings.model, self.axis.step, state.crowd, state.width)
-        self.history = History(self.axis, self.window, state.position)
+        self.history = History(self.axis, self.window, state.crowd, state.position)
         self._marks = GroupMarks(roster, state.members, self.axis, state.marks)
         self._meet_members()
         if state.held:

@@ -15,16 +15,18 @@ from monitor.tuning import LONGEST_BLOCK
 BLOCK = LONGEST_BLOCK
 """The most rows that are scored at once."""
 
-TRACE_ROWS = 1024
+_MOST_RESULTS, _FEWEST_RESULTS = 1024, 512  # rows kept for the plots, which find older ones in the store
+_RESULT_CELLS = 4_000_000  # of all series together
 
 
 class History:
-    def __init__(self, axis: Axis, window: int, position: int) -> None:
-        self.axis = axis
+    def __init__(self, axis: Axis, window: int, crowd: int, position: int) -> None:
+        """`crowd` is how many series there are in all groups."""
+        self.axis, kept = axis, min(max(_RESULT_CELLS // crowd, _FEWEST_RESULTS), _MOST_RESULTS)
         self.values = Ring.blank(window + 2 * BLOCK, 0, position, np.float64)
-        self.results = [Ring.blank(TRACE_ROWS, 0, position) for _ in range(4)]
+        self.results = [Ring.blank(kept, 0, position) for _ in range(4)]
         """Expected, low, high and score."""
-        self.flags = Ring.blank(TRACE_ROWS, 0, position, np.float16)
+        self.flags = Ring.blank(kept, 0, position, np.float16)
         self.closed = position
         """Rows before this one are in the window, scored or not."""
         self._queue = Readings.empty()

@@ -26,7 +26,7 @@ def _field_names(kind: type) -> list[str]:
 def dump(state: object) -> list[bytes | memoryview]:
     """The bytes in parts, which stay as they are while `state` moves on.
 
-    The arrays of a frozen dataclass are not copied, so nothing may write to them.
+    The arrays of a frozen dataclass or a named tuple are not copied, so nothing may write to them.
     """
     arrays: list[bytes | memoryview] = []
 
@@ -38,7 +38,7 @@ def dump(state: object) -> list[bytes | memoryview]:
             return value.item()
         kind: Any = type(value)
         if names := _field_names(kind):
-            frozen = not isinstance(value, tuple) and kind.__dataclass_params__.frozen
+            frozen = isinstance(value, tuple) or kind.__dataclass_params__.frozen
             parts = {name: outline(getattr(value, name), frozen) for name in names}
             return {"object": [kind.__module__, kind.__name__, parts]}
         if isinstance(value, list):
