@@ -23,8 +23,12 @@ import numpy as np
 from connectors.core.readings import Readings
 from connectors.core.series import Series
 from connectors.core.times import MINUTE, SECOND, format_duration, iso, now
+from monitor.engine.engine import Engine
+from monitor.engine.settings import EngineSettings
 from monitor.simulate import station_network
+from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
+from monitor.tuning import KEPT_BLOCKS, KEPT_TALLIES
 
 SCRAPE_SECONDS = 15
 
@@ -61,6 +65,8 @@ class Site:
             f'state_dir = "state"\n[web]\nlisten = "{self._address}"\n[[file]]\npath = "log.csv"\n'
         )
         self._pid = 0
+        self.peak = 0.0
+        """The most megabytes that the last daemon held, up to and with the save as it stopped."""
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -71,6 +77,10 @@ class Site:
                 yield
             finally:
                 daemon.terminate()
+                with suppress(IndexError, OSError):  # it has ended
+                    while True:
+                        self.peak = self.megabytes("VmHWM")
+                        time.sleep(0.01)
 
     def report(self) -> None:
         """Append the rows that are due."""
@@ -115,24 +125,43 @@ class Site:
     def megabytes(self, field: str) -> float:
         return int(Path(f"/proc/{self._pid}/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
 
+    def full_groups(self) -> str:
+        """How many hold all the blocks that they ever will. Their rows take their full room from the start."""
+        with StoreReader(self.folder / "state").engine_state() as saved:
+            states = [group.state.scorer for group in Engine(EngineSettings(), saved).groups]
+        full = sum((len(one.moments), len(one.tallies)) == (KEPT_BLOCKS, KEPT_TALLIES) for one in states)
+        return f"{full} of {len(states)}"
+
 
 def steady(folder: Path, series: int, step: int, history: int, seconds: float) -> Iterator[Figure]:
-    """The daemon learns from the store, as after an upgrade, until its memory is full, and is then left to watch."""
+    """The daemon learns from the store, as after an upgrade, until its memory is full, and is then left to watch.
+
+    Refits and the writing of plots come too seldom to fall in the watch. Learning does them at least as often per row,
+    so its cost, spread over the time that the rows span, bounds theirs. Saves are paced by `saver.TIME_SHARE`.
+    """
     site, case = Site(folder, series, step, history), f"{series:,} series at {format_duration(step)}"
     with site.running():
         starting = site.follow(site.caught_up, pause=2)
         first, began = site.follow(site.caught_up, SCRAPE_SECONDS)[-1][1], time.monotonic()
         last = site.follow(lambda _: time.monotonic() > began + seconds, SCRAPE_SECONDS)[-1][1]
-        share, peak = (last["cpu"] - first["cpu"]) / (time.monotonic() - began), site.megabytes("VmHWM")
+        share = (last["cpu"] - first["cpu"]) / (time.monotonic() - began)
+    peak = site.peak
+    with site.running():
+        restarted = site.follow(site.caught_up, pause=2)[-1][1]
     took = [took for took, metrics in starting if metrics["refits_total"]]
     yield Figure(
         f"{case}: a scrape while it learns", f"median {statistics.median(took):.2f} s, slowest {max(took):.2f} s"
     )
     yield Figure(
         f"{case}: watching for {seconds:.0f} s, scraped every {SCRAPE_SECONDS} s",
-        f"{share:.1%} of a core, {last['rss']:.0f} MB (peak since the start {peak:.0f} MB)",
+        f"{share:.1%} of a core, {last['rss']:.0f} MB (peak from start to stop {peak:.0f} MB)",
     )
-    yield Figure(f"{case}: learning from {history:,} stored rows", f"{first['cpu']:.0f} CPU s")
+    yield Figure(
+        f"{case}: learning from {history:,} stored rows",
+        f"{first['cpu']:.0f} CPU s, or {first['cpu'] * SECOND / (history * step):.2%} of the time that they span",
+    )
+    yield Figure(f"{case}: a restart", f"{restarted['cpu']:.0f} CPU s, peak {site.peak:.0f} MB")
+    yield Figure(f"{case}: groups whose memory is full", site.full_groups())
 
 
 def measure(quick: bool) -> list[Figure]:
