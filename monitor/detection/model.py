@@ -92,7 +92,7 @@ def fit_model(window: TrainingWindow) -> GroupModel:
     network = fit_network(values, window.clock, series, window.settings, window.families, before, redraw=window.redraw)
     position = {one.name: j for j, one in enumerate(series)}
     nodes = network.graph.series
-    original = np.array([position.get(one.set_aside.removeprefix("a copy of "), j) for j, one in enumerate(nodes)])
+    original = np.array([position.get(one.copy_of, j) for j, one in enumerate(nodes)])
     changes = np.bincount(encoding.series, habits.changes)
     aside, behaviour = list(map(_reason_aside, series, have, changes)), np.array(habits)
     dead_at = _dead_at(values, series)

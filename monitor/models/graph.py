@@ -16,6 +16,8 @@ class Node:
     """Readings left out as impossible, or as spikes."""
     set_aside: str = ""
     """Why the series is not modelled; empty if it is."""
+    copy_of: str = ""
+    """The series that it is in another unit, if that is why."""
     family_given: bool = False
 
 

@@ -8,7 +8,7 @@ import pytest
 from connectors.core.readings import Readings
 from connectors.core.times import DAY, HOUR
 from monitor.alerts.alert import Mark
-from monitor.analysis.clean.corrections import Fault
+from monitor.analysis.clean.corrections import FoundFault
 from monitor.analysis.clean.reasons import Reason
 from monitor.analysis.health.advice import Condition, advice
 from monitor.analysis.health.assessment import assess
@@ -83,7 +83,7 @@ def test_a_gain_and_a_clock_error_that_go_on_are_named_with_their_sizes():
 
 
 def test_advice_gives_the_local_day():
-    condition = Condition(availability=1, fault=Fault(START, START + DAY, Reason.NOISE, np.nan, 1.0))
+    condition = Condition(availability=1, fault=FoundFault(START, START + DAY, Reason.NOISE, np.nan, 1.0))
     assert advice(condition, "°C", "America/Denver")[0].startswith("noisy since 31 December 2025")
 
 

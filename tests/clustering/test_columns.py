@@ -12,7 +12,7 @@ from connectors.core.exceptions import InputError
 from monitor.analysis.clustering.columns.hierarchy import nested_columns, parse_hierarchies, path_hierarchy
 from monitor.analysis.clustering.columns.reshaping import discretise
 from monitor.analysis.clustering.descriptions.agreement import agreement
-from monitor.analysis.clustering.sampling import sample_rows
+from monitor.analysis.clustering.subsets import sample_rows
 from tests.clustering.tables import mixed, nmi
 
 

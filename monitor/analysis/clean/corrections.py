@@ -15,7 +15,7 @@ LEVELS = ("gauge", "count", "amount")
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class FoundFault:
     start: int
     stop: int
     """Epoch milliseconds."""
@@ -29,7 +29,7 @@ class Fault:
 class Correction(NamedTuple):
     reason: Reason
     size: float
-    """As in `Fault`, but a delay is in rows."""
+    """As in `FoundFault`, but a delay is in rows."""
     values: NDArray[np.float64] | None = None
     """The readings without the fault, if it can be taken out."""
     reach: NDArray[np.float64] | float = 0.0

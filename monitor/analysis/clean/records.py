@@ -10,8 +10,8 @@ from connectors.core.readings import Readings
 from connectors.core.series import Series
 from connectors.core.times import MINUTE
 from monitor.alerts.alert import Mark
-from monitor.analysis.clean.glitches import debris, glitches
 from monitor.analysis.clean.reasons import Reason
+from monitor.analysis.clean.single_series import debris, glitches
 from monitor.detection.flags import error_codes, impossible
 from monitor.engine.marks import period
 from monitor.engine.settings import EngineSettings, SeriesSettings, matches

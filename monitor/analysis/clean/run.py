@@ -12,10 +12,10 @@ from connectors.core.readings import Readings
 from connectors.core.series import Series
 from monitor.alerts.alert import Mark
 from monitor.analysis.clean.coded import Band, Coded
-from monitor.analysis.clean.corrections import LEVELS, Fault, correction
+from monitor.analysis.clean.corrections import LEVELS, FoundFault, correction
 from monitor.analysis.clean.filling import fill
-from monitor.analysis.clean.ongoing.faults import with_ongoing
 from monitor.analysis.clean.ongoing.hourly import Hourly
+from monitor.analysis.clean.ongoing.to_the_end import with_ongoing
 from monitor.analysis.clean.panels import Panel, panels_of
 from monitor.analysis.clean.reasons import FLAGS, SUSPECT, Reason
 from monitor.analysis.clean.records import Record, missed_times, records_of
@@ -39,7 +39,7 @@ class CleanSeries:
     value: NDArray[np.float64]
     reason: NDArray[np.uint8]
     band: Band
-    faults: tuple[Fault, ...] = ()
+    faults: tuple[FoundFault, ...] = ()
     witnesses: tuple[str, ...] = ()
     visits: tuple[Mark, ...] = ()
 
@@ -139,7 +139,9 @@ def _clean_panel(panel: Panel, span: tuple[int, int]) -> tuple[Hourly, dict[int,
     return hourly, own
 
 
-def _mend(panel: Panel, record: Record, stretch: Stretch, values: NDArray[np.float64], band: Band, day: int) -> Fault:
+def _mend(
+    panel: Panel, record: Record, stretch: Stretch, values: NDArray[np.float64], band: Band, day: int
+) -> FoundFault:
     """Name the fault in a stretch, and write its corrected values into `band` if it has any."""
     rows, reason, size = slice(stretch.start, stretch.stop), Reason.ASTRAY, np.nan
     if record.series.kind in LEVELS:
@@ -153,11 +155,16 @@ def _mend(panel: Panel, record: Record, stretch: Stretch, values: NDArray[np.flo
             band.estimate[rows], band.low[rows], band.high[rows] = middle, middle - reach, middle + reach
     start, stop = (panel.axis.time(panel.first + row) for row in stretch[:2])
     error = float(np.nanmean(np.abs(values[rows] - band.estimate[rows])))
-    return Fault(start, stop, reason, size * (panel.axis.step if reason == Reason.CLOCK else 1), error)
+    return FoundFault(start, stop, reason, size * (panel.axis.step if reason == Reason.CLOCK else 1), error)
 
 
 def _by_reading(
-    panel: Panel, record: Record, band: Band, faults: list[Fault], witnesses: tuple[str, ...], span: tuple[int, int]
+    panel: Panel,
+    record: Record,
+    band: Band,
+    faults: list[FoundFault],
+    witnesses: tuple[str, ...],
+    span: tuple[int, int],
 ) -> CleanSeries:
     reason = record.reason.copy()
     reason[(record.measured != 0) & (FLAGS[reason] < SUSPECT) & (reason != Reason.IGNORED)] = Reason.CALIBRATION

@@ -32,10 +32,10 @@ from monitor.analysis.clustering.mdl.clicot import Mapper
 from monitor.analysis.clustering.records.periods import as_described, from_usual, is_relative, measured_numbers
 from monitor.analysis.clustering.records.record_set import Records
 from monitor.analysis.clustering.result import Cluster, Clustering, Join, Outlier, names_of
-from monitor.analysis.clustering.sampling import sample_rows
 from monitor.analysis.clustering.searches.modes import find_modes
 from monitor.analysis.clustering.searches.station_groups import group_stations, group_traits
 from monitor.analysis.clustering.searches.table_search import Found, find_clusters, with_code_lengths
+from monitor.analysis.clustering.subsets import sample_rows
 from monitor.config.clustering import ClusterSettings
 
 _DESCRIBED = 5000

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from monitor.analysis.clean.corrections import Fault
+from monitor.analysis.clean.corrections import FoundFault
 from monitor.analysis.clean.reasons import Reason
 from monitor.analysis.health.drift import Drift
 from monitor.outputs.display import number, span
@@ -34,7 +34,7 @@ class Condition:
     silent_since: int | None = None
     failing: tuple[Reason, int] | None = None
     """Why all its latest readings fail, and since when."""
-    fault: Fault | None = None
+    fault: FoundFault | None = None
     """One that is not over."""
     drift: Drift | None = None
     missed: float = 0.0

@@ -14,7 +14,7 @@ from connectors.core.readings import Readings
 from connectors.core.times import DAY
 from monitor.alerts.alert import Alert, Mark
 from monitor.analysis.backtest.run import replayable
-from monitor.analysis.clean.corrections import Fault
+from monitor.analysis.clean.corrections import FoundFault
 from monitor.analysis.clean.ongoing.hourly import Hourly, spread
 from monitor.analysis.clean.ongoing.offsets import offsets
 from monitor.analysis.clean.ongoing.response import distortions
@@ -70,7 +70,7 @@ def assess(
     readings, left_out = without_strays(readings)
     first, stop = int(readings.time.min()), int(readings.time.max()) + 1
     periods = [("", first, stop), *(_months(first, stop, settings.timezone) if monthly else ())]
-    found: dict[tuple[str, int], tuple[Drift | None, Fault | None]] = {}
+    found: dict[tuple[str, int], tuple[Drift | None, FoundFault | None]] = {}
 
     def measure(hourly: Hourly, series: dict[int, CleanSeries]) -> None:
         for end in {end for *_, end in periods if hourly.hours(end)}:
@@ -127,7 +127,11 @@ def _row(one: CleanSeries, own: Condition, month: str, in_alert: float, zone: st
 
 
 def _condition(
-    one: CleanSeries, period: tuple[int, int], outages: NDArray[np.int64], drift: Drift | None, distortion: Fault | None
+    one: CleanSeries,
+    period: tuple[int, int],
+    outages: NDArray[np.int64],
+    drift: Drift | None,
+    distortion: FoundFault | None,
 ) -> Condition:
     first, stop = np.searchsorted(one.time, period).tolist()
     time, reason, flag = one.time[:stop], one.reason[:stop], one.flag[first:stop]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.analysis.clean.ongoing.changes import Change
+from monitor.analysis.clean.ongoing.change_points import Change
 from monitor.analysis.clean.ongoing.hourly import Hourly
 from monitor.analysis.clean.reasons import Reason
 from monitor.analysis.clean.run import CleanSeries

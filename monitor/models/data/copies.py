@@ -24,7 +24,7 @@ def set_copies_aside(window: Window, products: NDArray[np.float64]) -> Window:
     for j in sorted(suspects, key=lambda i: -nodes[i].readings):
         for i in np.argsort(-alike[j] * kept, kind="stable")[:_NEAREST]:
             if kept[i] and _is_copy(window.values[i], window.values[j]):
-                nodes[j] = replace(nodes[j], set_aside=f"a copy of {nodes[i].name}")
+                nodes[j] = replace(nodes[j], set_aside=f"a copy of {nodes[i].name}", copy_of=nodes[i].name)
                 break
         else:
             kept[j] = True

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.analysis.clean.ongoing.changes import Change, Days, Prior, present_change, size_along
+from monitor.analysis.clean.ongoing.change_points import Change, Days, Prior, present_change, size_along
 from monitor.analysis.clean.ongoing.hourly import Hourly, means
 from monitor.models.neighbours.witnesses import ALIKE
 from monitor.tuning import PEER_CORRELATION, WITNESSES

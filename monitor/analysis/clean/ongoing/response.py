@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.analysis.clean.corrections import Fault
-from monitor.analysis.clean.ongoing.changes import Days, Prior, present_change
+from monitor.analysis.clean.corrections import FoundFault
+from monitor.analysis.clean.ongoing.change_points import Days, Prior, present_change
 from monitor.analysis.clean.ongoing.hourly import Hourly
 from monitor.analysis.clean.reasons import Reason
 
@@ -29,7 +29,7 @@ class Distortion(NamedTuple):
     log_odds: float
 
 
-def distortions(hourly: Hourly, end: int) -> dict[int, Fault]:
+def distortions(hourly: Hourly, end: int) -> dict[int, FoundFault]:
     """By series, the wrong gains and clocks just before the time `end`, but for those that a witness' explains."""
     found, faults = {}, {}
     for j in hourly.witnessed:
@@ -43,7 +43,7 @@ def distortions(hourly: Hourly, end: int) -> dict[int, Fault]:
             size = own.size * (hourly.hour if own.reason == Reason.CLOCK else 1)
             start = hourly.earlier(end, own.days)
             error = float(own.error * hourly.units[hourly.channel[j]])
-            faults[j] = Fault(start, end, own.reason, size, error)
+            faults[j] = FoundFault(start, end, own.reason, size, error)
     return faults
 
 

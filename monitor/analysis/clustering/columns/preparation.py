@@ -9,7 +9,7 @@ from connectors.core.exceptions import InputError
 from monitor.analysis.clustering.columns import reshaping
 from monitor.analysis.clustering.columns.attributes import Category, infer_attributes, numbers, texts
 from monitor.analysis.clustering.columns.hierarchy import Hierarchy
-from monitor.analysis.clustering.sampling import sample_rows
+from monitor.analysis.clustering.subsets import sample_rows
 from monitor.config.clustering import ClusterSettings, ColumnSettings
 
 

@@ -12,7 +12,7 @@ from monitor.analysis.clustering.columns.encoded import NOISE, EncodedTable, Lab
 from monitor.analysis.clustering.columns.scales import Floats
 from monitor.analysis.clustering.records.periods import measured_numbers
 from monitor.analysis.clustering.records.record_set import Records
-from monitor.analysis.clustering.sampling import sample_rows
+from monitor.analysis.clustering.subsets import sample_rows
 
 _FALSE_ALARMS = 0.1  # in one run, if all values were Gaussian
 _LEAST_DEVIATIONS = 5

@@ -13,7 +13,7 @@ from monitor.analysis.clustering.mdl.splits import start_points
 from monitor.analysis.clustering.records.periods import as_described
 from monitor.analysis.clustering.records.record_set import Records
 from monitor.analysis.clustering.result import Clustering
-from monitor.analysis.clustering.sampling import sample_rows
+from monitor.analysis.clustering.subsets import sample_rows
 from monitor.outputs.web.axes import SIZE, PlotAxis, value_axis
 
 _DOTS = 5000

@@ -12,7 +12,7 @@ import polars as pl
 from monitor.analysis.clustering.columns.attributes import numbers
 from monitor.analysis.clustering.columns.encoded import Labels
 from monitor.analysis.clustering.columns.scales import Floats
-from monitor.analysis.clustering.sampling import sample_rows
+from monitor.analysis.clustering.subsets import sample_rows
 
 MOST_MODES = 8
 _SAMPLE = 20_000

@@ -19,7 +19,7 @@ from monitor.analysis.clustering.mdl.methods import Candidate, candidates
 from monitor.analysis.clustering.mdl.neighbours import nearest, numbers_only
 from monitor.analysis.clustering.mdl.shifts import without_factor
 from monitor.analysis.clustering.mdl.starts import choose_coding
-from monitor.analysis.clustering.sampling import sample_rows
+from monitor.analysis.clustering.subsets import sample_rows
 from monitor.config.clustering import ClusterSettings, Method
 
 _SAMPLE = 2000
