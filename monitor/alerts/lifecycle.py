@@ -142,13 +142,19 @@ class GroupAlerts:
                 return True
         return False
 
-    def refresh(self, row: int, observed: NDArray[np.float64], expected: NDArray[np.float64]) -> None:
-        """Bring the alerts' figures up to date with rows that end at `row`, NaN where a series looks right."""
+    def refresh(self, row: int, observed: NDArray[np.float64], band: NDArray[np.float64]) -> None:
+        """Give each alert the latest reading that shows its fault, of rows that end at `row`.
+
+        `observed` is NaN where a series looks right, and `band` has the expected, low and high values.
+        """
         for own in self.state.open:
-            j = own.findings[0].series
-            if not own.healed and len(read := np.flatnonzero(~np.isnan(observed[:, j]))):
-                t = read[-1]
-                self._reword(own, self._axis.time(row + 1 - len(observed) + t), observed[t, j], expected[t, j])
+            lead = own.findings[0]
+            value, (expected, low, high) = observed[:, lead.series], band[:, :, lead.series]
+            on_its_side = (value != expected) & ~(lead.side * (value - expected) < 0)
+            shown = np.flatnonzero(~np.isnan(value) & (on_its_side | (value < low) | (value > high)))
+            if len(shown) and not own.healed:
+                t = shown[-1]
+                self._reword(own, self._axis.time(row + 1 - len(observed) + t), value[t], expected[t])
 
     def _reword(self, own: OpenAlert, time: int, observed: float, expected: float) -> None:
         seen, wanted = (None if math.isnan(one) else float(f"{one:.9g}") for one in (observed, expected))

@@ -22,8 +22,10 @@ _OTHER = ("has been behaving unusually", "look at its recent readings")
 
 
 def describe(alert: Alert, finding: Finding, series: Series) -> str:
-    """The sentence for `alert`, whose figures are those of its series' latest reading."""
-    trouble, advice = _TROUBLE.get(finding.shape, _OTHER)
+    """The sentence for `alert`, whose figures are those of the latest reading that shows the fault."""
+    error = 0 if alert.observed is None or alert.expected is None else alert.observed - alert.expected
+    crossed = finding.side * error < 0 and series.kind not in ("angle", "state")
+    trouble, advice = _TROUBLE.get("astray" if crossed else finding.shape, _OTHER)
     side = "unusually" if series.kind in ("angle", "state") else "high" if finding.side > 0 else "low"
     figures = ""
     if alert.observed is not None:

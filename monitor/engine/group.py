@@ -213,7 +213,7 @@ class Group:
             scores = scorer.score(values[: depth + count], faulty[: depth + count], start, views)
             band, score, flag = band[:, :count], score[:count], flag[:count]
         scorer.keep(scores, start, faulty[depth : depth + count], views)
-        alerts.refresh(stop - 1, np.where(score >= RELEASE, observed, np.nan), band[0])
+        alerts.refresh(stop - 1, np.where(score >= RELEASE, observed, np.nan), band)
         changes = self._change(due, scores, stop - 1, observed[-1], band[:, -1]) if due.any() else []
         for ring, rows in zip((*self.history.results, self.history.flags), (*band, score, flag), strict=True):
             ring.write(start, rows)
