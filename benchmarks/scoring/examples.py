@@ -41,6 +41,8 @@ class Examples:
     """Rows since the fault became plain."""
     weight: np.ndarray
     """The rows that it stands for."""
+    row: np.ndarray
+    series: np.ndarray
     by_refit: np.ndarray
     kinds: list[str]
     """Of each fault."""
@@ -125,7 +127,7 @@ def gather(network: Network, faults: list[Fault], rng: np.random.Generator) -> E
             parts.append(
                 (
                     np.nan_to_num(inputs[at]).astype(np.float16), sum(map(len, refits)) + which, label[here][at],
-                    age[here][at], SCORED_EVERY / chance[at],
+                    age[here][at], SCORED_EVERY / chance[at], here[0][at], here[1][at],
                 )
             )  # fmt: skip
             refits.append(self.refit_inputs[used].astype(np.float16))

@@ -2,11 +2,11 @@
 
     PYTHONPATH=benchmarks python -m scoring.train FOLDER... --work DIR
 
-Each FOLDER holds measured networks as NAME/*.csv.gz. They are dealt into folds. A score is fitted without each, and
-the threshold is set where their mean false pages meet the budget on the untouched networks they have not seen. The
-score that ships is fitted on all of them. DIR keeps examples and fits for reuse, and a `without-NAME.npz` for each
-network, with which `scoring/held_out.py` runs grangerd. All is seeded, and takes a quarter of an hour on one core. It
-needs the `training` extra.
+Each FOLDER holds measured networks as NAME/*.csv.gz. They are dealt into folds. A score is fitted without each, and the
+threshold is set where their false pages meet the budget on the untouched networks that they have not seen, in the mean
+of all but the quietest and the noisiest. The score that ships is fitted on all of them. DIR keeps examples and fits for
+reuse, and a `without-NAME.npz` for each network, with which `scoring/held_out.py` runs grangerd. All is seeded, and
+takes a quarter of an hour on one core. It needs the `training` extra.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from scipy.stats import trim_mean
 from scoring.examples import Examples, Weighted, gather
 from scoring.faults import with_faults
 from scoring.networks import Network, measured, varied
@@ -37,8 +38,8 @@ FOLDS = 5
 READINGS = 2_500_000
 """From each measured network, and `SIMULATED` times as many from each kind of simulated one."""
 SIMULATED = 0.5
-SHARES = dict.fromkeys(KINDS, (0.3, 0.3)) | dict.fromkeys(("steady", "plants", "waves", "pumps", "twins"), (0.6, 0.6))
-SHARES |= {"rewired": (0.6, 1.0), "upset": (0.6, 0.6)}
+SHARES = dict.fromkeys(KINDS, (0.3, 0.5)) | dict.fromkeys(("steady", "plants", "waves", "pumps", "twins"), (0.6, 1.2))
+SHARES |= {"rewired": (0.6, 2.5), "upset": (0.6, 0.6)}
 SHARES |= dict.fromkeys(("resting", "coarse"), (0.6, 0.15))
 """What a simulated kind's healthy and faulty examples count for, against a measured network's. The kinds that are
 least like any measured network count most."""
@@ -46,7 +47,7 @@ WHOLE = {"rewired": rewired, "upset": upset}
 """The simulations that bring their own faults."""
 REAL_FAULTS = 0.35
 """The share of the pages on untouched networks that are real faults, by a model-labelled look at their plots."""
-THRESHOLDS = (0.8, 2.0)
+THRESHOLDS = (1.6, 3.4)
 """The log-odds at which pages are counted."""
 
 
@@ -127,7 +128,7 @@ def main() -> None:
         trials = list(product(THRESHOLDS, networks))
         tried = [calibrated(without[fold[name]], threshold, 1.0) for threshold, name in trials]
         rates = np.reshape(list(pool.map(pages, [networks[name] for _, name in trials], tried)), (len(THRESHOLDS), -1))
-    fall, at_zero = np.polyfit(THRESHOLDS, np.log((1 - REAL_FAULTS) * rates.mean(axis=1)), 1)
+    fall, at_zero = np.polyfit(THRESHOLDS, np.log((1 - REAL_FAULTS) * trim_mean(rates, 0.1, axis=1)), 1)
     threshold, slope = round(-at_zero / fall, 1), -1 / fall
     for name, own in zip(networks, rates.T, strict=True):
         print(f"{name}: pages {own.round(1)} at {THRESHOLDS}")

@@ -25,6 +25,7 @@ from monitor.models.neighbours.references import AGES, BASELINE, RECENT, Referen
 from monitor.tuning import (
     BLOCKS_A_LIFE,
     CARRIED_VARIANCE,
+    FAR_CLOSER,
     FIRST_BLOCKS,
     KEPT_BLOCKS,
     KEPT_TALLIES,
@@ -72,7 +73,7 @@ class Scores:
     """By row and channel, a bit for each witness that took part."""
     samples: Samples
     statistics: NDArray[np.float32]
-    """By sample, the logarithms of `STATISTICS` and, last, the lasting log-odds of a fault."""
+    """By sample, the logarithms of `STATISTICS` and, last, a root of the odds of a fault."""
     evidence: dict[str, NDArray[np.float64]]
     """By row and channel: the learned score under "", and every other detector's under its name."""
     running: Running
@@ -175,7 +176,10 @@ class GroupScorer:
         references, blank = References.blank(channels), [Tally.blank(row, channels, KEPT)]
         if state.moments:
             references = fit_references(state.moments, since, row, self._day, self._credibility, state.references)
-        norms = norms_of(state.tallies or blank, since, row, self._day)
+        # The errors of a far poorer estimate are no standard, once there are enough of the new one's.
+        comparable = np.maximum(since, np.where(row - state.improved >= NEED, state.improved, since))
+        norms = norms_of(state.tallies or blank, comparable, row, self._day)
+        before = self._estimator.deviation[:, RECENT] if state.norms else np.empty(0)
         # A series in alert is held to what was known before it.
         kept = np.flatnonzero(in_alert[self._owner[: len(state.references.life)]])
         if len(kept) and state.norms:
@@ -188,6 +192,7 @@ class GroupScorer:
         youngest = (row - since[~np.isnan(self.model.encoding.centre)]).min(initial=2**40)
         state.block_end = row + int(min(max(youngest // BLOCKS_A_LIFE, SHORTEST_BLOCK), LONGEST_BLOCK))
         self._prepare()
+        state.improved[np.flatnonzero(FAR_CLOSER * self._estimator.deviation[: len(before), RECENT] < before)] = row
 
     def _prepare(self) -> None:
         """What stays the same until the next refit."""
@@ -218,8 +223,8 @@ class GroupScorer:
         )  # fmt: skip
         self.refit_inputs = refit_inputs(norms, np.log(np.vstack(facts)).T)
         # A series whose past has seldom looked faulty needs less evidence than one that often has.
-        odds = np.where(norms.rows > 0, norms.mean[:, -1] - 1, 0) * norms.rows / (norms.rows + USUAL_PAST_ROWS)
-        self._allowance = np.where(self.watched, -PAST_SHARE * LOG_ODDS_A_UNIT * np.log1p(odds), np.nan)
+        past = LOG_ODDS_A_UNIT * np.log(norms.mean[:, -1]) * norms.rows / (norms.rows + USUAL_PAST_ROWS)
+        self._allowance = np.where(self.watched, -PAST_SHARE * past, np.nan)
         self._threshold = score.weights().threshold_at(self._settings.budget, self._settings.axis.step)
         self._witnesses: list[list[int]] = []
         self._band = _BAND * np.fmax(np.exp(norms.mean[:, _ERROR_SIZE]), 0.8)
@@ -328,15 +333,14 @@ class GroupScorer:
         norms = self.state.norms
         assert norms
         widening = estimates.deviation[:, :, RECENT] / self._estimator.deviation[:, RECENT]
-        number, row, channel = samples
+        number = samples.number
         inputs = row_inputs(
             statistics, number, norms, self.context.witnesses, widening, in_alert, running.statistics, running.alert
         )
         threshold = np.where(in_alert, STILL_WRONG, self._threshold) - self._allowance
-        above = held(self.log_odds(inputs, samples, start), number, running.log_odds) - threshold
-        above = score.lasting(above, in_alert, running.lasting)
-        lasting = np.clip(above[row, channel] + threshold[channel], *PAST_LOG_ODDS) - USUAL_PAST
-        statistics[:, -1] = np.where(np.isnan(lasting), 1, np.exp(lasting / LOG_ODDS_A_UNIT))
+        log_odds, (lowest, highest) = self.log_odds(inputs, samples, start), PAST_LOG_ODDS
+        above = score.lasting(held(log_odds, number, running.log_odds) - threshold, in_alert, running.lasting)
+        statistics[:, -1] = np.exp((np.minimum(np.fmax(log_odds, lowest), highest) - USUAL_PAST) / LOG_ODDS_A_UNIT)
         misfit = held(np.maximum(inputs[:, _SUMMED], 0).mean(axis=1) ** 2, number, running.misfit)
         originals = self.watched & (self.model.original[self._owner] == self._owner)
         return score.as_score(above), np.nansum(misfit[:, originals], axis=1)

@@ -78,6 +78,8 @@ class ScorerState:
     """For series in alert, the forecasts from before it."""
     coded_from: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     """Per series, the row from which it has had its present channels."""
+    improved: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    """Per channel, the row at which its estimate last became far closer, as with its first good witness."""
     moments: list[Moments] = field(default_factory=list)
     tallies: list[Tally] = field(default_factory=list)
     references: References = field(default_factory=lambda: References.blank(0))
@@ -97,6 +99,7 @@ class ScorerState:
     def widen(self, series: int, channels: int) -> None:
         self.coded_from = np.pad(self.coded_from, (0, series - len(self.coded_from)))
         if channels > len(self.smoothed):
+            self.improved = np.pad(self.improved, (0, channels - len(self.improved)), constant_values=-(2**62))
             self.moments = [block.widened(channels) for block in self.moments]
             self.tallies, self.tally = [one.widened(channels) for one in self.tallies], self.tally.widened(channels)
             self.smoothed = _padded(self.smoothed, channels, np.nan)

@@ -88,7 +88,9 @@ def test_an_estimate_is_the_ridge_regression_on_whoever_is_present(seed, missing
     references, believed = references_of(values), values.copy()
     believed[:, missing] = np.nan
     x = columns_of(values)[:, CALENDAR:].reshape(ROWS, 4, EACH)[:, [k for k in (1, 2, 3) if k not in missing]]
-    penalty = references.ridge[0] * (x[:, :, :1].var(axis=0) * np.arange(1, EACH + 1)).ravel()
+    penalty = (
+        references.ridge[0] * (np.maximum(x[:, :, :1].var(axis=0), x.var(axis=0)) * np.arange(1, EACH + 1)).ravel()
+    )
     x, y = (x - x.mean(axis=0)).reshape(ROWS, -1), values[:, 0]
     wanted = y.mean() + x @ np.linalg.solve(x.T @ x / ROWS + np.diag(penalty), x.T @ y / ROWS)
     found = estimates_of(references, believed)

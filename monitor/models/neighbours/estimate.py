@@ -56,7 +56,7 @@ class Estimator:
         return Estimates(*parts)
 
 
-_Fixed = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32], NDArray[np.float64]]
+_Fixed = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32], NDArray[np.float32]]
 
 
 @vector_kernel
@@ -65,12 +65,12 @@ def _solve(
     c: int,
     present: int,
     ridge: float,
-    least: float,
+    least: NDArray[np.float64],
     weights: NDArray[np.float64],
     deviation: NDArray[np.float64],
 ) -> None:
     """Ridge regressions of channel `c` on the witnesses in `present`, one for each view."""
-    _, usable, covariance, cycles = fixed
+    witnesses, usable, covariance, cycles = fixed
     used, lower, beta = np.empty(INPUTS, np.int64), np.empty((INPUTS, INPUTS)), np.empty(INPUTS)
     for view in range(VIEWS):
         age, n = MIDDLE if view == USUAL else view, 0
@@ -81,12 +81,14 @@ def _solve(
                 n += 1
         for i in range(n):
             a = used[i]
+            # A witness that stood still at the time has a ridge too, or its weight would have no bound.
+            size = max(own[a - a % EACH, a - a % EACH], own[a, a], least[witnesses[c, a // EACH]] ** 2)
+            penalty = ridge * size * (1 + a % EACH)
             for j in range(i + 1):
                 rest = float(own[a, used[j]])
                 for h in range(j):
                     rest -= lower[i, h] * lower[j, h]
-                penalty = ridge * own[a - a % EACH, a - a % EACH] * (1 + a % EACH)
-                lower[i, j] = rest * lower[j, j] if j < i else 1 / np.sqrt(max(rest, 0.0) + penalty + 1e-30)
+                lower[i, j] = rest * lower[j, j] if j < i else 1 / np.sqrt(max(rest, 0.0) + penalty)
             rest = float(own[INPUTS, a])
             for h in range(i):
                 rest -= lower[i, h] * beta[h]
@@ -105,7 +107,7 @@ def _solve(
             weights[c, view, used[i]] = beta[i]
             for k in range(CALENDAR + 1):
                 weights[c, view, INPUTS + k] -= beta[i] * cycles[c, age, used[i], k]
-        deviation[c, view] = np.sqrt(abs(variance) + least**2)
+        deviation[c, view] = np.sqrt(abs(variance) + least[c] ** 2)
 
 
 @vector_kernel
@@ -120,7 +122,7 @@ def _solve_all(
     for c in range(len(ridge)):
         for slot in range(WITNESSES):
             present[c] &= ~((fixed[0][c, slot] < 0) << slot)
-        _solve(fixed, c, present[c], ridge[c], least[c], weights, deviation)
+        _solve(fixed, c, present[c], ridge[c], least, weights, deviation)
 
 
 @vector_kernel
@@ -165,7 +167,7 @@ def _estimate(
                     x[EACH * slot + k] = state[w, k] if here else 0.0
             if present != solved[c]:
                 solved[c] = present
-                _solve(fixed, c, solved[c], ridge[c], least[c], weights, deviation)
+                _solve(fixed, c, solved[c], ridge[c], least, weights, deviation)
             for view in range(VIEWS):
                 total = 0.0
                 for k in range(_TERMS):

@@ -41,7 +41,7 @@ class References:
     """Per age, a bit for each witness that was there at the time. The two oldest references use only peers."""
     covariance: NDArray[np.float32]
     """Per age, of what the calendar leaves of the columns. NaN for a channel that has no references."""
-    cycles: NDArray[np.float64]
+    cycles: NDArray[np.float32]
     """Per age and column, its coefficients on the calendar and then its intercept."""
     ridge: NDArray[np.float64]
     life: NDArray[np.float64]
@@ -53,7 +53,7 @@ class References:
             witnesses=np.full((channels, WITNESSES), -1),
             usable=np.zeros((channels, AGES), np.int64),
             covariance=np.full((channels, AGES, INPUTS + 1, INPUTS + 1), np.nan, np.float32),
-            cycles=np.zeros((channels, AGES, INPUTS + 1, CALENDAR + 1)),
+            cycles=np.zeros((channels, AGES, INPUTS + 1, CALENDAR + 1), np.float32),
             ridge=np.zeros(channels),
             life=np.zeros(channels),
         )
@@ -61,7 +61,7 @@ class References:
     @property
     def spread(self) -> NDArray[np.float64]:
         """Each channel's standard deviation of late, its cycles included."""
-        cycles = (self.cycles[:, RECENT, INPUTS, :DAILY] ** 2).sum(axis=1) / 2
+        cycles = (self.cycles[:, RECENT, INPUTS, :DAILY] ** 2).sum(axis=1, dtype=np.float64) / 2
         return np.sqrt(self.covariance[:, RECENT, INPUTS, INPUTS] + cycles)
 
 
@@ -120,7 +120,7 @@ def _fit(
     peers: NDArray[np.int64],
     usable: NDArray[np.int64],
     covariance: NDArray[np.float32],
-    cycles: NDArray[np.float64],
+    cycles: NDArray[np.float32],
 ) -> None:
     blocks, size = len(memory.age), _SIZE
     cells = size * (size + 1) // 2

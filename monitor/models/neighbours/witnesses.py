@@ -9,6 +9,7 @@ from monitor.models.neighbours.columns import CALENDAR, EACH
 from monitor.models.neighbours.memory import Memory, fading
 from monitor.tuning import (
     KEPT_WITNESS_FACTOR,
+    PEER_CORRELATION,
     RELATED_CHANCE,
     RELATED_GAIN,
     SPARE_CORRELATION,
@@ -41,7 +42,7 @@ def choose_witnesses(
     # A witness can share the movement only of the rows in which it was there.
     shared = plain[own, chosen] ** 2 / (plain[own, own] * plain[chosen, chosen] + 1e-300)
     shared = np.minimum(shared * np.maximum(rows[own] / (rows[chosen] + 1e-9), 1), 1 / (1 + _NOISE)) * (chosen >= 0)
-    peers = (chosen >= 0) & ((shared > tuning.PEER_CORRELATION**2) | (credibility[own, chosen] >= ALIKE))
+    peers = (chosen >= 0) & ((shared > PEER_CORRELATION**2) | (credibility[own, chosen] >= ALIKE))
     return chosen, peers | ~peers.any(axis=1, keepdims=True), np.minimum(unexplained, 1 - shared.max(axis=1))
 
 
@@ -89,9 +90,10 @@ def _choose(
             independent = min(rows[c], rows[k]) * max(roughness[c], roughness[k], 1e-3) + 1e-9
             related = credibility[c, k] >= RELATED
             gain, chance = (RELATED_GAIN, RELATED_CHANCE) if related else (STRANGER_GAIN, STRANGER_CHANCE)
-            needed[k] = (
-                1e-9 if credibility[c, k] == REQUIRED else min(gain + chance / independent, 0.5 if related else 0.9)
-            )
+            # Two channels can explain each other only in the rows that both have.
+            overlap = min(rows[c], rows[k]) / max(rows[c], rows[k])
+            share = overlap * min(gain + chance / independent, 0.5 if related else 0.9)
+            needed[k] = 1e-9 if credibility[c, k] == REQUIRED else max(share, 1e-9)
             favour[k], taken[k] = 0.0 if credibility[c, k] == BARRED else 1.0, False
         for k in present[c]:
             if k >= 0:
@@ -122,15 +124,17 @@ def _choose(
             for a in range(size):
                 variance[a] = max(variance[a] - factor[a] ** 2, 1e-30)
                 shared[a] -= explained * factor[a]
-            shared[best], left = 0.0, max(left - explained**2, 1e-6 * own)
+            # With no variance left, rounding errors would have the column chosen again.
+            variance[best], left = np.inf, max(left - explained**2, 1e-6 * own)
         unexplained[c] = left / own
         for slot in range(count, WITNESSES):
             best, most = -1, SPARE_CORRELATION**2
             for k in range(q):
                 square = products[EACH * c, EACH * k] ** 2 / (own * products[EACH * k, EACH * k] + 1e-300)
+                credible = credibility[c, k] >= RELATED or square > PEER_CORRELATION**2
                 # A present one stays, or a fault that is not yet named would drive its own witnesses away.
                 square = favour[k] * square + (credibility[c, k] == REQUIRED) + (favour[k] > 1) / 2
-                if credibility[c, k] >= RELATED and not taken[k] and square > max(most, needed[k]):
+                if credible and not taken[k] and square > max(most, needed[k]):
                     best, most = k, square
             if best >= 0:
                 chosen[c, slot], taken[best] = best, True
