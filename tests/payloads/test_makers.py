@@ -299,7 +299,7 @@ def test_a_stopped_clock_loses_nothing_and_is_reported():
     assert daemon.parser.timer.notes == ["the clock of 'd' has stopped, so its readings are timed on arrival"]
 
 
-@pytest.mark.parametrize("restart", [2, 20])
+@pytest.mark.parametrize("restart", [1, 2, 20])
 def test_a_stopped_clock_overwrites_nothing_after_a_restart(restart):
     daemon, arrivals, times = Daemon(), range(NOON, NOON + 5 * MINUTE, 10 * SECOND), []
     for at, when in enumerate(arrivals):
@@ -307,6 +307,13 @@ def test_a_stopped_clock_overwrites_nothing_after_a_restart(restart):
             daemon.restart()
         times.append(daemon.hears("d", {"ts": NOON, "x": when}, when).readings.time[0])
     assert len(set(times)) == len(arrivals) and times[10:] == list(arrivals[10:])
+
+
+def test_a_record_that_is_sent_again_after_a_restart_keeps_its_time():
+    daemon = Daemon()
+    daemon.hears("d", {"ts": NOON, "x": 1}, NOON)
+    daemon.restart()
+    assert daemon.hears("d", {"ts": NOON, "x": 1}, NOON + 10 * SECOND).readings.time.tolist() == [NOON]
 
 
 def test_the_first_device_on_a_shared_topic_keeps_its_history_across_a_restart():

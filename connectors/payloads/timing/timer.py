@@ -1,5 +1,7 @@
 """The time of each record: from its stamp where that can be believed, and never one that its series already has."""
 
+import zlib
+
 from connectors.core.times import MINUTE, SECOND, format_duration
 from connectors.payloads.decoding.syntaxes import DeviceRecord
 from connectors.payloads.decoding.time_fields import TOLERANCE, is_date, read_stamp
@@ -48,8 +50,9 @@ class Timer:
                 else:
                     time = clock.zoneless(stamp, arrival)
                 stream.run = Run(stamp, time, arrival, readings)
-            if stream.fast or (run is stream.run and run and run.changes):  # or a restart would give its times again
-                self._memory.set(f"run/{stream.name}", f"{stamp} {time} {stream.fast:d}")
+            # Any stamp may be the first of a stopped clock, whose next record would take its place after a restart.
+            changes, checksum = run.changes if run and run is stream.run else 0, zlib.crc32(readings[1])
+            self._memory.set(f"run/{stream.name}", f"{stamp} {time} {stream.fast:d} {changes} {checksum}")
             if time == stamp:
                 return time
             self._note_clock(stream, zoned, time == clock.issued)
@@ -60,9 +63,13 @@ class Timer:
 
     def _repeated(self, stream: Stream, run: Run, readings: Unsealed, arrival: int) -> int:
         """A record with the stamp of the one before. New values of the same series follow a millisecond apart."""
-        clock, overruled = stream.clock, run.time - run.stamp > MINUTE and run.last is None  # before a restart
-        if overruled:
-            run.changes, run.began = _STOPPED_AFTER, run.stamp
+        clock = stream.clock
+        if run.last is None:  # the one before came before a restart
+            if run.changes >= _STOPPED_AFTER and run.time - run.stamp > MINUTE:
+                run.began = run.stamp
+            elif run.checksum == zlib.crc32(readings[1]) and not stream.fast:
+                run.last = readings
+                return run.time  # the store knows a duplicate
         stopped = run.changes >= _STOPPED_AFTER and arrival - run.began > MINUTE
         quick = run.stamp % SECOND == 0 and arrival - run.began < 2 * SECOND and not stream.echoes
         if readings == run.last and not stopped:

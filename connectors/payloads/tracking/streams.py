@@ -54,6 +54,8 @@ class Run:
     """Those of the earlier records that have a reading at `time`."""
     equal: int = 0
     changes: int = 0
+    checksum: int = 0
+    """Of the last values before a restart."""
 
 
 @dataclass(slots=True)
@@ -281,8 +283,8 @@ class Streams:
             name=name, origin=origin, dialect=dialect, clock=clock, first_heard=arrival, echoes=dialect.echoes
         )
         if text := memory.get(f"run/{name}"):
-            stamp, time, fast = map(int, text.split())
-            stream.run, stream.fast = Run(stamp, time, arrival, None), bool(fast)
+            stamp, time, fast, changes, checksum = map(int, text.split())
+            stream.run, stream.fast = Run(stamp, time, arrival, None, changes=changes, checksum=checksum), bool(fast)
         self.topics[topic.name] = topic
         topic.streams[dialect, key] = stream
         self._count += 1
