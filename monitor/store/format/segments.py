@@ -7,8 +7,8 @@ A fifth column, where there is one, plainly marks the readings that their source
 
 import errno
 import io
-from collections.abc import Iterable
-from contextlib import ExitStack, nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,8 +41,11 @@ class Segment(NamedTuple):
 
     def load(self, folder: Path) -> bytes | None:
         """The file's content, or None if it is gone or not what was written."""
-        with open_checked(self.path(folder), self.checksum) or nullcontext() as file:
-            return file.read() if file else None
+        with _unless_lost():
+            data = self.path(folder).read_bytes()
+            if checksums.of_parts([data]) == self.checksum:
+                return data
+        return None
 
     def loss(self, folder: Path) -> str:
         span = f"from {iso(self.first)} to {iso(self.last)}"
@@ -51,15 +54,21 @@ class Segment(NamedTuple):
 
 def open_checked(path: Path, checksum: int) -> io.BufferedIOBase | None:
     """None if the file is missing or damaged."""
+    with _unless_lost(), ExitStack() as closing:
+        if checksums.of_rest(file := closing.enter_context(path.open("rb"))) == checksum:
+            closing.pop_all()
+            return file
+    return None
+
+
+@contextmanager
+def _unless_lost() -> Iterator[None]:
+    """Leave the block quietly if a file is gone, or the disk cannot read it."""
     try:
-        with ExitStack() as closing:
-            if checksums.of_rest(file := closing.enter_context(path.open("rb"))) == checksum:
-                closing.pop_all()
-                return file
+        yield
     except OSError as error:
         if error.errno not in (errno.ENOENT, errno.EIO):
             raise
-    return None
 
 
 def overlapping(segments: Iterable[Segment]) -> list[list[Segment]]:
