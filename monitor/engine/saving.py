@@ -1,6 +1,6 @@
 """The engine's state as bytes: a JSON outline of its dataclasses, followed by their arrays. Loading runs no code.
 
-The state is about half of the daemon's memory, so neither way is it held twice.
+The state is about half of the daemon's memory, so neither way is it held twice. The store keeps its checksum.
 """
 
 import json
@@ -12,9 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor import checksums
-
-_FORMAT = 3
+_FIRST_LINE = b"grangerd engine 4\n"
 
 
 @cache
@@ -49,18 +47,17 @@ def dump(state: object) -> list[bytes | memoryview]:
             return {"dict": [[outline(key), outline(item)] for key, item in value.items()]}
         return value
 
-    head = json.dumps([_FORMAT, outline(state)], separators=(",", ":")).encode() + b"\n"
-    parts = [head, *arrays]
+    head = json.dumps(outline(state), separators=(",", ":")).encode() + b"\n"
+    parts = [_FIRST_LINE, head, *arrays]
     arrays.clear()  # `outline` refers to itself, so it would keep them until the next garbage collection
-    return [checksums.of_parts(parts).to_bytes(4), *parts]
+    return parts
 
 
 def load(source: bytes | BufferedIOBase) -> Any:
-    """Raises ValueError if `source` is damaged, or was laid out by another version."""
+    """Raises ValueError if `source` is cut short, or was laid out by another version."""
     saved = BytesIO(source) if isinstance(source, bytes) else source
-    if saved.read(4) != checksums.of_rest(saved).to_bytes(4):
-        raise ValueError("it is damaged")
-    version, root = json.loads(saved.readline())
+    if saved.read(len(_FIRST_LINE)) != _FIRST_LINE:
+        raise ValueError("it was saved by another version")
 
     def build(value: Any) -> Any:
         if isinstance(value, list):
@@ -83,6 +80,4 @@ def load(source: bytes | BufferedIOBase) -> Any:
             raise ValueError("it was saved by another version")
         return kind(**{key: build(item) for key, item in parts.items()})
 
-    if version != _FORMAT:
-        raise ValueError("it was saved by another version")
-    return build(root)
+    return build(json.loads(saved.readline()))

@@ -8,7 +8,8 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from io import BufferedIOBase
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -190,6 +191,10 @@ class Store:
                 sql.executemany("UPDATE series SET alias = nullif(?, name) WHERE name = ?", changed)
         except WRITE_ERRORS as error:
             self._database.failed(error)
+
+    def engine_state(self) -> AbstractContextManager[BufferedIOBase | None]:
+        """The open file that the engine last saved, if any. A damaged one is reported and set aside."""
+        return self._saves.open_state() or nullcontext()
 
     def save_engine(self, state: bytes | Parts | None, changed_alerts: Iterable[Alert] = ()) -> bool:
         """Store alert changes and, if given, the engine's state, in one transaction. Commits go on meanwhile.

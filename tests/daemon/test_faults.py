@@ -150,6 +150,17 @@ def test_unusable_saved_models_are_learned_again(tmp_path, plant, caplog):
     assert "learned again from the store" in caplog.text
 
 
+def test_damaged_saved_models_are_reported_and_learned_again(tmp_path, plant):
+    with started(site := Site(tmp_path, FILE)):
+        site.wait_until_watching(5)
+    [saved] = tmp_path.glob("state/engine/*")
+    content = saved.read_bytes()
+    saved.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+    with started(site):
+        site.wait_until_watching(5)
+        assert site.metric("store_damaged_total") == 1
+
+
 def test_a_daemon_that_hears_nothing_is_not_healthy(tmp_path, monkeypatch, set_clock):
     monkeypatch.setattr(reporter, "FIRST_READING_SECONDS", 0)
     (tmp_path / "log.csv").touch()

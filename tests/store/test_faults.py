@@ -227,7 +227,8 @@ def test_a_damaged_engine_state_is_set_aside_and_alerts_stay(tmp_path):
     flip(next(tmp_path.glob("engine/*")), 0)
     assert engine_state(StoreReader(tmp_path)) is None
     with Store(tmp_path) as store:
-        assert "learned again" in store.damage[0]
+        assert engine_state(store) is None and engine_state(store) is None
+        assert len(store.damage) == 1 and "learned again" in store.damage[0]
     assert StoreReader(tmp_path).alerts() == [alert()] and len(list(tmp_path.glob("damaged/*/*"))) == 1
 
 

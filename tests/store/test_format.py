@@ -52,6 +52,7 @@ def test_format_1_can_be_written_on(folder):
     added = ("barn/mode", TIMES[-1] + 1, "heating")
     with Store(folder) as store:
         assert not store.damage and len(store.instance_id) == 12
+        assert engine_state(store) == b"opaque to the store"
         assert store.cursors("loggers") == {"well.csv": "1234"}
         assert store.leases() == {"well/level": (0, 900_000)}
         store.append(readings(added))

@@ -41,7 +41,7 @@ class EngineLoop:
 
     def __init__(self, config: Config, store: Store, ingest: Ingest, feeds: Feeds, alert_log: AlertLog) -> None:
         self._config = self._wanted = config
-        self._ingest, self._feeds, self._alert_log = ingest, feeds, alert_log
+        self._store, self._ingest, self._feeds, self._alert_log = store, ingest, feeds, alert_log
         self._reader, self._marks = StoreReader(store.folder), MarkWatch(store.folder)
         self._stopping = Event()
         self.shared, self.bands = SharedEngine(), Bands(store.folder)
@@ -89,7 +89,7 @@ class EngineLoop:
         old, new, engine = self._config, self._wanted, self.shared.engine
         self._config, self.refits.timeout = new, new.refit_timeout
         if engine is None:  # a second failure in a row may come from the saved state itself
-            with self._reader.engine_state() as file:
+            with self._store.engine_state() as file:
                 return self._rebuild(file if self._failures < 2 else None)
         if new is not old and (new.engine, new.ingest, new.scheduler) != (old.engine, old.ingest, old.scheduler):
             with self.shared.changing():

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
+from io import BufferedIOBase
 from uuid import uuid4
 
 from monitor import checksums
@@ -23,14 +24,19 @@ class Saves:
         self.lock = threading.Lock()
         self._database, self._folder = database, database.folder / ENGINE
         self._unsaved: dict[tuple[str, str, int], Alert] = {}
-        for name, checksum in database.query("SELECT * FROM engine"):
-            if file := open_checked(path := self._folder / name, checksum):
-                file.close()
-            else:
-                move_to_damaged(database.folder, path)
-                database.query("DELETE FROM engine")
-                database.report_damage(f"{path} is damaged or missing: the models are learned again from the store")
         self._remove_old_states()
+
+    def open_state(self) -> BufferedIOBase | None:
+        database = self._database
+        with self.lock:
+            for name, checksum in database.query("SELECT * FROM engine"):
+                if file := open_checked(path := self._folder / name, checksum):
+                    return file
+                database.report_damage(f"{path} is damaged or missing: the models are learned again from the store")
+                with suppress(*WRITE_ERRORS):
+                    move_to_damaged(database.folder, path)
+                    database.query("DELETE FROM engine")
+        return None
 
     def save(self, state: Parts | None, alerts: Iterable[Alert] = ()) -> bool:
         with self._database.lock:  # queued before the slow part, so that they cannot overtake later changes
