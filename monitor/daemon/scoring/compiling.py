@@ -2,8 +2,10 @@
 
 import logging
 import time
+from collections.abc import Callable
 from functools import cache
 from math import inf
+from typing import Any
 
 log = logging.getLogger(__name__)
 
@@ -12,11 +14,15 @@ _last = -inf
 
 @cache
 def watch() -> None:
-    """Loads numba. Kernels that come from its cache raise no event."""
+    listen(lambda _: note_progress())
+
+
+def listen(callback: Callable[[Any], object]) -> None:
+    """Call back as each compilation starts and ends, but not for kernels from the cache. This loads numba."""
     from numba.core import event
 
     class Listener(event.Listener):
-        on_start = on_end = staticmethod(_note)
+        on_start = on_end = staticmethod(callback)
 
     event.register("numba:compile", Listener())
 
@@ -26,7 +32,7 @@ def seconds_since(moment: float) -> float:
     return time.monotonic() - max(moment, _last)
 
 
-def _note(_: object) -> None:
+def note_progress() -> None:
     global _last
     if _last == -inf:
         log.info("compiling the numeric kernels, once for this version; readings are stored meanwhile")

@@ -101,8 +101,10 @@ class EngineLoop:
 
     def _rebuild(self, saved: bytes | BufferedIOBase | None) -> "Engine":
         compiling.watch()
+        from monitor.daemon.scoring import compiler_process
         from monitor.daemon.scoring.restore import restore
 
+        compiler_process.take_over()
         self.shared.replace(None)
         self.refits.abandon()
         gc.collect()  # the old engine refers to itself, and there may be no room for two
