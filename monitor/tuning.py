@@ -70,6 +70,7 @@ EVIDENCE_FLOOR = -3.5  # log-odds below the threshold count as no lower than thi
 PLAIN_EVIDENCE = 3.0  # and so many above it need no average
 LOG_ODDS_A_UNIT = 2.0  # above 1, the score rises by 1 for so many
 STILL_WRONG = 0.7  # the log-odds that count as 1 for a series in alert
+PLAINLY_WRONG = 10.0  # deviations from every reference, far past a sound error, at which a series in alert stays in it
 RELEASE = 0.6  # the score under which a series counts as right again
 ROWS_TO_CLEAR = 8
 LONGEST_CLEARING_DAY = 96  # at short steps, the days below are this long, which an operator can wait for

@@ -1,7 +1,7 @@
 """The two classifiers that make the score. Both give the log-odds of a fault, for each sample.
 
 Trees are steady on networks unlike any that they have seen, but grow no surer beyond the faults that they were shown.
-A perceptron does grow surer, but errs more often. It alone says whether a series in alert is still wrong.
+A perceptron does grow surer, but errs more often. Of the two, it alone judges a series in alert.
 """
 
 from dataclasses import dataclass

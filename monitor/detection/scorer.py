@@ -36,6 +36,7 @@ from monitor.tuning import (
     NEED,
     PAST_LOG_ODDS,
     PAST_SHARE,
+    PLAINLY_WRONG,
     SHORTEST_BLOCK,
     SHORTEST_DAY,
     STILL_WRONG,
@@ -45,6 +46,7 @@ from monitor.tuning import (
 
 _BAND = 4.0  # the band reaches this many of a series' usual errors to each side
 _ERROR_SIZE = STATISTICS.index("recent_size_48")
+_AGREED_AND_LATEST = [STATISTICS.index(name) for name in ("least_12", "recent_3")]
 _SUMMED = [STATISTICS.index(name) for name in ("old_3", "old_size_12", "baseline_3", "usual_3", "forecast_error_8")]
 
 
@@ -339,6 +341,9 @@ class GroupScorer:
         )
         threshold = np.where(in_alert, STILL_WRONG, self._threshold) - self._allowance
         log_odds, (lowest, highest) = self.log_odds(inputs, samples, start), PAST_LOG_ODDS
+        # The classifiers are no guide far beyond the errors that they were shown, so the error's size sets a floor.
+        wrong = in_alert[samples.channel] & (statistics[:, _AGREED_AND_LATEST].min(axis=1) > np.log(PLAINLY_WRONG))
+        log_odds[wrong] = np.fmax(log_odds[wrong], threshold[samples.channel[wrong]])
         above = score.lasting(held(log_odds, number, running.log_odds) - threshold, in_alert, running.lasting)
         statistics[:, -1] = np.exp((np.minimum(np.fmax(log_odds, lowest), highest) - USUAL_PAST) / LOG_ODDS_A_UNIT)
         misfit = held(np.maximum(inputs[:, _SUMMED], 0).mean(axis=1) ** 2, number, running.misfit)

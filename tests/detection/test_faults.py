@@ -55,6 +55,17 @@ def test_two_faults_at_different_times_are_two_alerts():
     assert [one[0] for one in told(backtest(columns))] == ["weir1/level", "weir4/level"]
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_huge_fault_that_shrinks_stays_one_alert_until_its_repair(seed):
+    columns = gauges(2200, seed=seed)
+    columns["weir2/level"][1200:1300] += 30
+    columns["weir2/level"][1300:1900] += 0.5
+    ((series, _, fired, resolved),) = told(backtest(columns))
+    assert series == "weir2/level"
+    assert 1200 <= fired <= 1205
+    assert 1900 <= resolved < 1900 + DAY // STEP
+
+
 def test_a_fault_that_comes_and_goes_does_not_page_each_time():
     columns = gauges(1600)
     for start in range(1000, 1400, 80):
