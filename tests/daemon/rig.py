@@ -3,6 +3,7 @@
 import json
 import time
 from contextlib import contextmanager
+from http.client import HTTPException
 from threading import Event, Thread
 from urllib.error import HTTPError
 
@@ -28,8 +29,19 @@ class Site:
     def configure(self, tables, top=""):
         self.config.write_text(f'state_dir = "state"\n{top}\n[web]\nlisten = "127.0.0.1:{self.port}"\n{tables}\n')
 
+    @contextmanager
     def running(self, **options):
-        return running([*self._program, "run", "--config", self.config], self._log, self.port, **options)
+        """A failure meanwhile shows the daemon's status and series."""
+        with running([*self._program, "run", "--config", self.config], self._log, self.port, **options) as daemon:
+            try:
+                yield daemon
+            except Exception as failure:
+                for path in ("/api/v1/status", "/api/v1/series"):
+                    try:
+                        failure.add_note(f"{path}: {self.get(path)[:5000]}")
+                    except (OSError, HTTPException) as error:
+                        failure.add_note(f"{path} did not answer: {error}")
+                raise
 
     def command(self, *words):
         return grangerd(*words, "--config", self.config)

@@ -1,7 +1,9 @@
 """Real programs on loopback, started and stopped by the tests that need them."""
 
 import os
+import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -11,6 +13,7 @@ from contextlib import contextmanager
 import pytest
 
 GRANGERD = [sys.executable, "-m", "monitor"]
+_IDLE_WEB_THREAD = re.compile(r"queue\.py.* in get\n.*cheroot")
 
 
 def grangerd(*words, **options):
@@ -52,14 +55,21 @@ def listening(port):
 
 @contextmanager
 def running(command, log, port=None, **options):
-    """Run `command` with its output appended to the file `log`; wait until it listens on `port`."""
+    """Run `command` with its output appended to the file `log`; wait until it listens on `port`.
+
+    A failure meanwhile says whether the process lives, and shows its log. For Python, that ends with its threads.
+    """
+    options["env"] = {**options.get("env", os.environ), "PYTHONFAULTHANDLER": "1"}
     with log.open("ab") as output:
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=subprocess.STDOUT, **options)
     try:
         if port:
             wait_for(lambda: process.poll() is not None or listening(port), what=f"port {port}")
-            assert process.poll() is None, log.read_text()
+            assert process.poll() is None
         yield process
+    except Exception as failure:
+        failure.add_note(_last_words(process, log))
+        raise
     finally:
         process.terminate()
         try:
@@ -67,6 +77,16 @@ def running(command, log, port=None, **options):
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()
+
+
+def _last_words(process, log):
+    fate = "was still running" if process.poll() is None else f"had ended with status {process.returncode}"
+    if process.args[0] == sys.executable:
+        process.send_signal(signal.SIGABRT)
+        process.wait(20)
+    paragraphs = log.read_text(errors="replace").split("\n\n")
+    said = "\n\n".join(one for one in paragraphs if not _IDLE_WEB_THREAD.search(one))
+    return f"The process {fate}. The end of {log}:\n{said[-20_000:]}"
 
 
 @contextmanager
