@@ -1,5 +1,6 @@
 """Real programs on loopback, started and stopped by the tests that need them."""
 
+import atexit
 import os
 import re
 import shutil
@@ -30,9 +31,12 @@ def program(*names):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """It stays bound, so that the system gives it to no other test. A server with SO_REUSEADDR can still take it."""
+    holder = socket.socket()
+    atexit.register(holder.close)
+    holder.bind(("127.0.0.1", 0))
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    return holder.getsockname()[1]
 
 
 def wait_for(condition, seconds=60, what="the condition"):
