@@ -58,18 +58,18 @@ def need(own: Condition) -> float:
     needs = [wear / 10 if wear < 1 else 2 - 1 / wear]
     if own.silent_since is not None or own.failing:
         needs.append(2.5)
-    if own.fault:
-        needs.append(2 + _gravity(_LEAST_ODDS, own.fault.error / own.spread))
-    if own.drift:
-        coming = abs(own.drift.size) * (1 + own.drift.growing)  # when as much time again has passed
-        needs.append(2 * own.offset_matters + _gravity(own.drift.log_odds, coming / own.spread))
+    needs.append(2 * bool(own.fault or own.offset_matters) + _gravity(own))
     return max(needs) + sum(needs) / 1000
 
 
-def _gravity(log_odds: float, size: float) -> float:
-    """From 0 to 1, rising with the certainty of an error and with its size in spreads."""
-    both = float(np.log1p(np.logaddexp(log_odds, 0)) * size**0.5)
-    return both / (1 + both) if both >= 0 else 0.0
+def _gravity(own: Condition) -> float:
+    """From 0 to 1, rising with an error's evidence and size. A fault adds to an offset's evidence."""
+    evidence, size = (_LEAST_ODDS, own.fault.error) if own.fault else (0.0, 0.0)
+    if own.drift:
+        coming = abs(own.drift.size) * (1 + own.drift.growing)  # when as much time again has passed
+        evidence, size = evidence + float(np.logaddexp(own.drift.log_odds, 0)), max(size, coming)
+    both = evidence * size / own.spread
+    return both / (_LEAST_ODDS + both) if both >= 0 else 0.0
 
 
 def advice(own: Condition, unit: str, zone: str) -> tuple[str, int | None]:

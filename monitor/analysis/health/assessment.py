@@ -160,7 +160,7 @@ def _condition(
         fault=fault,
         drift=drift,
         glitches=float(failing[lately].mean()) if lately.any() else 0.0,
-        spread=spread(one.band.estimate[:stop], min(max(DAY // one.step, 24), 288)),
+        spread=spread(one.value[:stop][reason < Reason.SPIKE], min(max(DAY // one.step, 24), 288)),
         evaluated=not (reason[read] == Reason.TOO_FEW).any(),
     )
 

@@ -30,16 +30,18 @@ def drift_of(hourly: Hourly, j: int, cleaned: CleanSeries, change: Change | None
     """Just before the time `end`. `change` is what the daily errors of `hourly`'s series `j` say, if it has any."""
     record = hourly.panel.records[j]
     drift = _plain_offset(cleaned, end, _YOUNG_DAYS * hourly.day * hourly.hour if change else np.inf)
-    if change and not drift:
+    if change:
         chance, unit = (1 + np.tanh(change.log_odds / 2)) / 2, hourly.units[hourly.channel[j]]
         variance = change.deviation**2 + (chance * (1 - chance) + _SHAPE_ERROR**2) * change.size**2
-        drift = Drift(
+        daily = Drift(
             size=float(chance * change.size * unit),
             reach=float(_REACH * np.sqrt(variance) * unit),
             since=hourly.earlier(end, change.days),
             growing=change.growing,
             log_odds=change.log_odds,
         )
+        # Daily means understate a young offset, and a young stretch may be only the end of a long drift.
+        drift = drift if drift and abs(drift.size) >= abs(daily.size) else daily
     # What a later visit measured has been taken out of the values.
     if drift and (measured := float(record.measured[max(int(np.searchsorted(record.time, end)) - 1, 0)])):
         since = max((visit.start for visit in cleaned.visits if visit.start < end), default=int(record.time[0]))

@@ -99,7 +99,7 @@ class Hourly:
 def spread(values: NDArray[np.float64], day: int) -> float:
     """The standard deviation within a usual fortnight, which a drift hardly adds to."""
     parts = np.array_split(values, max(len(values) // (14 * day), 1))
-    sizes = [size for part in parts[-8:] if (size := np.nanstd(part)) > 0]
+    sizes = [size for part in parts[-8:] if len(part) and (size := np.nanstd(part)) > 0]
     return float(np.median(sizes)) if sizes else 1.0
 
 

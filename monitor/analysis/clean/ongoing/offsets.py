@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from monitor.analysis.clean.ongoing.change_points import Change, Days, Prior, present_change, size_along
 from monitor.analysis.clean.ongoing.hourly import Hourly, means
 from monitor.models.neighbours.witnesses import ALIKE
-from monitor.tuning import PEER_CORRELATION, WITNESSES
+from monitor.tuning import WITNESSES
 
 _PRIOR = Prior(walk=0.4, step_odds=-2.0, jump_odds=-12.0)  # the search has found most steps
-_OWN_GAIN, _PEER_GAIN, _OTHER_GAIN = 0.3, 0.3, 0.05  # how far slow errors may follow the estimate, a peer and another
+_OWN_GAIN, _NEAR_GAIN = 0.7, 0.3  # how far slow errors may follow the estimate, and each of the nearest channels
 _LIKELY = 3.0  # the log-odds from which an offset is taken out of the series that lean on it
 _RIVAL_GAIN, _FELT_GAIN = 0.2, 0.1  # from which a witness may be the cause of an offset, and a series shows another's
 _FREEDOM, _USUAL_SIZE = 4, 3.0
@@ -41,7 +41,7 @@ def offsets(hourly: Hourly, end: int) -> dict[int, Change]:
         daily.taken_out[c, -len(own.course) :] += own.course
         for k in waiting:
             leaning, before = hourly.channel[k], found[k]
-            if abs(hourly.gains[leaning, c] * own.size) > before.deviation / 4 or daily.slow[leaning, c]:
+            if abs(hourly.gains[leaning, c] * own.size) > before.deviation / 4 or daily.near[leaning, c]:
                 after = present_change(*daily.errors(k), _PRIOR)
                 if after and after.log_odds < before.log_odds:
                     shrunk = before.log_odds > _LIKELY > after.log_odds and abs(after.size) < abs(before.size) / 2
@@ -56,23 +56,23 @@ class _Daily:
         self.hourly, hours = hourly, hourly.hours(end)
         self._levels, self._expected = (means(one[:, :hours], hourly.day) for one in (hourly.levels, hourly.expected))
         self._days = {j: _days(hourly.errors(j, end)) for j in hourly.witnessed}
-        self.slow = _slow_gains(self._levels, hourly.credibility >= ALIKE, hourly.trust > 0)
+        self.near = _nearest(self._levels, hourly.credibility >= ALIKE, hourly.trust > 0)
         self.count, self.taken_out = self._levels.shape[1], np.zeros(self._levels.shape)
         """The number of days, and each channel's known offset on them."""
 
     def errors(self, j: int) -> tuple[Days, NDArray[np.float64]]:
         """Against its witnesses' estimate."""
         c, days = self.hourly.channel[j], self._days[j]
-        recent, near = slice(self.count - len(days.mean), None), np.flatnonzero(self.slow[c])
+        recent, near = slice(self.count - len(days.mean), None), self.near[c]
         moved, theirs = self.hourly.gains[c] @ self.taken_out, self._levels[near] - self.taken_out[near]
-        others = np.vstack([_OWN_GAIN * (self._expected[c] - moved), self.slow[c, near, None] * theirs])
+        others = np.vstack([_OWN_GAIN * (self._expected[c] - moved), _NEAR_GAIN * theirs])
         return days._replace(mean=days.mean + moved[recent]), others[:, recent]
 
     def levels(self, j: int, doubted: NDArray[np.intp]) -> tuple[Days, NDArray[np.float64]]:
         """Its own, which the `doubted` channels may not explain."""
         c, days = self.hourly.channel[j], self._days[j]
-        recent, near = slice(self.count - len(days.mean), None), np.setdiff1d(np.flatnonzero(self.slow[c]), doubted)
-        others = _PEER_GAIN * (self._levels[near] - self.taken_out[near])
+        recent, near = slice(self.count - len(days.mean), None), np.setdiff1d(np.flatnonzero(self.near[c]), doubted)
+        others = _NEAR_GAIN * (self._levels[near] - self.taken_out[near])
         return days._replace(mean=self._levels[c, recent] + 0 * days.mean), others[:, recent]
 
 
@@ -102,10 +102,8 @@ def _days(errors: NDArray[np.float64]) -> Days:
     return Days(mean, np.nanmean(np.abs(errors - mean[:, None]), axis=1), (~np.isnan(errors)).mean(axis=1))
 
 
-def _slow_gains(
-    levels: NDArray[np.float64], alike: NDArray[np.bool_], allowed: NDArray[np.bool_]
-) -> NDArray[np.float64]:
-    """How far each channel's slow errors may follow each other's daily `levels`: 0 but for the few most like it.
+def _nearest(levels: NDArray[np.float64], alike: NDArray[np.bool_], allowed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """For each channel, the few whose daily `levels` move most like its own. Its slow errors may follow them.
 
     Over weeks, a series follows its witnesses otherwise than from hour to hour.
     """
@@ -114,5 +112,4 @@ def _slow_gains(
     limit = 3 * np.abs(changes).mean(axis=1, keepdims=True)
     closeness = np.abs(np.nan_to_num(np.corrcoef(changes.clip(-limit, limit))))
     merit = closeness * (1 + alike) * allowed
-    kept = (merit > 0) & (np.argsort(np.argsort(-merit)) < WITNESSES)
-    return kept * np.where(alike | (closeness > PEER_CORRELATION), _PEER_GAIN, _OTHER_GAIN)
+    return (merit > 0) & (np.argsort(np.argsort(-merit)) < WITNESSES)
