@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.analysis.clean.predictors import Fitted
+from monitor.analysis.clean.predictors import Fitted, ridge_fit
 from monitor.analysis.clean.regression import SeasonalRegression
 from monitor.analysis.clean.smoother import bridge, fit_variances, local_mean
 from monitor.jit import kernel
@@ -107,9 +107,8 @@ def _periods(values: NDArray[np.float64], day: float) -> list[tuple[int, float]]
 def _fitted(columns: NDArray[np.float64], values: NDArray[np.float64]) -> NDArray[np.float64]:
     """The ridge regression of `values` on `columns`, in their gaps too."""
     read = ~np.isnan(values)
-    known = columns[:, read]
-    gram, ridge = known @ known.T, 0.01 + len(columns) / read.sum()
-    return np.linalg.solve(gram + np.diag(ridge * gram.diagonal() + 1e-9), known @ values[read]) @ columns
+    known = np.vstack([columns, values])[:, read]
+    return ridge_fit(known @ known.T, np.full(len(columns), 0.01 + len(columns) / read.sum())) @ columns
 
 
 def _inherited(
