@@ -10,8 +10,9 @@ from connectors.core.times import DAY, HOUR
 from monitor.alerts.alert import Mark
 from monitor.analysis.clean.corrections import FoundFault
 from monitor.analysis.clean.reasons import Reason
-from monitor.analysis.health.advice import Condition, advice
+from monitor.analysis.health.advice import Condition, advice, need
 from monitor.analysis.health.assessment import assess
+from monitor.analysis.health.drift import Drift
 from monitor.engine.settings import EngineSettings
 from monitor.simulate import START, station_network
 
@@ -85,6 +86,19 @@ def test_a_gain_and_a_clock_error_that_go_on_are_named_with_their_sizes():
 def test_advice_gives_the_local_day():
     condition = Condition(availability=1, fault=FoundFault(START, START + DAY, Reason.NOISE, np.nan, 1.0))
     assert advice(condition, "°C", "America/Denver")[0].startswith("noisy since 31 December 2025")
+
+
+@pytest.mark.parametrize(("reach", "words"), [(1.0, "reads 2 °C high"), (3.0, "probably reads 2 °C high")])
+def test_advice_is_no_surer_than_the_offsets_interval(reach, words):
+    drift = Drift(size=2.0, reach=reach, since=START, growing=False, log_odds=3.0)
+    assert advice(Condition(availability=1, drift=drift), "°C", "UTC")[0].startswith(words)
+
+
+def test_an_offset_that_the_search_has_found_too_comes_before_one_that_it_has_not():
+    drift = Drift(size=2.0, reach=1.0, since=START, growing=True, log_odds=4.0)
+    larger = Drift(size=2.2, reach=1.0, since=START, growing=True, log_odds=4.0)
+    fault = FoundFault(START, START + DAY, Reason.DRIFT, 2.0, 1.0)
+    assert need(Condition(availability=1, drift=drift, fault=fault)) > need(Condition(availability=1, drift=larger))
 
 
 def test_a_calibration_resets_the_offset_and_the_months_remember_it():

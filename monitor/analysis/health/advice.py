@@ -99,7 +99,8 @@ def advice(own: Condition, unit: str, zone: str) -> tuple[str, int | None]:
     if drift and own.offset_matters:
         amount = " ".join(filter(None, (number(abs(drift.size), 2), unit, "high" if drift.size > 0 else "low")))
         since = fault.start if fault and not drift.growing else drift.since
-        return dated(f"reads {amount}{', growing' * drift.growing} since {{}}: calibrate it", since)
+        reads = "reads" if abs(drift.size) > drift.reach else "probably reads"  # its interval includes 0
+        return dated(f"{reads} {amount}{', growing' * drift.growing} since {{}}: calibrate it", since)
     if fault and fault.reason in (Reason.OFFSET, Reason.DRIFT):
         side = ("high" if fault.size > 0 else "low") + ", growing" * (fault.reason == Reason.DRIFT)
         return dated(f"reads {side} since {{}}: calibrate it", fault.start)
