@@ -54,6 +54,30 @@ def cluster(
     Ask which stations behave alike (--records stations), which days were odd (periods), or which modes there are
     (readings).
 
+    \b
+    --records       one record is
+    stations        a station, compared by its levels and by how it moves
+    periods         a station over one --period, compared with its usual one
+    readings        a step of the network, or of one machine if all stations
+                    measure the same; --per chooses
+    series          a series, with its shape, quantity, unit and place
+    alerts          a stored alert: its station, kind, duration and time of day
+
+    \b
+    --features      describe a record by
+    aggregates      its mean and deviation
+    seasonal        its daily and weekly cycles, and what they leave
+    fourier         three harmonics and the peak hour
+    wavelet         its detail at 1, 4, 16 and 64 steps
+
+    \b
+    --type          is inferred for
+    nominal         text, 0 and 1, and numbers named like a code
+    ordinal         words such as low, medium and high
+    interval, ratio numbers, with or without negative ones
+    asymmetric      0 and 1 with under 20% ones; only the ones count
+    cyclical        directions, hours, weekdays and months
+
     Writes labels.csv, clusters.json and report.html. Cluster ids carry over from earlier results in the same folder.
 
     Example: grangerd cluster machines.csv --ignore serial --out groups

@@ -37,6 +37,16 @@ def graph(
 ) -> None:
     """Learn which series predict which, and at what lag.
 
+    \b
+    series                     --family
+    a level                    gaussian, gamma or inverse_gaussian
+    a count                    poisson, negative_binomial, binomial or gaussian
+    a switch                   bernoulli
+    text                       multinomial, with up to eight states
+    often zero, such as rain   hurdle
+    an angle                   circular; kind = "angle" in the config forces it
+    a running total            that of its increments
+
     Example: grangerd graph stations.csv --format dot | dot -Tsvg > graph.svg
     """
     from monitor.analysis.common.job_inputs import load

@@ -38,6 +38,20 @@ def similar(
 ) -> None:
     """Rank the other series by their proximity to one.
 
+    \b
+    measure         closest   suits
+    correlation     1 or -1   numbers and switches
+    manhattan, euclidean, chebyshev, mahalanobis
+                    0         numbers and switches
+    cosine          1         numbers with a true zero, unlike °C or pH
+    matching        1         two series of states, or two switches
+    gower           1         two series of the same type
+    jaccard         1         what is present or absent, such as rain
+    information     highest   any two series
+    mic             1         numbers, in any relation
+
+    --half-life does not affect chebyshev, mahalanobis, information or mic.
+
     Example: grangerd similar stations.csv north/temperature --measure mic --deseason
     """
     asked = [name.lower() for name in measure or ()]

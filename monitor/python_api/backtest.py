@@ -100,6 +100,10 @@ def backtest(
     are written to that folder. `visits` is a table of visits, as a path or a frame. `settings` are the command's other
     options and the config's keys for the engine, such as `step="5min"`, `budget=0.5` and `start="2026-03-10"`.
     Bad input raises a ValueError.
+
+    The result has `time`, `score`, `alarm`, `evidence` and `alerts`. `traces[name]` has a series' `time`, `observed`,
+    `expected`, `low`, `high` and `score`. `snapshot` has the final `series` and `links`, and `series_scores` has a
+    column for each of those series.
     """
     options = read_options("backtest", config, settings, READING | ENGINE)
     given = read_data(data, options)

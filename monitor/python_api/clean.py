@@ -99,6 +99,8 @@ def clean(
     of `config` has stored is read. `visits` is a frame or a file with `time,series,kind,offset,note`. With `out`, the
     command's table is written to that CSV or Parquet file, with a column per series if `wide`. `settings` are the
     command's other options and the config's keys for the engine. Bad input raises a ValueError.
+
+    Each of the result's `series` has `time`, `value`, `flag`, `band` and `faults`.
     """
     options = read_options("clean", config, settings, READING | ENGINE)
     given = read_data(data, options, with_bad=True)

@@ -93,6 +93,9 @@ def cluster(
     of `config` has stored is read. `hierarchy` is a TOML file or the same as nested dicts. `types` maps a column to
     its type, spelled as for `--type`. With `out`, the command's files are written to that folder. `settings` are the
     command's other options, such as `records="periods"`, `period="12h"` and `ignore`. Bad input raises a ValueError.
+
+    `metadata` may be a frame, and `executor` any `concurrent.futures` executor. The result has `labels`, `clusters` and
+    `outliers`.
     """
     refuse_others("cluster", settings, _OWN | READING | GRID)
     options = read_options("cluster", config, {k: v for k, v in settings.items() if k not in _OWN}, READING | GRID)

@@ -67,6 +67,9 @@ def learn_graph(
     `values` is a pandas or polars frame, paths, or a 2-D array with a row per step and NaN where a reading is missing.
     An array's series are named "0", "1" and so on. Without `values`, what the daemon of `config` has stored is read.
     `settings` are the command's other options, such as `method`, `lags` and `step`. Bad input raises a ValueError.
+
+    `families` maps patterns to families, and `threads` is 1 by default. The result has `edges`, `associations` and
+    `series`.
     """
     options = read_options("learn_graph", config, settings, READING | GRID | _MODEL)
     given = {name: value for name, value in settings.items() if value is not None}

@@ -55,6 +55,8 @@ def health(
 
     `data`, `config`, `visits` and `settings` are as for `clean`. `every="month"` gives a row for each series in each
     month. With `out`, the command's report is written to that folder. Bad input raises a ValueError.
+
+    The result has `rows` and `months`.
     """
     if every not in (None, "month"):
         raise InputError(f'every: {every!r} is not "month"')
