@@ -73,7 +73,7 @@ class Daemon:
         self._feeds.switch_to(self._first_feeds, STOP_SECONDS)
         self.view.publishers.switch_to(self.config.mqtt, STOP_SECONDS)
         self._schedule.every("engine", SECOND, self._engine_loop.tick, first=0)
-        self._schedule.every("save", 10 * SECOND, self._engine_loop.saver.save_if_due)
+        self._schedule.every("save", 10 * SECOND, self._engine_loop.save_if_due)
         self._schedule.every("store", 10 * SECOND, self._tidy)
         self._schedule.every("health", HEALTH_EVERY, self._report_health)
         self._schedule_clustering()

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from connectors.core.readings import Readings
 from connectors.core.series import Kind
+from connectors.core.times import SECOND
 from monitor.grid.axis import Axis
 from monitor.grid.binning import bin_readings, hold, merged
 from monitor.grid.ring import Ring
@@ -15,15 +16,17 @@ from monitor.tuning import LONGEST_BLOCK
 BLOCK = LONGEST_BLOCK
 """The most rows that are scored at once."""
 
-_MOST_RESULTS, _FEWEST_RESULTS = 1024, 512  # rows kept for the plots, which find older ones in the store
-_RESULT_CELLS = 4_000_000  # of all series together
+_MOST_RESULTS, _FEWEST_RESULTS = 1024, 256  # rows kept for the plots, which find older ones in the store
+_RESULT_CELLS = 2_500_000  # of all series together
+_UNSTORED = 512 * SECOND  # the store may lack the results of this long
 
 
 class History:
     def __init__(self, axis: Axis, window: int, crowd: int, position: int) -> None:
         """`crowd` is how many series there are in all groups."""
-        self.axis, kept = axis, min(max(_RESULT_CELLS // crowd, _FEWEST_RESULTS), _MOST_RESULTS)
-        self.values = Ring.blank(window + 2 * BLOCK, 0, position, np.float64)
+        self.axis = axis
+        kept = min(max(_RESULT_CELLS // crowd, _UNSTORED // axis.step, _FEWEST_RESULTS), _MOST_RESULTS)
+        self.values = Ring.blank(window + BLOCK, 0, position, np.float64)
         self.results = [Ring.blank(kept, 0, position) for _ in range(4)]
         """Expected, low, high and score."""
         self.flags = Ring.blank(kept, 0, position, np.float16)

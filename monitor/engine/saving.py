@@ -6,8 +6,9 @@ The state is about half of the daemon's memory, so neither way is it held twice.
 import json
 import sys
 from dataclasses import fields, is_dataclass
-from functools import cache
+from functools import cache, partial
 from io import BufferedIOBase, BytesIO
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -28,17 +29,24 @@ def dump(state: object) -> list[bytes | memoryview]:
     """
     arrays: list[bytes | memoryview] = []
 
+    def array_entry(array: np.ndarray, frozen: bool) -> object:
+        arrays.append(array.ravel().data if frozen else array.tobytes())
+        return {"array": [array.dtype.str, array.shape]}
+
+    def object_entry(value: Any) -> object:
+        kind: Any = type(value)
+        frozen = isinstance(value, tuple) or kind.__dataclass_params__.frozen
+        parts = {name: outline(getattr(value, name), frozen) for name in _field_names(kind)}
+        return {"object": [kind.__module__, kind.__name__, parts]}
+
     def outline(value: Any, frozen: bool = False) -> Any:
+        """An entry is made only when the encoder reaches it, so the whole outline is never in memory."""
         if isinstance(value, np.ndarray):
-            arrays.append(value.ravel().data if frozen else value.tobytes())
-            return {"array": [value.dtype.str, value.shape]}
+            return partial(array_entry, value, frozen)
         if isinstance(value, np.generic):
             return value.item()
-        kind: Any = type(value)
-        if names := _field_names(kind):
-            frozen = isinstance(value, tuple) or kind.__dataclass_params__.frozen
-            parts = {name: outline(getattr(value, name), frozen) for name in names}
-            return {"object": [kind.__module__, kind.__name__, parts]}
+        if _field_names(type(value)):
+            return partial(object_entry, value)
         if isinstance(value, list):
             return [outline(item) for item in value]
         if isinstance(value, tuple):
@@ -47,8 +55,8 @@ def dump(state: object) -> list[bytes | memoryview]:
             return {"dict": [[outline(key), outline(item)] for key, item in value.items()]}
         return value
 
-    head = json.dumps(outline(state), separators=(",", ":")).encode() + b"\n"
-    parts = [_FIRST_LINE, head, *arrays]
+    head = json.dumps(outline(state), separators=(",", ":"), default=call).encode()
+    parts = [_FIRST_LINE, head, b"\n", *arrays]
     arrays.clear()  # `outline` refers to itself, so it would keep them until the next garbage collection
     return parts
 

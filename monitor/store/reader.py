@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import replace
 from io import BufferedIOBase
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,11 @@ from monitor.store.series_lookup import Names, used_series
 log = logging.getLogger(__name__)
 
 _EVER = 2**62
-_BLOCK = 500_000
+_BLOCK = 100_000
+
+
+class _ReplacedError(Exception):
+    """Compaction has replaced a segment since the snapshot."""
 
 
 class StoreReader:
@@ -53,7 +58,7 @@ class StoreReader:
 
     def read(self, start: int | None = None, end: int | None = None, names: Collection[str] | None = None) -> Readings:
         """Each reading once, in time order within its series. Only series that have some are listed."""
-        readings = Readings.join(list(self._stretches(start, end, names)))
+        readings = Readings.join(list(filter(len, self._stretches(start, end, names))))
         used, position = used_series(readings)
         return replace(readings, series=tuple(used), index=position)
 
@@ -61,11 +66,7 @@ class StoreReader:
         self, start: int | None = None, end: int | None = None, names: Collection[str] | None = None
     ) -> Iterator[Readings]:
         """The same in time order, a bounded number at a time. Readings of one instant are in one block."""
-        for readings in self._stretches(start, end, names):
-            readings = readings.take(np.argsort(readings.time, kind="stable"))
-            begins = np.unique(np.searchsorted(readings.time, readings.time[::_BLOCK])).tolist()
-            for begin, stop in zip(begins, [*begins[1:], None], strict=True):
-                yield readings.take(slice(begin, stop))
+        return chain.from_iterable(map(_in_blocks, self._stretches(start, end, names)))
 
     def alerts(
         self,
@@ -115,31 +116,32 @@ class StoreReader:
             recent = recent.take(np.argsort(recent.time, kind="stable"))
             for group in [*groups, []]:
                 stop = min(end, max(segment.last for segment in group) + 1) if group else end
-                if (parts := self._load(group)) is None:
-                    break  # compaction replaced a file: go on from here with a new snapshot
-                parts = [part.between(start, stop) for part in parts]
-                parts.append(recent.take(slice(*np.searchsorted(recent.time, [start, stop]))))
-                readings, overwritten = names.readings(parts)
-                if overwritten and not self._told_of_overwriting:
-                    self._told_of_overwriting = True
-                    example = overwritten.example(names.series[overwritten.id].name)
-                    log.warning("some times have two stored values, of which the later stands: %r", example)
-                if len(readings):
-                    yield readings
+                logged = recent.take(slice(*np.searchsorted(recent.time, [start, stop])))
+                try:
+                    yield self._tidy(names, Rows.join([*self._load(group, start, stop), logged]))
+                except _ReplacedError:
+                    break  # go on from here with a new snapshot
                 start = stop
 
-    def _load(self, segments: list[Segment]) -> list[Rows] | None:
-        """Their rows, or None if one of them is no longer part of the store."""
+    def _tidy(self, names: Names, rows: Rows) -> Readings:
+        readings, overwritten = names.readings(rows)
+        if overwritten and not self._told_of_overwriting:
+            self._told_of_overwriting = True
+            example = overwritten.example(names.series[overwritten.id].name)
+            log.warning("some times have two stored values, of which the later stands: %r", example)
+        return readings
+
+    def _load(self, segments: list[Segment], start: int, stop: int) -> list[Rows]:
         parts = []
         for segment in segments:
             with self._errors():
                 data = segment.load(self.folder)
             if data is not None:
-                parts.append(decode(data))
+                parts.append(decode(data).between(start, stop))
             elif self._query("SELECT 1 FROM segments WHERE id = ?", segment.id):
                 self._report(segment.loss(self.folder))
             else:
-                return None
+                raise _ReplacedError
         return parts
 
     def _report(self, damage: str) -> None:
@@ -171,3 +173,11 @@ class StoreReader:
         except (OSError, sqlite3.Error) as error:
             advice = ". The daemon salvages it when it starts" if is_corruption(error) else ""
             raise InputError(f"{self.folder}: cannot read the store: {cause_of(error)}{advice}") from None
+
+
+def _in_blocks(readings: Readings) -> Iterator[Readings]:
+    order = np.argsort(readings.time, kind="stable")
+    firsts = readings.time[order[:: _BLOCK]]
+    begins = np.unique(readings.time.searchsorted(firsts, sorter=order)).tolist()
+    for begin, stop in pairwise([*begins, len(order)]):
+        yield readings.take(order[begin:stop])

@@ -1,7 +1,7 @@
 """From stored ids back to series, and which series a delivery uses."""
 
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,9 +36,8 @@ class Names:
         self._position = np.full(max(positions, default=0) + 2, -1, np.int32)
         self._position[list(positions)] = list(positions.values())
 
-    def readings(self, parts: Sequence[Rows]) -> tuple[Readings, Overwritten | None]:
-        """The wanted readings of `parts`, tidy, and those that gave way, by their position in `series`."""
-        rows = Rows.join(parts)
+    def readings(self, rows: Rows) -> tuple[Readings, Overwritten | None]:
+        """The wanted readings of `rows`, tidy, and those that gave way, by their position in `series`."""
         position = self._position.take(rows.id, mode="clip")
         rows = Rows(position, rows.time, recode(rows.value, rows.id, self._codes), rows.bad)
         rows, overwritten = (rows if (position >= 0).all() else rows.take(position >= 0)).tidy()

@@ -7,8 +7,6 @@ from io import BufferedReader
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from bs4.dammit import UnicodeDammit
-
 from connectors.tables.cells import TableError
 
 GZIP = b"\x1f\x8b"
@@ -46,6 +44,8 @@ def decode(data: bytes, encoding: str | None) -> tuple[bytes, str | None]:
         return data.decode(encoding, "replace").removeprefix("\ufeff").encode(errors="replace"), encoding
     if data.isascii():
         return data, None
+    from bs4.dammit import UnicodeDammit  # most files need none of its megabytes
+
     found = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"])
     return (found.unicode_markup or "").encode(errors="replace"), found.original_encoding
 

@@ -34,6 +34,8 @@ log = logging.getLogger(__name__)
 AWAY = 20 * SECOND
 """A longer time between two rounds means that the host slept, or that its clock was set."""
 FAILURE_MEMORY_SECONDS = 600.0
+CATCH_UP_ROWS, CATCH_UP_READINGS = 50, 500_000
+"""How much history is scored at a time. Fewer rows would cost more for each."""
 
 
 class EngineLoop:
@@ -45,9 +47,9 @@ class EngineLoop:
         self._reader, self._marks = StoreReader(store.folder), MarkWatch(store.folder)
         self._stopping = Event()
         self.shared, self.bands = SharedEngine(), Bands(store.folder)
-        self.saver = Saver(self.shared, store)
+        self._saver = Saver(self.shared, store)
         self.refits = Refits(config.scheduler, config.refit_timeout)
-        self.ready = False
+        self.ready = self._behind = False
         self.failure = ""
         self.last_tick: int | None = None
         self._progress = time.monotonic()
@@ -66,9 +68,14 @@ class EngineLoop:
     def stalled_seconds(self) -> float:
         return compiling.seconds_since(self._progress)
 
+    def save_if_due(self) -> None:
+        """Not while it catches up: a save would then keep all the arrays that the engine replaces meanwhile."""
+        if not self._behind:
+            self._saver.save_if_due()
+
     def stop(self, seconds: float) -> None:
         self._stopping.set()
-        self.saver.save(seconds)
+        self._saver.save(seconds)
 
     def tick(self) -> None:
         """Work until there is nothing left to do."""
@@ -78,7 +85,8 @@ class EngineLoop:
                 self._online |= self._ingest.drain()[1]  # so that sources go on; the store has the readings
                 return
             try:
-                if not self._round(self._current_engine()):
+                self._behind = self._round(self._current_engine())
+                if not self._behind:
                     self.ready, self.failure = True, ""
                     return
             except Exception as error:
@@ -134,7 +142,7 @@ class EngineLoop:
             live = [alert for alert in still_open if not catching_up and not engine.replaying(alert)]
         self.refits.submit(requests)
         alerts_changed = self._alert_log.update(changes, still_open, live, now)
-        self.saver.note(readings=bool(len(readings)), models=bool(ended), alerts=alerts_changed or bool(changes))
+        self._saver.note(readings=bool(len(readings)), models=bool(ended), alerts=alerts_changed or bool(changes))
         if not engine.busy and len(self.refits):
             self.refits.wait(1)
         return catching_up or engine.busy or bool(len(self.refits))
@@ -142,15 +150,18 @@ class EngineLoop:
     def _catch_up(self, engine: "Engine", now: int) -> bool:
         """Hand over the next stored readings once the last are dealt with, so that few are in memory at a time."""
         if self._stored and not engine.busy and not len(self.refits):
-            block = next(self._stored, None)
-            if block is None:
-                self._stored = None
-            elif len(block):
+            handed = 0
+            for block in self._stored:
                 # As history, one reading from a clock that runs ahead would make all other series silent.
                 engine.add(block.take(block.time <= now), None)
                 self._arrived.append((block.take(block.time > now), now))
                 # A late logger may not yet have delivered the last hours, so they are left to `_advance`.
                 self._stored_until = min(int(block.time[-1]), now - WAITS[1])
+                handed += len(block)
+                if handed >= min(CATCH_UP_ROWS * len(engine.roster), CATCH_UP_READINGS):
+                    break
+            if not handed:
+                self._stored = None
         return self._stored is not None
 
     def _advance(self, engine: "Engine", now: int) -> list[Alert]:

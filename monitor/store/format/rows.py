@@ -55,6 +55,9 @@ class Rows:
 
     def tidy(self) -> "tuple[Rows, Overwritten | None]":
         """Sorted by series and time. Of readings that share both, the last one stands."""
+        same, later = self.id[1:] == self.id[:-1], self.time[1:] > self.time[:-1]
+        if np.where(same, later, self.id[1:] > self.id[:-1]).all():  # as a segment's are
+            return self, None
         standing, overwritten = self._standing()
         return self.take(standing), overwritten
 
@@ -103,6 +106,8 @@ class Rows:
 
     @staticmethod
     def join(parts: Sequence["Rows"]) -> "Rows":
+        if len(full := [part for part in parts if len(part)]) == 1:
+            return full[0]
         return Rows(
             np.concatenate([part.id for part in parts]),
             np.concatenate([part.time for part in parts]),

@@ -107,7 +107,8 @@ def decode(data: bytes) -> Rows:
 
     columns = [column.to_numpy() for column in pl.read_parquet(io.BytesIO(data))]
     series, time, decimals, whole = (np.cumsum(column, dtype=column.dtype) for column in columns[:4])
-    value = whole / _scale(decimals)
+    value = _scale(decimals)
+    np.divide(whole, value, out=value)
     single, double = decimals == _SINGLE, decimals == _DOUBLE
     value[single] = whole[single].astype(np.int32).view(np.float32)
     value[double] = whole[double].view(np.float64)

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 BANDS = "bands.db"
 BLOCK_STEPS = 512
-_MOST_PENDING = 1_000_000  # values
+_FEWEST_PENDING, _MOST_PENDING, _PENDING_PER_SERIES = 50_000, 1_000_000, 200  # values, before they are written
 _MOST_PIECES = 8
 _SERIES_A_PASS = _BLOCKS_A_READ = 200
 _FIELDS = ("time", "observed", "expected", "low", "high", "score", "flag")
@@ -45,7 +45,7 @@ class Bands:
         self._path = folder / BANDS
         self._connection: sqlite3.Connection | None = None
         self._pending: dict[tuple[tuple[str, ...], int], list[list[np.ndarray]]] = defaultdict(list)
-        self._values, self._written, self._failing = 0, time.monotonic(), False
+        self._values, self._series, self._written, self._failing = 0, 0, time.monotonic(), False
         self._pending_lock, self._lock = Lock(), Lock()
 
     def record(self, scored: Scored) -> None:
@@ -53,16 +53,15 @@ class Bands:
         if not len(scored.time):
             return
         with self._pending_lock:
+            self._series += len(scored.names) * ((scored.names, scored.step) not in self._pending)
             self._pending[scored.names, scored.step].append([np.array(getattr(scored, name)) for name in _FIELDS])
             self._values += scored.observed.size + 20
-        if self._values > _MOST_PENDING:
+        if self._values > min(max(_PENDING_PER_SERIES * self._series, _FEWEST_PENDING), _MOST_PENDING):
             self.flush()
 
     def due(self) -> bool:
         """Whether to `flush`. That touches a block of every series, so a large network does it less often."""
-        with self._pending_lock:
-            series = sum(len(names) for names, _ in self._pending)
-        return time.monotonic() - self._written >= min(max(30, series / 5), 500)
+        return time.monotonic() - self._written >= min(max(30, self._series / 5), 500)
 
     def trim(self, earliest: int, max_size: int) -> None:
         """Drop the blocks before `earliest`, and the oldest beyond `max_size` bytes."""
@@ -77,7 +76,7 @@ class Bands:
     def flush(self) -> None:
         with self._pending_lock:
             pending, self._pending = self._pending, defaultdict(list)
-            self._values, self._written = 0, time.monotonic()
+            self._values, self._series, self._written = 0, 0, time.monotonic()
         if pending:
             with self._transaction() as sql:
                 for (names, step), parts in pending.items():
