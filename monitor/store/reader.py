@@ -177,7 +177,7 @@ class StoreReader:
 
 def _in_blocks(readings: Readings) -> Iterator[Readings]:
     order = np.argsort(readings.time, kind="stable")
-    firsts = readings.time[order[:: _BLOCK]]
+    firsts = readings.time[order[::_BLOCK]]
     begins = np.unique(readings.time.searchsorted(firsts, sorter=order)).tolist()
     for begin, stop in pairwise([*begins, len(order)]):
         yield readings.take(order[begin:stop])

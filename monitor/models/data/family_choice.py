@@ -157,13 +157,17 @@ def _count_lengths(
         size += mean[t]
     successes = 1 / max(excess / size, 1e-6)
     count = binomial = 0.0
+    known = np.full((64, 4), np.nan)  # a count takes few values, so each one's log-gammas are kept
     for t in range(n):
         y, share = rows[t, 0], min(mean[t] / trials, 0.999)
-        factorial = math.lgamma(y + 1)
-        count += factorial - math.lgamma(y + successes) + (y + successes) * np.log(successes + mean[t])
+        at = int(y) & 63
+        if known[at, 0] != y:
+            known[at, 0], known[at, 1], known[at, 2] = y, math.lgamma(y + 1), math.lgamma(y + successes)
+            known[at, 3] = math.lgamma(trials - y + 1) if excess < 0 else 0.0
+        count += known[at, 1] - known[at, 2] + (y + successes) * np.log(successes + mean[t])
         count -= y * np.log(mean[t])
         if excess < 0:  # or the binomial, which scatters less than the Poisson, cannot win
-            binomial += factorial + math.lgamma(trials - y + 1) - y * np.log(share) - (trials - y) * np.log(1 - share)
+            binomial += known[at, 1] + known[at, 3] - y * np.log(share) - (trials - y) * np.log(1 - share)
     return (
         count / n + math.lgamma(successes) - successes * np.log(successes),
         binomial / n - math.lgamma(trials + 1) if excess < 0 else np.inf,

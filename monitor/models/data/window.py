@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.core.series import Series
+from monitor.jit import vector_kernel
 from monitor.models.data import gaps
 from monitor.models.data.channels import IDENTITY, LOG, Coding
 from monitor.models.data.screening import vet
@@ -82,17 +83,9 @@ def _prepare(
 
     seasons = basis.fit(z)
     cycle = basis.cycles(seasons)
-    z -= seasons.coefficients[0][:, None]
-    z -= cycle
-    seen = ~np.isnan(z)
-    known = z if seen.all() else np.where(seen, z, 0.0)
-    swing = np.vecdot(cycle, cycle) / max(cycle.shape[1], 1)
-    scale = np.sqrt(np.vecdot(known, known) / np.maximum(seen.sum(axis=1), 1) + 1e-6 * swing)
-    scale[scale < 1e-100] = 1.0
-    z /= scale[:, None]
-    cycle /= scale[:, None]
+    scale, seen = _standardise(z, seasons.coefficients[0], cycle), ~np.isnan(z)
     bridged, persistence = gaps.bridge(z)
-    inputs = gaps.carry(z, persistence)
+    inputs = z if seen.all() else gaps.carry(z, persistence)
     return Window(
         nodes=tuple(nodes),
         values=values,
@@ -107,6 +100,23 @@ def _prepare(
         bridged=bridged,
         seen=seen,
     )
+
+
+@vector_kernel
+def _standardise(z: NDArray[np.float64], level: NDArray[np.float64], cycle: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Take level and cycle out of `z`, and divide it and `cycle` by the size of what is left, which is returned."""
+    scale, n = np.empty(len(z)), z.shape[1]
+    for i in range(len(z)):
+        own, usual, squares, count, swing = z[i], cycle[i], 0.0, 0.0, 0.0
+        for t in range(n):
+            own[t] = rest = own[t] - level[i] - usual[t]
+            squares, count = squares + (rest * rest if rest == rest else 0.0), count + (1.0 if rest == rest else 0.0)
+            swing += usual[t] * usual[t]
+        size = np.sqrt(squares / max(count, 1) + 1e-6 * swing / max(n, 1))
+        scale[i] = size = 1.0 if size < 1e-100 else size
+        for t in range(n):
+            own[t], usual[t] = own[t] * (1 / size), usual[t] * (1 / size)
+    return scale
 
 
 def _join(parts: Sequence[Window], mapper: Mapper) -> Window:

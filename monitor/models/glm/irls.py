@@ -69,6 +69,18 @@ def usable_rows(
 
 
 @kernel
+def run_end(rows: NDArray[np.int64], start: int) -> int:
+    """Where the consecutive steps that begin at `start` of the rising `rows` end."""
+    last, stride = start, 1
+    while stride:
+        if last + stride < len(rows) and rows[last + stride] - rows[start] == last + stride - start:
+            last, stride = last + stride, 2 * stride
+        else:
+            stride //= 2
+    return last + 1
+
+
+@kernel
 def design(
     inputs: NDArray[np.float64],
     cycle: NDArray[np.float64],
@@ -77,13 +89,12 @@ def design(
 ) -> NDArray[np.float64]:
     """A row per term and a column per step in `rows`. An input that is still missing counts as its mean."""
     x = np.empty((FIXED + len(term), len(rows)))
-    for r in range(len(rows)):
-        x[0, r], x[1, r] = 1.0, cycle[rows[r]]
     start = 0
-    for end in range(1, len(rows) + 1):
-        if end < len(rows) and rows[end] == rows[end - 1] + 1:
-            continue
-        # A run of consecutive steps is copied whole.
+    while start < len(rows):
+        end = run_end(rows, start)  # a run of consecutive steps is copied whole
+        ones, usual, source = x[0, start:end], x[1, start:end], cycle[rows[start] :]
+        for r in range(end - start):
+            ones[r], usual[r] = 1.0, source[r]
         for k in range(len(term)):
             first = rows[start] - term[k] // len(inputs)
             early = min(max(-first, 0), end - start)
@@ -182,10 +193,16 @@ def _slopes(
         for t in range(len(y)):
             gradient[t], weight[t] = y[t] - mean[t], 1.0
         return dot(gradient, gradient)
-    for t in range(len(y)):
-        gradient[t], weight[t] = slopes(family, shape, y[t], mean[t])
-    for t in range(len(y) if family not in (COUNT, BINOMIAL) else 0):
-        pearson += gradient[t] ** 2 / weight[t]
+    if family == COUNT:  # a loop for each, so that none pays for another's divisions
+        for t in range(len(y)):
+            gradient[t], weight[t] = slopes(COUNT, shape, y[t], mean[t])
+    elif family == BINOMIAL:
+        for t in range(len(y)):
+            gradient[t], weight[t] = slopes(BINOMIAL, shape, y[t], mean[t])
+    else:
+        for t in range(len(y)):
+            gradient[t], weight[t] = slopes(family, shape, y[t], mean[t])
+            pearson += gradient[t] ** 2 / weight[t]
     return pearson
 
 

@@ -25,7 +25,8 @@ def common_factors(correlation: NDArray[np.float64], rows: NDArray[np.int64]) ->
     if modelled < 2 * _MEMBERS:
         return np.empty((0, q))
     chance = (1 + np.sqrt(modelled / np.median(rows[rows > 0]))) ** 2  # the largest eigenvalue of noise
-    if _leading(correlation, 2)[0][0] < chance + 1.5:
+    # No eigenvalue exceeds the largest row sum, which costs far less.
+    if np.abs(correlation).sum(axis=1).max() < chance + 1.5 or _leading(correlation, 2)[0][0] < chance + 1.5:
         return np.empty((0, q))
     # In units of what each channel has to itself, weak factors show beside strong ones, and the weights are efficient.
     unique = np.sqrt(np.linalg.inv(correlation + 0.02 * np.eye(q)).diagonal()) * (rows > 0)
