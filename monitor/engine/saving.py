@@ -45,7 +45,8 @@ def dump(state: object) -> list[bytes | memoryview]:
             return partial(array_entry, value, frozen)
         if isinstance(value, np.generic):
             return value.item()
-        if _field_names(type(value)):
+        kind: Any = type(value)
+        if _field_names(kind):
             return partial(object_entry, value)
         if isinstance(value, list):
             return [outline(item) for item in value]

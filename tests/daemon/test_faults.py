@@ -142,6 +142,21 @@ def test_readings_that_wait_for_the_engine_to_catch_up_do_not_count_as_late(tmp_
     assert next(filter(None, arrivals)) < caught_up
 
 
+def test_the_first_models_are_saved_once_the_engine_has_caught_up(tmp_path, plant, monkeypatch, released):
+    def saved():
+        daemon._engine_loop.save_if_due()
+        with StoreReader(tmp_path / "state").engine_state() as file:
+            return file is not None
+
+    one_round = EngineLoop._round
+    monkeypatch.setattr(EngineLoop, "_round", lambda *given: one_round(*given) or not released.wait(0.05))
+    with started(site := Site(tmp_path, FILE)) as daemon:
+        wait_for(lambda: site.metric("series", state="watched") == 5)
+        assert not saved()
+        released.set()
+        wait_for(saved)
+
+
 def test_unusable_saved_models_are_learned_again(tmp_path, plant, caplog):
     with Store(tmp_path / "state") as store:
         store.save_engine(b"from another version")

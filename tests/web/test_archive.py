@@ -40,6 +40,13 @@ def test_bands_are_small_and_outlast_a_restart_whatever_the_batches(tmp_path):
     assert (tmp_path / BANDS).stat().st_size < 6 * 5 * 20_000
 
 
+def test_a_long_replay_is_written_as_it_goes(tmp_path):
+    traces, bands = {name: trace_of(i, 20_000) for i, name in enumerate("abcde")}, Bands(tmp_path)
+    for start in range(0, 20_000, 250):
+        bands.record(scored_of(traces, slice(start, start + 250)))
+    assert len(everything(bands).time) >= 10_000
+
+
 def test_a_step_keeps_the_band_that_it_was_judged_by(tmp_path):
     bands, first = Bands(tmp_path), trace_of(0)
     for trace in (first, trace_of(1)):
