@@ -51,8 +51,9 @@ class History:
         if oldest >= newest:
             return np.empty(0, np.int64), np.empty(0, np.int64)
         start = self.axis.row(held.time[oldest])
-        late = bin_readings(held.take(slice(oldest, newest)), kinds, self.axis, start, position)
-        known = self.values.read(start - 1, position)
+        stop = position if on_change.any() else self.axis.row(held.time[newest - 1]) + 1  # a held value reaches on
+        late = bin_readings(held.take(slice(oldest, newest)), kinds, self.axis, start, stop)
+        known = self.values.read(start - 1, stop)
         rows = np.where(np.isnan(known[1:]), late, known[1:])
         if on_change.any():
             # Values held so far were guesses; only changes were real.
