@@ -29,7 +29,7 @@ from monitor.analysis.clean.side_by_side import compared
 from monitor.engine.settings import EngineSettings
 from monitor.simulate import START, wander
 
-READINGS_EACH, SIMULATED_EACH, PLAIN, MEMBERS, UNITS = 4_500_000, 12, 900, 2, 128
+READINGS_EACH, SIMULATED_EACH, PLAIN, MEMBERS, UNITS = 9_000_000, 24, 1800, 2, 128
 TREES, DEPTH = 400, 6
 
 
@@ -114,6 +114,30 @@ def miscalibrated(healthy: Network, faults: list[Fault], values: np.ndarray, rng
     return added
 
 
+def erratic(healthy: Network, faults: list[Fault], values: np.ndarray, rng: np.random.Generator) -> list[Fault]:
+    """Errors without a steady shape, written into `values`. They may build up, and come back after each cleaning."""
+    added, (n, count), day = list[Fault](), values.shape, min(max(healthy.day, 24), 288)
+    for j in np.flatnonzero(rng.random(count) < 0.06):
+        own, grains = healthy.values[:, j], np.diff(np.unique(healthy.values[:, j]))
+        if len(grains) < 30 or np.nanmean(np.diff(own) >= 0) > 0.9:
+            continue
+        grain, keep, growth = np.nanquantile(grains, 0.1), 1 - day ** -rng.uniform(0, 1), rng.choice([0, 0.5, 1])
+        side, start = rng.choice([0, 1, 1 if np.nanmin(own) >= 0 else -1]), int(rng.integers(n))
+        size = np.nanstd(own[max(start - int(14 * day), 0) : start + 1]) * 0.7 * 8 ** rng.random()
+        for _ in range(rng.integers(1, 5)):
+            length = int(min(day * 12 ** rng.random(), n / 15))
+            rows = slice(start, start + length)
+            near = (one.series == j and one.start - 100 < rows.stop and start < one.stop + 100 for one in faults)
+            if 20 < length < n - start and size > 0 and not any(near):
+                error = lfilter([1], [1, -2 * keep, keep**2], rng.normal(size=length))
+                error = (side * np.abs(error) if side else error) / error.std() * np.linspace(0, 1, length) ** growth
+                spoiled = own[rows] + np.round(size * rng.lognormal(0, 0.3) * error / grain) * grain
+                values[rows, j] = np.maximum(spoiled, 0) if np.nanmin(own) >= 0 else spoiled
+                added.append(Fault("erratic", j, start, start, rows.stop))
+            start = rows.stop + int(day * 20 ** rng.random())
+    return added
+
+
 def examples(healthy: Network, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """For each suspect stretch its measures and, last, how well it matches a planted fault."""
     healthy = interrupted(eventful(healthy, rng), rng)
@@ -126,6 +150,7 @@ def examples(healthy: Network, rng: np.random.Generator) -> Iterator[np.ndarray]
     for one in kept:
         values[one.start : one.stop, one.series] = planted.values[one.start : one.stop, one.series]
     kept += miscalibrated(healthy, kept, values, rng)
+    kept += erratic(healthy, kept, values, rng)
     network = Network(healthy.name, healthy.names, healthy.start, healthy.step, values[:rows], healthy.broken[:rows])
     error, settings = np.nan_to_num(np.abs(values - healthy.values))[:rows], EngineSettings()
     for panel in map(compared, panels_of(records_of(network.readings(), settings, ()), settings)):
