@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from connectors.core.readings import Readings
+from connectors.core.series import Series
 from monitor.engine.group import GroupState
 from monitor.engine.roster import Roster
 from monitor.engine.tiers import Tiers
@@ -37,10 +38,11 @@ def place(held: Readings, until: int, roster: Roster, groups: list[Tiers], teach
     cohort = sorted({*peers, *(i for i in own if roster.own(i).on_change)}, key=lambda i: head.series[i].name)
     crowd = len(cohort) + sum(len(group.members) for group in groups)
     taught = teach[0] + teach[1] * (groups[0].first.axis.step if groups else step) if teach else until + step
+    known = identified([roster.series(i) for i in range(len(roster))])
     for label in dict.fromkeys(roster.own(i).group or "" for i in cohort):
         labelled = [i for i in cohort if (roster.own(i).group or "") == label]
         for part in _related(head, labelled, roster, Axis(step, 0), until):
-            group = _host(roster, groups, label, part, step)
+            group = _host(known, groups, label, part, step)
             if not group:
                 times = np.concatenate([own[i].time for i in part])
                 axis = Axis(step, origin_for(times, step))
@@ -64,9 +66,8 @@ def _related(head: Readings, members: list[int], roster: Roster, axis: Axis, unt
     return [[members[k] for k in part] for part in split(identified([*map(roster.series, members)]), values, given)]
 
 
-def _host(roster: Roster, groups: Sequence[Tiers], label: str, part: list[int], step: int) -> Tiers | None:
+def _host(known: Sequence[Series], groups: Sequence[Tiers], label: str, part: list[int], step: int) -> Tiers | None:
     """The existing group with room and a fitting step that shares most devices with `part`."""
-    known = identified([roster.series(i) for i in range(len(roster))]) if len(groups) > 1 else roster.catalogue.series
     devices = {known[i].device for i in part}
 
     def fits(group: Tiers) -> bool:
