@@ -16,7 +16,8 @@ from scoring.networks import Network
 from monitor.alerts.transitions import advance
 from monitor.detection import score
 from monitor.detection.detectors import STATISTICS
-from monitor.detection.inputs import IN_ALERT, NOTHING
+from monitor.detection.inputs import alert_inputs
+from monitor.detection.learner import Learner
 from monitor.detection.sampling import Samples
 from monitor.detection.scorer import GroupScorer
 from monitor.engine.replay import replay
@@ -46,6 +47,10 @@ class Examples:
     by_refit: np.ndarray
     kinds: list[str]
     """Of each fault."""
+
+    @property
+    def in_alert(self) -> np.ndarray:
+        return self.by_row[:, -1] > 0
 
 
 class Weighted(NamedTuple):
@@ -89,53 +94,58 @@ def gather(network: Network, faults: list[Fault], rng: np.random.Generator) -> E
     parts: list[tuple] = []
     refits: list[np.ndarray] = []
 
-    class Recorder(GroupScorer):
-        def _place(self, start: int, length: int) -> tuple:
-            first = (self._settings.axis.time(start) - network.start) // network.step
-            columns = np.array([network.names.index(one.name) for one in self.model.series])[self._owner]
-            return slice(first, first + length), columns
+    def places(learner: Learner, rows: np.ndarray, channels: np.ndarray) -> tuple:
+        """In the network's table."""
+        columns = np.array([network.names.index(one.name) for one in learner.model.series])
+        first = (learner.settings.axis.time(0) - network.start) // network.step
+        return first + rows, columns[learner.model.encoding.series[channels]]
 
+    class TimingAlerts(Learner):
         def distrust(self, series: int, onset: int, row: int) -> None:
             super().distrust(series, onset, row)
-            here, columns = self._place(row, 1)
-            j = columns[self.model.encoding.first[series]]
-            ends[j] = until[here.start, j]
+            here = places(self, row, self.model.encoding.first[series])
+            ends[here[1]] = until[here]
 
-        def _where(self, samples: Samples, start: int) -> tuple:
-            rows, columns = self._place(start, 0)
-            return rows.start + samples.row, columns[samples.channel]
-
-        def log_odds(self, inputs: np.ndarray, samples: Samples, start: int) -> np.ndarray:
-            here = self._where(samples, start)
-            self.inputs, self.excess = inputs, _excess(inputs, self.refit_inputs, samples.channel)
-            wrong = np.where(inputs[:, IN_ALERT], here[0] < ends[here[1]], self.excess > needed[here])
-            return np.where(wrong, np.float32(30), np.float32(-30)) + 0 * inputs[:, 0]
+    class Recorder(GroupScorer):
+        def log_odds(self, statistics, samples: Samples, in_alert, highest, start: int) -> np.ndarray:
+            here, by_refit = (
+                places(self.learner, start + samples.row, samples.channel),
+                self.learner.expectations.refit_inputs,
+            )
+            self.in_alert, self.excess = in_alert, _excess(statistics, by_refit, samples.channel)
+            self.course = alert_inputs(statistics[in_alert], samples.channel[in_alert], highest)
+            wrong = np.where(in_alert, here[0] < ends[here[1]], self.excess > needed[here])
+            return np.where(wrong, np.float32(30), np.float32(-30))
 
         def keep(self, scores, start, faulty, views) -> None:
             super().keep(scores, start, faulty, views)
-            inputs, here, (_, t, c) = self.inputs, self._where(scores.samples, start), scores.samples
-            in_alert = inputs[:, IN_ALERT] > 0
+            in_alert, expected, (_, t, c) = self.in_alert, self.learner.expectations, scores.samples
+            here = places(self.learner, start + t, c)
             # Rows that break records are the ones that the score could get wrong, so more of them are kept.
             chance = np.minimum(0.006 + 0.015 * self.excess + 0.1 * repaired[here], 0.3)
             chance = np.where(label[here] >= 0, np.clip(12 / (age[here] + 1), 0.06, 1), chance)
             chance = np.where(in_alert, 0.03 + 0.1 * repaired[here], chance)
             chance = np.minimum(2 * chance, 1)
-            usable = (self.watched & np.isfinite(self.refit_inputs.sum(axis=1)))[c] & np.isfinite(inputs[:, 0])
-            usable &= (label[here] != UNKNOWN) & (in_alert | ~faulty[t, self._owner[c]])
+            usable = (expected.watched & np.isfinite(expected.refit_inputs.sum(axis=1)))[c]
+            usable &= (label[here] != UNKNOWN) & (in_alert | ~faulty[t, expected.owner[c]])
             at = np.flatnonzero(usable & (rng.random(chance.shape) < chance))
             used, which = np.unique(c[at], return_inverse=True)
+            inputs = np.zeros((len(at), self.course.shape[1]), np.float16)
+            inputs[:, :_COUNT] = scores.statistics[at, :_COUNT]
+            inputs[in_alert[at]] = self.course[np.cumsum(in_alert)[at[in_alert[at]]] - 1]
             parts.append(
                 (
-                    np.nan_to_num(inputs[at]).astype(np.float16), sum(map(len, refits)) + which, label[here][at],
+                    inputs, sum(map(len, refits)) + which, label[here][at],
                     age[here][at], SCORED_EVERY / chance[at], here[0][at], here[1][at],
                 )
             )  # fmt: skip
-            refits.append(self.refit_inputs[used].astype(np.float16))
+            refits.append(expected.refit_inputs[used].astype(np.float16))
 
     # These alerts are many, and end when they are told to.
     with (
         patch("monitor.alerts.lifecycle.RELAPSE", 0),
         patch("monitor.alerts.transitions.advance", _advance),
+        patch("monitor.engine.group.Learner", TimingAlerts),
         patch("monitor.engine.group.GroupScorer", Recorder),
         patch.object(score, "weights", _NoWeights),
     ):
@@ -153,18 +163,8 @@ def _excess(by_row: np.ndarray, by_refit: np.ndarray, channel: np.ndarray) -> np
     """By sample, the sum of how far its statistics are beyond their records."""
     out = np.empty(len(by_row), np.float32)
     for at in range(len(out)):
-        total, own, record = np.float32(0), by_row[at], by_refit[channel[at]]
+        total, own, record = np.float32(0), by_row[at], by_refit[channel[at], _COUNT:]
         for s in range(_COUNT):
             total += own[s] - record[s] if own[s] > record[s] else np.float32(0)
         out[at] = total
     return out
-
-
-def features(by_refit: int, by_row: int) -> np.ndarray:
-    """What the classifiers are fitted on. Three rows: an input by row, an input by refit, and the sign of that."""
-    parts = [(k, 0, 0) for k in range(by_row)]
-    parts += [(k, k, -1) for k in range(_COUNT)]  # each statistic against its record,
-    parts += [(k, _COUNT + k, 1) for k in range(_COUNT)]  # as it is,
-    parts += [(k, 2 * _COUNT + k, -1) for k in range(_COUNT)]  # and against its peak of late
-    parts += [(NOTHING, k, 1) for k in range(3 * _COUNT, by_refit)]
-    return np.array(parts).T.copy()

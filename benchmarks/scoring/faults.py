@@ -9,6 +9,7 @@ from scoring.networks import Network
 _SHARES = {
     "offset": 3, "creeping_offset": 0.7, "drift": 4, "fouling": 1.2, "gain": 2, "scale": 0.8, "replay": 2, "delay": 1.5,
     "stuck": 1.2, "noise": 1.3, "sluggish": 1.5, "dead": 1, "gross": 1.2, "clipped": 0.4, "loose": 0.5, "swapped": 0.4,
+    "shrinking": 0.5,
 }  # fmt: skip
 SLOW = ("drift", "fouling")
 
@@ -64,6 +65,8 @@ def _spoil(
             ) * rng.random(n)
         case "gross":
             return x * (rng.random() < 0.7) + side * spread * _between(rng, 8, 300) + 0 * x
+        case "shrinking":
+            return x + side * size * np.where(np.arange(n) < n * rng.uniform(0.1, 0.6), _between(rng, 3, 100), 1.5)
         case "clipped":
             return (np.minimum if side > 0 else np.maximum)(x, np.quantile(before, rng.uniform(0.3, 0.7)))
         case "loose":

@@ -93,6 +93,9 @@ def varied(network: Network, rng: np.random.Generator) -> Network:
         elif chance < 0.2:  # a quantity that rests at its end, as humidity does in fog
             ends = np.nanquantile(own, [rng.uniform(0.02, 0.12), rng.uniform(0.88, 0.98)])
             own[:] = np.maximum(own, ends[0]) if chance < 0.15 else np.minimum(own, ends[1])
+        elif chance < 0.26:  # a source that is asked more often than it measures
+            every = rng.choice([2, 3, 4, 6, 12])
+            own[:] = own[np.arange(len(own)) // every * every] + 0 * own
     values = np.column_stack([_other_quantity(own, rng) for own in values.T]) if rng.random() < 0.5 else values
     values = values * rng.choice([1, -1], p=[0.85, 0.15])
     names = [f"s{j}" for j in kept] if rng.random() < 0.2 else [network.names[j] for j in kept]

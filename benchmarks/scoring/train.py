@@ -6,7 +6,7 @@ Each FOLDER holds measured networks as NAME/*.csv.gz. They are dealt into folds.
 threshold is set where their false pages meet the budget on the untouched networks that they have not seen, in the mean
 of all but the quietest and the noisiest. The score that ships is fitted on all of them. DIR keeps examples and fits for
 reuse, and a `without-NAME.npz` for each network, with which `scoring/held_out.py` runs grangerd. All is seeded, and
-takes a quarter of an hour on one core. It needs the `training` extra.
+takes half an hour on one core. It needs the `training` extra.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import pickle
 import warnings
 import zlib
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from unittest.mock import patch
@@ -25,9 +25,8 @@ from scipy.stats import trim_mean
 from scoring.examples import Examples, Weighted, gather
 from scoring.faults import with_faults
 from scoring.networks import Network, measured, varied
-from scoring.perceptron import Recipe, fit_perceptron
 from scoring.simulated import KINDS, rewired, simulated, upset
-from scoring.trees import fit_trees
+from scoring.trees import fit_in_alert, fit_watched
 
 from connectors.core.times import WEEK
 from monitor.detection import score
@@ -35,19 +34,22 @@ from monitor.engine.replay import replay
 from monitor.engine.settings import EngineSettings
 
 FOLDS = 5
-READINGS = 2_500_000
+READINGS = 3_500_000
 """From each measured network, and `SIMULATED` times as many from each kind of simulated one."""
-SIMULATED = 0.5
-SHARES = dict.fromkeys(KINDS, (0.3, 0.5)) | dict.fromkeys(("steady", "plants", "waves", "pumps", "twins"), (0.6, 1.2))
-SHARES |= {"rewired": (0.6, 2.5), "upset": (0.6, 0.6)}
-SHARES |= dict.fromkeys(("resting", "coarse"), (0.6, 0.15))
+SIMULATED = 0.35
+CYCLIC = ("waves", "outdoors")
+"""These give four times as many. Their faults show only in part of a cycle, which few measured ones do."""
+SHARES = dict.fromkeys(KINDS, (0.15, 0.4)) | dict.fromkeys(("steady", "plants", "pumps", "twins"), (0.3, 1.0))
+SHARES |= {"rewired": (0.5, 2.5), "upset": (0.3, 0.3)}
+SHARES |= dict.fromkeys(("resting", "coarse"), (0.3, 0.08))
+SHARES |= dict.fromkeys(CYCLIC, (0.4, 2.0))
 """What a simulated kind's healthy and faulty examples count for, against a measured network's. The kinds that are
 least like any measured network count most."""
 WHOLE = {"rewired": rewired, "upset": upset}
 """The simulations that bring their own faults."""
 REAL_FAULTS = 0.35
 """The share of the pages on untouched networks that are real faults, by a model-labelled look at their plots."""
-THRESHOLDS = (1.6, 3.4)
+THRESHOLDS = (1.2, 2.8)
 """The log-odds at which pages are counted."""
 
 
@@ -55,7 +57,7 @@ def examples_of(name: str, network: Network | None, work: Path) -> list[Examples
     if (path := work / f"{name}.pickle").exists():
         return pickle.loads(path.read_bytes())
     found: list[Examples] = []
-    left = READINGS * (1 if network else SIMULATED)
+    left = READINGS * (1 if network else SIMULATED) * (4 if name in CYCLIC else 1)
     while left > 0:
         rng = np.random.default_rng([zlib.crc32(name.encode()), len(found)])
         with warnings.catch_warnings(action="ignore"):
@@ -85,7 +87,7 @@ def fitted(names: list[str], work: Path, fold: int) -> score.Weights:
         rows = sum(run.weight.sum() for run in own)
         healthy, faulty = SHARES.get(name, (1, 1))
         sets += [Weighted(one, healthy / rows, faulty / rows) for one in own]
-    save(path, weights := score.Weights(fit_trees(sets), fit_perceptron(sets, Recipe()), threshold=0.0, slope=1.0))
+    save(path, weights := score.Weights(fit_watched(sets), fit_in_alert(sets), threshold=0.0, slope=1.0))
     return weights
 
 
@@ -94,9 +96,8 @@ def calibrated(weights: score.Weights, threshold: float, slope: float) -> score.
 
 
 def save(path: Path, weights: score.Weights) -> None:
-    arrays = {
-        f"{part}.{key}": own for part in ("trees", "perceptron") for key, own in asdict(getattr(weights, part)).items()
-    }
+    parts = {"watched": weights.watched, "in_alert": weights.in_alert}
+    arrays = {f"{part}.{key}": own for part, trees in parts.items() for key, own in trees._asdict().items()}
     np.savez_compressed(path, threshold=weights.threshold, slope=weights.slope, **arrays)
 
 

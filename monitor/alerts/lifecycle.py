@@ -88,7 +88,7 @@ class GroupAlerts:
 
     def open(self, finding: Finding, row: int, observed: float, expected: float, spread: float) -> list[Alert]:
         """The series joins the alert of its device or event, if there is one. `spread` is its standard deviation."""
-        self._begin(finding, row, float(np.fmax(abs(observed - expected), spread / 2)))
+        self._begin(finding, row, float(np.maximum(abs(observed - expected), spread / 2)))
         for own in self.state.open:
             if self._same_event(own, finding, row):
                 own.findings.append(finding)

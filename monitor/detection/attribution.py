@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from monitor.alerts.finding import Finding
 from monitor.detection.detectors import STATISTICS
-from monitor.detection.scorer import GroupScorer, Scores
+from monitor.detection.learner import Learner
+from monitor.detection.scorer import Scores
 from monitor.detection.state import RECENT_ROWS
 from monitor.tuning import LINK_MARGIN, LONGEST_GLITCH, PLAIN_MARGIN, RELEASE, STEADY_SHIFT, STUCK_CHANCE
 
@@ -30,10 +31,9 @@ _BY_SHAPE = {
 }
 
 
-def finding(scorer: GroupScorer, scores: Scores, j: int, row: int, rising: int) -> Finding:
+def finding(learner: Learner, scores: Scores, j: int, row: int, rising: int) -> Finding:
     """What is wrong with series `j` at `row`, the last of `scores`. Its score has been raised for `rising` rows."""
-    model, norms, channels = scorer.model, scorer.state.norms, scorer.channels([j])
-    assert norms
+    model, norms, channels = learner.model, learner.expectations.norms, learner.model.channels([j])
     strongest = {(name, c): own[-1, c] for name, own in scores.evidence.items() for c in channels if own[-1, c] >= 0}
     shape, c = max(strongest, key=lambda key: strongest[key], default=("", channels[0]))
     beyond = np.nan_to_num(scores.running.statistics[c] - norms.record[c], nan=-9)
@@ -44,10 +44,10 @@ def finding(scorer: GroupScorer, scores: Scores, j: int, row: int, rising: int) 
     if run >= LONGEST_GLITCH and (shape == "glitches" or (unlikely and not shape)):
         shape, rows = "stuck", run + 1
     elif shape == "never_moved":
-        rows = row + 1 - int(scorer.state.coded_from[j])
+        rows = row + 1 - int(learner.state.coded_from[j])
     elif not shape:
         margins = {name: beyond[own].max() for name, own in _BY_SHAPE.items()}
-        error = _latest_errors(scorer, c, row)
+        error = _latest_errors(learner, c, row)
         span, steadiness = _shift(error)
         # Any large error sets every statistic off. It is a shift of level if it keeps to one side.
         steady = steadiness > STEADY_SHIFT and (span > LONGEST_GLITCH or beyond[_HELD] > 0) and margins["level"] > 0
@@ -59,33 +59,41 @@ def finding(scorer: GroupScorer, scores: Scores, j: int, row: int, rising: int) 
         rows = max(rising, span)
         high = scores.errors.value[-1, c] > scores.errors.estimate[-1, c, view]
         side = 0 if shape != "level" else 1 if high else -1
-    flagged = scorer.state.flag.read(row + 1 - rows - LONGEST_GLITCH, row + 1 - rows)[::-1, j] > 0
+    flagged = learner.state.flag.read(row + 1 - rows - LONGEST_GLITCH, row + 1 - rows)[::-1, j] > 0
     return Finding(
         series=j,
         shape=shape,
         onset=row + 1 - rows - int(np.cumprod(flagged).sum()),
         view=view,
         side=side,
-        witnesses=tuple(scorer.witnesses(j, int(scores.present[-1, model.encoding.first[j]]))),
+        witnesses=tuple(learner.expectations.witnesses(j, int(scores.present[-1, model.encoding.first[j]]))),
         links=tuple(sorted(model.network.sources(j) - {j})) if shape == "link" else (),
         copies=tuple(k for k in np.flatnonzero(model.original == j).tolist() if k != j),
     )
 
 
-def misled(scorer: GroupScorer, scores: Scores, j: int) -> list[int]:
+def suspicion(learner: Learner, scores: Scores) -> NDArray[np.float64]:
+    """By series, its latest error in deviations, as a logarithm. It is NaN where the score is not raised.
+
+    One liar raises the scores of all that have it as a witness, but its own error is the largest.
+    """
+    error = np.nan_to_num(scores.running.statistics[learner.model.encoding.first, _NOW], nan=np.inf)
+    return np.where(scores.score[-1] >= RELEASE, error, np.nan)
+
+
+def misled(learner: Learner, scores: Scores, j: int) -> list[int]:
     """The series whose raised errors may be the work of `j`. They are measured anew without it."""
-    norms, first = scorer.state.norms, scorer.model.encoding.first
-    assert norms
+    norms, first = learner.expectations.norms, learner.model.encoding.first
     latest = scores.running.statistics[first]
     beyond = latest > norms.record[first]
     raised = beyond[:, _SIZE] | (scores.score[-1] >= RELEASE)
     # A large error of which no witness explains the half is the series' own, and so is a jump of its own reading.
     own = (beyond[:, _NOW] & (latest[:, _UNEXPLAINED] > latest[:, _NOW] - np.log(2))) | beyond[:, _OWN_JUMP]
-    return [k for k in scorer.dependents(j) if raised[k] and not own[k]]
+    return [k for k in learner.expectations.dependents(j) if raised[k] and not own[k]]
 
 
-def _latest_errors(scorer: GroupScorer, c: int, row: int) -> NDArray[np.float64]:
-    state = scorer.state
+def _latest_errors(learner: Learner, c: int, row: int) -> NDArray[np.float64]:
+    state = learner.state
     value, estimate = (ring.read(row + 1 - RECENT_ROWS, row + 1)[::-1, c] for ring in (state.value, state.estimate))
     return value - estimate
 

@@ -42,6 +42,9 @@ class GroupModel:
     def habits(self) -> Behaviour:
         return Behaviour(*self.behaviour)
 
+    def channels(self, series: Sequence[int]) -> NDArray[np.intp]:
+        return np.flatnonzero((self.encoding.series[:, None] == np.array(series, np.int64)).any(axis=1))
+
     def credibility(self, given: Mapping[int, Sequence[int]]) -> NDArray[np.int8]:
         """For each channel, how credible each other is as its witness. `given` are the user's choices, by series."""
         grade = np.where(_same(one.device for one in self.series), RELATED, STRANGER).astype(np.int8)

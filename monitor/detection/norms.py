@@ -11,10 +11,12 @@ from monitor.jit import vector_kernel
 from monitor.models.neighbours.memory import fading
 from monitor.models.neighbours.references import OLD
 from monitor.tuning import (
+    FIRST_DAYS,
     FIRST_ERRORS,
     FURTHEST_PEAK,
     LATELY,
     LEAST_PEAK_DEVIATION,
+    LONGEST_BLOCK,
     REFERENCE_ENDS,
     REFERENCE_ENDS_WHEN_YOUNG,
     REFERENCE_STARTS,
@@ -86,6 +88,15 @@ def pooled(a: Tally, b: Tally) -> Tally:
     return Tally(a.start, b.stop, a.count + b.count, sums)
 
 
+def without_first_errors(tallies: Sequence[Tally], life: NDArray[np.float64], now: int, day: float) -> list[Tally]:
+    """They must go before they are pooled with better ones, or they would be each channel's records for good."""
+    settled = np.minimum(FIRST_ERRORS * life, max(FIRST_DAYS * day, LONGEST_BLOCK))
+    lived = np.array([one.start for one in tallies])[:, None] - (now - life)
+    early = (lived >= 0) & (lived < settled)
+    found = (np.flatnonzero(own * one.count) for one, own in zip(tallies, early, strict=True))
+    return [one.without(channels) if len(channels) else one for one, channels in zip(tallies, found, strict=True)]
+
+
 def norms_of(tallies: Sequence[Tally], since: NDArray[np.int64], now: int, day: float) -> Norms:
     """`since` is the row from which each channel counts, and `day` is in rows."""
     start, stop = np.array([(one.start, one.stop) for one in tallies]).T
@@ -132,10 +143,10 @@ def _norms(
             ):
                 continue
             weight, own = np.float32(fading(age[block], REFERENCE_STARTS[OLD] * day)), sums[block, c]
-            # The record starts afresh after a block that is very old, or among the first, when the models knew little.
+            # The record starts afresh after a block that is very old.
             if passing:
                 record[:] = -np.inf
-            passing = share > FIRST_ERRORS or float(weight) < 0.5
+            passing = float(weight) < 0.5
             weights += weight * count[block, c]
             for s in range(width):
                 mean[s] += weight * own[_TOTAL, s]

@@ -10,25 +10,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.detection.classifiers import Perceptron, Trees
-from monitor.detection.inputs import IN_ALERT
+from monitor.detection.trees import Trees
 from monitor.jit import kernel
-from monitor.tuning import (
-    CALIBRATED_STEPS,
-    EVIDENCE_FLOOR,
-    EVIDENCE_ROWS,
-    LOG_ODDS_A_UNIT,
-    PERCEPTRON_SHARE,
-    PLAIN_EVIDENCE,
-    STEP_POWER,
-    TREES_FROM,
-)
+from monitor.tuning import CALIBRATED_STEPS, EVIDENCE_FLOOR, EVIDENCE_ROWS, LOG_ODDS_A_UNIT, PLAIN_EVIDENCE, STEP_POWER
 
 
 @dataclass(frozen=True, slots=True)
 class Weights:
-    trees: Trees
-    perceptron: Perceptron
+    watched: Trees
+    in_alert: Trees
+    """Whether a fault has begun, and whether it still lasts. A larger error never makes the second less sure."""
     threshold: float
     """The log-odds at which an alert fires, at a budget of 1 and the usual step."""
     slope: float
@@ -37,21 +28,8 @@ class Weights:
     @staticmethod
     def load(path: Path) -> "Weights":
         with np.load(path) as arrays:
-            trees, perceptron = (
-                {key.removeprefix(part): arrays[key] for key in arrays if key.startswith(part)}
-                for part in ("trees.", "perceptron.")
-            )
-            return Weights(Trees(**trees), Perceptron(**perceptron), float(arrays["threshold"]), float(arrays["slope"]))
-
-    def log_odds(
-        self, by_row: NDArray[np.float32], by_refit: NDArray[np.float32], channel: NDArray[np.int64]
-    ) -> NDArray[np.float32]:
-        """By sample. The trees are not asked about those that are plainly right, or about a series in alert."""
-        found = self.perceptron.output(by_row, by_refit, channel)
-        asked = np.flatnonzero((found > TREES_FROM) & (by_row[:, IN_ALERT] == 0))
-        share = (1 - PERCEPTRON_SHARE) * np.minimum(found[asked] - TREES_FROM, 1)
-        found[asked] += share * (self.trees.output(by_row, by_refit, channel, asked) - found[asked])
-        return found
+            parts = (Trees(*(arrays[f"{part}.{key}"] for key in Trees._fields)) for part in ("watched", "in_alert"))
+            return Weights(next(parts), next(parts), float(arrays["threshold"]), float(arrays["slope"]))
 
     def threshold_at(self, budget: float, step: int) -> float:
         """The budget is per week, so a series with a shorter step is allowed fewer false alerts per row."""

@@ -7,7 +7,6 @@ from numpy.typing import DTypeLike, NDArray
 
 from monitor.detection import flags
 from monitor.detection.detectors import STATISTICS
-from monitor.detection.inputs import ALERT_WIDTH
 from monitor.detection.model import GroupModel
 from monitor.detection.norms import Norms, Tally
 from monitor.grid.ring import Ring
@@ -20,7 +19,7 @@ from monitor.tuning import LONGEST_BLOCK, NEED
 
 RECENT_ROWS = LONGEST_BLOCK + NEED
 KEPT = len(STATISTICS) + 1
-"""Norms are kept of every statistic, and of the log-odds that the score makes of them."""
+"""Norms are kept of every statistic, and of the chance of a fault that the score makes of them."""
 
 
 def _padded(array: NDArray[np.float64], channels: int, value: float) -> NDArray[np.float64]:
@@ -40,7 +39,8 @@ class Running:
     misfit: NDArray[np.float64]
     """These three are of its latest sample."""
     lasting: NDArray[np.float64]
-    alert: NDArray[np.float64]
+    highest: NDArray[np.float32]
+    """Of each statistic, in its present alert."""
     detectors: dict[str, NDArray[np.float64]]
 
     @staticmethod
@@ -49,7 +49,7 @@ class Running:
         return Running(
             flags=np.zeros((channels, flags.STATE_WIDTH)), estimator=np.full((channels, estimate.STATE_WIDTH), np.nan),
             wait=wait, statistics=np.full((channels, KEPT), np.nan, np.float32), log_odds=log_odds, misfit=misfit,
-            lasting=lasting, alert=np.zeros((channels, ALERT_WIDTH)), detectors={},
+            lasting=lasting, highest=np.zeros((channels, KEPT), np.float32), detectors={},
         )  # fmt: skip
 
     def copy(self) -> "Running":

@@ -99,20 +99,21 @@ class Describer:
         return self._view(i, ("learning", reason), have, (value, nan, nan, nan, nan))
 
     def _members(self, group: Group) -> dict[int, SeriesView]:
-        state, model, history, scorer = group.state, group.state.scorer.model, group.history, group.scorer
+        state, model, history, learner = group.state, group.state.scorer.model, group.history, group.learner
         rings = (history.values, *history.results)
         recent = np.stack([ring.read(state.position - _RECENT, state.position) for ring in rings])
         newest = _RECENT - 1 - np.isfinite(recent[0, ::-1]).argmax(axis=0)
         numbers = recent[:, newest, np.arange(len(newest))].T.tolist()
-        watched = (np.bincount(model.encoding.series, scorer.watched) > 0).tolist() if model else []
+        watched = (np.bincount(model.encoding.series, learner.expectations.watched) > 0).tolist() if model else []
         settled = model and len(watched) == len(numbers) and all(map(any, zip(watched, model.aside, strict=True)))
         have = [NEED] * len(numbers) if settled else group.rows_learned().tolist()
-        offsets, witnesses = (scorer.offsets().tolist(), scorer.all_witnesses()) if model else ([], [])
+        offsets = learner.expectations.offsets(state.scorer.running).tolist() if model else []
         views, names = {}, [one.name for one in group.alerts.series]
         for j in np.flatnonzero(group.answers).tolist():
             i = state.members[j]
             if model and j < len(watched) and (watched[j] or model.aside[j]):
-                own, family = tuple(names[k] for k in witnesses[j]), model.network.graph.series[j].family
+                own = tuple(names[k] for k in learner.expectations.all_witnesses[j])
+                family = model.network.graph.series[j].family
                 reason = f"checked against {len(own)} other series and its own past"
                 reason = reason if own else "checked against its own past; no other series predicts it"
                 standing: tuple[State, str] = ("set_aside", model.aside[j]) if model.aside[j] else ("watched", reason)

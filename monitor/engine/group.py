@@ -11,10 +11,12 @@ from connectors.core.series import Kind, Series
 from monitor.alerts import transitions
 from monitor.alerts.alert import Alert, Mark
 from monitor.alerts.lifecycle import AlertState, GroupAlerts
-from monitor.detection.attribution import finding, misled
+from monitor.detection.attribution import finding, misled, suspicion
+from monitor.detection.expectations import ScorerSettings
 from monitor.detection.flags import FROZEN
+from monitor.detection.learner import Learner
 from monitor.detection.model import GroupModel, TrainingWindow
-from monitor.detection.scorer import GroupScorer, ScorerSettings, Scores
+from monitor.detection.scorer import GroupScorer, Scores
 from monitor.detection.state import ScorerState
 from monitor.engine.history import BLOCK, History
 from monitor.engine.marks import FreshStart, GroupMarks
@@ -88,7 +90,8 @@ class Group:
             retention=self._roster.retention // self.axis.step,
         )
         with np.errstate(all="ignore"):
-            self.scorer = GroupScorer(state.scorer, own, self._rules)
+            self.learner = Learner(state.scorer, own, self._rules)
+        self.scorer = GroupScorer(self.learner)
         self.alerts = GroupAlerts(state.alerts, self.axis, self._described())
 
     def _described(self) -> list[Series]:
@@ -179,7 +182,7 @@ class Group:
         if gap:
             state.position = history.closed = state.position + gap
             if state.scorer.model:
-                self.scorer.skip()
+                self.learner.skip()
         if state.position >= state.scorer.block_end:
             return 1, changes
         start = state.position
@@ -243,35 +246,39 @@ class Group:
     def _change(
         self, due: NDArray[np.int64], scores: Scores, row: int, observed: NDArray[np.float64], band: NDArray[np.float64]
     ) -> list[Alert]:
-        """Carry out the transitions that are `due` at `row`, the last of `scores`. The highest score goes first.
+        """Carry out the transitions that are `due` at `row`, the last of `scores`. The likeliest liar goes first.
 
         Moves the row's `band` to the reference on which each new alert rests.
         """
-        scorer, alerts, time, changes = self.scorer, self.alerts, self.axis.time(row), []
+        learner, alerts, time, changes = self.learner, self.alerts, self.axis.time(row), []
         for j in np.flatnonzero(due == transitions.CLEARS).tolist():
             changes += self._close(j, row + 1, time, "")
         firing = np.flatnonzero((due == transitions.FIRES) | (due == transitions.WORSENS))
-        score = np.where(alerts.in_alert[: scores.score.shape[1]], np.nan, scores.score[-1])
-        for j in firing[np.argsort(-scores.score[-1, firing], kind="stable")].tolist():
-            found = finding(scorer, scores, j, row, int(alerts.counters[j]["rising"]))
+        suspect = np.where(alerts.in_alert[: scores.score.shape[1]], np.nan, suspicion(learner, scores))
+        for j in firing[np.argsort(-np.nan_to_num(suspect[firing], nan=np.inf), kind="stable")].tolist():
+            found = finding(learner, scores, j, row, int(alerts.counters[j]["rising"]))
             if alerts.in_alert[j]:
-                onset = row + 1 - int(alerts.counters[j]["graver"] + scores.errors.run[-1, scorer.channels([j])[0]])
+                onset = (
+                    row + 1 - int(alerts.counters[j]["graver"] + scores.errors.run[-1, learner.model.channels([j])[0]])
+                )
                 found = replace(found, onset=max(found.onset, onset), view=alerts.findings[j].view)
                 changes += alerts.close(j, row, time, "superseded")
-            elif np.isnan(score[j]) or any(score[k] > score[j] for k in found.witnesses):
+            elif np.isnan(suspect[j]) or any(suspect[k] > suspect[j] for k in found.witnesses):
                 continue  # a witness is the likelier liar, and is confirmed or cleared by the next row
             else:
-                band[:, j] += scorer.expected(scores, j, found.view) - band[0, j]
-            changes += alerts.open(found, row, observed[j], band[0, j], scorer.spread(j))
+                band[:, j] += learner.expectations.shift(scores.errors.estimate[-1], j, found.view)
+            changes += alerts.open(found, row, observed[j], band[0, j], learner.expectations.spread(j))
             for k in (j, *found.copies):
-                scorer.distrust(k, found.onset, row)
-            scorer.restart(others := [*(k for k in misled(scorer, scores, j) if not alerts.in_alert[k]), *found.copies])
-            score[[j, *others]] = np.nan
+                learner.distrust(k, found.onset, row)
+            learner.restart(
+                others := [*(k for k in misled(learner, scores, j) if not alerts.in_alert[k]), *found.copies]
+            )
+            suspect[[j, *others]] = np.nan
         return changes
 
     def _close(self, j: int, row: int, time: int, ended_by: str) -> list[Alert]:
         if self.state.scorer.model:
-            self.scorer.restart([j, *self.alerts.findings[j].copies])
+            self.learner.restart([j, *self.alerts.findings[j].copies])
         return self.alerts.close(j, row, time, ended_by)
 
     def follow_marks(self, time: int) -> list[Alert]:
@@ -289,7 +296,7 @@ class Group:
         if renewed:
             self._refit_soon()
             if state.scorer.model:
-                self.scorer.restart(renewed)
+                self.learner.restart(renewed)
         return self.own_alerts(changes)
 
     def _end_block(self) -> list[Alert]:
@@ -301,7 +308,7 @@ class Group:
             return []
         start = state.scorer.tally.start
         with np.errstate(all="ignore"):
-            self.scorer.learn(row, self.alerts.faulty(start, min(row, start + BLOCK)))
+            self.learner.learn(row, self.alerts.faulty(start, min(row, start + BLOCK)))
         self.alerts.forget_before(row - self.window)
         lacking = unmodelled(model, len(state.members)) if row > state.fitted else {}
         values = self.healthy(max(state.fitted, row - self.window), row) if lacking else np.empty(0)
@@ -312,7 +319,7 @@ class Group:
 
     def _refit_references(self) -> None:
         with np.errstate(all="ignore"):
-            self.scorer.refit(self.state.position, self._marks.fresh_from()[1], self.alerts.in_alert)
+            self.learner.refit(self.state.position, self._marks.fresh_from()[1], self.alerts.in_alert)
         if self._roster.settings.model.refit_every:
             self.state.scorer.block_end = min(self.state.scorer.block_end, max(self.state.due, self.state.position + 1))
 
@@ -346,7 +353,7 @@ class Group:
                 state.position, state.teach_until = start, max(state.teach_until, stop)
             state.kinds[: len(model.series)] = [one.kind or "gauge" for one in model.series]
             self.alerts.series = self._described()
-            self.scorer.adopt(model, state.position, list(self.alerts.findings))
+            self.learner.adopt(model, state.position, list(self.alerts.findings))
         if state.scorer.model:
             self._refit_references()
 

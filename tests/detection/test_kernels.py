@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from connectors.core.times import DAY, HOUR
-from monitor.detection import flags, inputs, sampling, score
-from monitor.detection.detectors import LEARNED, STATISTICS
-from monitor.detection.norms import Norms, Tally, norms_of
+from monitor.detection import flags, inputs, sampling, score, trees
+from monitor.detection.detectors import STATISTICS
+from monitor.detection.norms import Tally, norms_of, without_first_errors
+from monitor.detection.state import KEPT
 from monitor.models.neighbours import estimate
 from monitor.models.neighbours.blocks import with_block
 from monitor.models.neighbours.columns import CALENDAR, EACH, SMOOTHING, calendar
@@ -150,33 +151,50 @@ def test_every_third_reading_and_each_urgent_one_is_scored_and_stands_for_those_
     np.testing.assert_array_equal(found[:, 0], [0, 0, np.nan, 0, 4, 5, 5, 5, 8])
 
 
-def test_the_inputs_are_the_statistics_against_their_norms_and_the_witnesses():
-    rng, count = np.random.default_rng(0), len(STATISTICS)
-    statistics, (mean, record, usual, deviation) = (rng.normal(size=(k, 3, count)).astype("f4") for k in (5, 4))
-    norms = Norms(np.ones(3), mean, record, usual, np.exp(deviation), usual)
-    witnesses, alert = np.array([[1, 2], [0, -1], [-1, -1]]), np.zeros((3, inputs.ALERT_WIDTH))
-    found = inputs.row_inputs(
-        statistics.reshape(15, -1), np.arange(15).reshape(5, 3), norms, witnesses, np.ones((5, 3)), np.zeros(3, bool),
-        latest := np.zeros((3, count), "f4"), alert,
-    ).reshape(5, 3, -1)  # fmt: skip
-    np.testing.assert_array_equal(latest, statistics[-1])
-    above, excess = statistics - mean, np.maximum((statistics - usual) / norms.peak_deviation, 0)[:, 0]
-    rarity, compared = excess / (1 + excess / 8), [STATISTICS.index(name) for name in inputs.COMPARED]
-    families = np.split(rarity, np.cumsum([len(one.names) for one in LEARNED])[:-1], axis=1)
-    wanted = [above[:, 0], *(np.c_[own.max(axis=1), own.mean(axis=1)] for own in families)]
-    wanted += [(statistics - record)[:, 1:, compared].max(axis=1).clip(-2)]
-    wanted += [above[:, 0, compared] - above[:, 1:, compared].mean(axis=1), np.zeros((5, 4 + inputs.ALERT_WIDTH))]
-    np.testing.assert_allclose(found[:, 0], np.hstack(wanted), atol=1e-4)
+def test_the_first_errors_of_a_series_are_forgotten_as_it_ages():
+    tallies = [
+        Tally.blank(start, 2, 1).after(np.ones((2, 1), "f4"), np.arange(2)) for start in (0, 100, 600, 700, 800, 900)
+    ]
+    kept = without_first_errors(tallies, np.array([1000.0, 400.0]), 1000, 96.0)
+    assert [(one.count > 0).tolist() for one in kept[:4]] == [[False, True], [False, True], [True, False], [True, True]]
 
 
-def test_the_trees_are_summed_where_they_are_wanted():
-    rng, trees = np.random.default_rng(0), score.weights().trees
-    by_row, fixed = (rng.normal(size=shape).astype("f4") for shape in ((3, inputs.NOTHING + 1), (2, 500)))
-    total = 0.0
-    for tree, leaves in enumerate(trees.leaves):
+def test_an_alert_gives_each_statistic_against_its_highest_in_any_batches():
+    statistics = np.random.default_rng(0).normal(size=(6, KEPT)).astype("f4")
+    highest, own = np.zeros((2, KEPT), "f4"), statistics[:, :-1]
+    found = np.vstack([inputs.alert_inputs(part, np.ones(3, int), highest) for part in np.split(statistics, 2)])
+    wanted = np.c_[own, np.zeros(6), own - np.maximum.accumulate(own), np.log(3 * np.arange(1, 7))]
+    np.testing.assert_allclose(found, wanted, atol=1e-6)
+
+
+def naive_log_odds(fitted, by_row, by_refit):
+    count = len(fitted.rise)
+    total = fitted.rise @ np.maximum(by_row[:count] - by_refit[count : 2 * count], 0)
+    for tree, leaves in enumerate(fitted.leaves):
         at = 0
         while at < len(leaves) - 1:
-            value = by_row[2, trees.by_row[tree, at]] + trees.sign[tree, at] * fixed[1, trees.by_refit[tree, at]]
-            at = 2 * at + 1 + (value > trees.cut[tree, at])
+            value = by_row[fitted.by_row[tree, at]] - by_refit[fitted.by_refit[tree, at]]
+            at = 2 * at + 1 + (value > fitted.cut[tree, at])
         total += leaves[at - len(leaves) + 1]
-    np.testing.assert_allclose(trees.output(by_row, fixed, np.array([0, 0, 1]), np.array([2])), [total], atol=1e-3)
+        below, rest, slope = fitted.exits[tree // trees.STAGE]
+        if (tree + 1) % trees.STAGE == 0 and total < below:
+            return total + rest + slope * total
+    return total
+
+
+@pytest.mark.parametrize("part", ["watched", "in_alert"])
+def test_the_trees_are_summed_until_a_sample_is_plainly_right(part):
+    rng, fitted = np.random.default_rng(0), getattr(score.weights(), part)
+    by_row = (rng.normal(size=(12, 2 * KEPT)) + np.linspace(-4, 4, 12)[:, None]).astype("f4")
+    by_refit, channel = rng.normal(size=(2, fitted.by_refit.max() + 1)).astype("f4"), np.arange(12) % 2
+    wanted = [naive_log_odds(fitted, own, by_refit[c]) for own, c in zip(by_row, channel, strict=True)]
+    np.testing.assert_allclose(trees.log_odds(fitted, by_row, by_refit, channel), wanted, atol=1e-3)
+
+
+def test_an_error_that_grows_never_makes_an_alert_clear():
+    rng, fitted = np.random.default_rng(0), score.weights().in_alert
+    by_row, by_refit = (rng.normal(size=(200, n)).astype("f4") for n in (2 * KEPT, fitted.by_refit.max() + 1))
+    larger, channel = by_row.copy(), np.arange(200)
+    larger[:, [k for k, name in enumerate(STATISTICS) if name.startswith(("recent_", "old_", "least_"))]] += 2
+    before, after = (trees.log_odds(fitted, own, by_refit, channel) for own in (by_row, larger))
+    assert (after >= before - 1e-4).all() and after.mean() > before.mean()

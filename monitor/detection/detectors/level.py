@@ -28,6 +28,7 @@ _SIGNALS = {
     "witnesses_unusual": (3, 48, _SLOW),
     "above_range": (4,),
     "below_range": (4, 48),
+    "own": (3, 48, _SLOW),  # the part by which the series has left its usual course, and not its witnesses theirs
     "new_size": (_SLOWER,),  # of an error less its slow average: what is new, where the estimate has long been off
 }
 _SIGNAL = np.array([k for k, spans in enumerate(_SIGNALS.values()) for _ in spans])
@@ -75,10 +76,12 @@ def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: 
             middle = estimate[t, c, MIDDLE]
             relative = 10 * (x - middle) / (abs(x - low) + abs(middle - low) + 0.2 * spread)
             plain = 4 * signal[MIDDLE] * deviation[t, c, MIDDLE] / spread
+            unusual = (x - estimate[t, c, USUAL]) / deviation[t, c, MIDDLE]
             others = (
                 abs(signal[RECENT]), abs(signal[OLD]), relative, abs(relative), plain, abs(plain),
                 min(max(signal[MIDDLE], -3.0), 3.0), (middle - estimate[t, c, USUAL]) / spread,
                 max(x - context.high[c], 0.0) / spread, max(low - x, 0.0) / spread,
+                min(max(unusual, min(signal[MIDDLE], 0.0)), max(signal[MIDDLE], 0.0)),
                 abs(state[c, _QUICK] - state[c, _BEHIND]),
             )  # fmt: skip
             for k, number in enumerate(others):

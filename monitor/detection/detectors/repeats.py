@@ -25,9 +25,12 @@ def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: 
             error = (value - errors.estimate[t, c, RECENT]) / errors.deviation[t, c, RECENT]
             if np.isnan(error):
                 continue
+            # A quantity may rest at an end of its range, as humidity does in fog, for as long as it is pushed there.
+            end = 1.0 if value >= context.high[c] else -1.0 if value <= context.low[c] else 0.0
             if run:
                 moved += errors.estimate_change[t, c] / context.spread[c]
-                furthest, total = max(furthest, abs(moved)), total + min(abs(error), 10.0)
+                furthest = max(furthest, -end * moved if end else abs(moved))
+                total += min(max(end * error, 0.0) if end else abs(error), 10.0)
             else:
                 moved = furthest = total = 0.0
             share += ((run > 0) - share) / 48
@@ -38,7 +41,7 @@ def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: 
                 first, flat, swung, flat_total = value, 1.0, 0.0, 0.0
             at = errors.sample[t, c]
             if at >= 0:
-                inside = context.low[c] < value < context.high[c]
+                inside = end == 0
                 numbers = (
                     run * inside, run * (1 - inside), run * inside * surprise, 10 * furthest, total, 20 * share,
                     flat / 2, 5 * swung, flat_total / 2,

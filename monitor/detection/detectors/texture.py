@@ -21,7 +21,9 @@ _EACH = (
     "smoother_than_estimate",
     "swings_wider",  # its distance from its own average of some 16 rows, against its estimate's
     "swings_narrower",
-    "range_narrower",  # the same for some 128 rows
+    "range_wider",  # the same for some 128 rows
+    "range_narrower",
+    "ranges_disagree",
     "estimate_roughness",
     "error_roughness",
     "stillness",  # the inverse of the size of its swings
@@ -29,7 +31,7 @@ _EACH = (
     "swings_disagree",
     "swings_behind",  # the area that it sweeps with its estimate, which has one sign when it lags
 )
-_SIGNALS = 14
+_SIGNALS = 15
 _STATISTICS = len(_EACH)
 _AVERAGES = CHANGE_WIDTH + 6
 
@@ -59,7 +61,7 @@ def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: 
             signal[6] = swing * estimate_height - suggested * height
             signal[7], signal[8] = own * other, own**2 + other**2
             signal[9], signal[10], signal[11] = swing * suggested, swing**2, suggested**2
-            signal[12], signal[13] = height**2, estimate_height**2
+            signal[12], signal[13], signal[14] = height**2, estimate_height**2, height * estimate_height
             last, at = own, errors.sample[t, c]
             for k, span in enumerate(_SPANS):
                 rate = 1 / min(rows + 2, span)
@@ -81,11 +83,14 @@ def _statistics(mean: NDArray[np.float64]) -> tuple[float, ...]:
     steps, estimate_steps, bends = mean[1] + prior, mean[2] + prior, mean[3] + 1.4 * prior
     roughness, changes_together, changes_size = (mean[5] + 0.8 * prior + 0.1) ** 2, 2 * mean[7], mean[8] + prior
     swings, estimate_swings = np.sqrt(mean[10] + prior / 4), np.sqrt(mean[11] + prior / 4)
+    heights, estimate_heights = np.sqrt(mean[12] + prior), np.sqrt(mean[13] + prior)
     area = np.sqrt((mean[10] + mean[11] + prior / 4) * (mean[12] + mean[13] + prior))
     return (
         roughness, 1 / roughness, 1 / bends, bends / steps, steps / bends,
         steps / estimate_steps, estimate_steps / steps, swings / estimate_swings, estimate_swings / swings,
-        np.sqrt((mean[13] + prior) / (mean[12] + prior)), estimate_steps, mean[4] + prior, 1 / swings,
+        heights / estimate_heights, estimate_heights / heights,
+        (1.02 * heights * estimate_heights - mean[14]) / (1.02 * heights * estimate_heights + mean[14]),
+        estimate_steps, mean[4] + prior, 1 / swings,
         (1.02 * changes_size - changes_together) / (1.02 * changes_size + changes_together),
         (1.02 * swings * estimate_swings - mean[9]) / (1.02 * swings * estimate_swings + mean[9]),
         max(mean[6], 0.0) / area + 0.03,
