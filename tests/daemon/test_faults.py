@@ -9,6 +9,7 @@ from math import inf
 from threading import Event
 
 import pytest
+import threadpoolctl
 
 from connectors.core.times import DAY, HOUR, SECOND, iso, now
 from monitor.alerts.alert import Alert
@@ -253,6 +254,19 @@ def test_refits_behind_a_hung_one_still_run(released):
     refits.submit([*hung, failing, sound])
     wait_for(lambda: ended.extend(refits.collect()) or not len(refits))
     assert dict(ended) == dict.fromkeys([*hung, failing]) | {sound: "fit"}
+
+
+def test_refits_go_on_after_a_thread_has_failed_to_start(monkeypatch):
+    def result():
+        refits.submit([Work(lambda: "fit")])
+        return wait_for(refits.collect)[0][1]
+
+    refits, limit = Refits(None, 60_000), threadpoolctl.threadpool_limits
+    with monkeypatch.context() as patch:
+        patch.setattr(threadpoolctl, "threadpool_limits", lambda most, only=None: 1 / 0 if only else limit(most))
+        assert result() is None
+    assert "fit" in (result(), result())
+    refits.abandon()
 
 
 def test_compiling_is_announced_once_and_counts_as_progress(caplog, monkeypatch):

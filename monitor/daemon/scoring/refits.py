@@ -70,6 +70,7 @@ class Refits:
             except Exception as error:  # an absent scheduler is tried once, not once for each group
                 self._failed(job, str(error))
                 self._skipped.append(refit)
+                self._drop_executor()  # a pool in which a thread failed to start refuses work for good
                 broken = True
 
     def wait(self, seconds: float) -> None:
