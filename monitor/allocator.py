@@ -1,6 +1,7 @@
-"""Telling glibc's allocator when to keep freed memory and when to give it back. Other C libraries need no telling."""
+"""Telling the allocators of glibc and polars when to keep freed memory and when to give it back."""
 
 import ctypes
+import os
 
 _C_LIBRARY = ctypes.CDLL(None)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
@@ -15,6 +16,11 @@ def keep_freed() -> None:
         _C_LIBRARY.mallopt(_M_ARENA_MAX, 1)
         _C_LIBRARY.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         _C_LIBRARY.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
+def keep_none_in_polars() -> None:
+    """Call it before polars is imported. Its allocator otherwise holds on to freed memory for as long as it is idle."""
+    os.environ["_RJEM_MALLOC_CONF"] = "dirty_decay_ms:0,muzzy_decay_ms:0"
 
 
 def give_back() -> None:

@@ -28,6 +28,7 @@ def serve(
         signal.signal(number, lambda number, _: signals.put(number))
     start_logging()
     allocator.keep_freed()
+    allocator.keep_none_in_polars()
     from monitor.daemon.service import Daemon  # slow, so only once an early signal can do no harm
 
     daemon = Daemon(config)

@@ -29,7 +29,7 @@ from monitor.grid.binning import in_time_order
 
 _WORK = 200_000  # values judged in one call of `advance`
 _LAG_BOUND = 5 * MINUTE
-_STRAYS = 5000
+_MOST_UNGROUPED = 5000
 _REQUESTS = 8  # refits handed out at once, since each holds a copy of its window
 _LULL, _LONGEST_HOLD = 2 * SECOND, 30 * SECOND  # a burst of history is let in whole before it is judged
 _OLD = 10 * SECOND
@@ -82,9 +82,11 @@ class Engine:
         """A time, and how many rows from it only teach."""
         self.record: Callable[[Scored], None] | None = None
         self._home, self._place = np.empty(0, np.int64), np.empty(0, np.int32)
+        """For each series, its position in `tiers` (-1 while it has no group), and its place among the members."""
         self._changes: list[Alert] = []
         self._asked: dict[str, Refit] = {}
         self._burst = (0, 0)
+        """When the latest burst of old readings began, and when it counts as over."""
         self._now: int | None = None
         self._behind_since: int | None = None
         self._refits = self._failed = self._swept = 0
@@ -95,7 +97,7 @@ class Engine:
         waiting = (*self._state.restored, *self._alarms.open_alerts)
         names = {name: Series(name) for alert in waiting for name in alert.members or [alert.series]}
         self.add(Readings.from_rows(list(names.values()), np.empty(0, np.int64), np.empty((0, len(names)))), None)
-        self._settle()
+        self._index_members()
 
     @property
     def groups(self) -> list[Group]:
@@ -153,9 +155,9 @@ class Engine:
         if now is not None and len(readings):
             self._note_burst(readings, now, grown)
         self._changes += [*self.silence.hear(readings, now), *self._alarms.check(readings)]
-        homeless = self._home[readings.index] < 0
-        self._state.pending.add(readings if homeless.all() else readings.take(homeless))
-        self._hand_out(readings.take(~homeless), counted=now is not None)
+        ungrouped = self._home[readings.index] < 0
+        self._state.pending.add(readings if ungrouped.all() else readings.take(ungrouped))
+        self._hand_out(readings.take(~ungrouped), counted=now is not None)
 
     def _note_burst(self, readings: Readings, now: int, new_series: int) -> None:
         """Unusually old readings begin a burst. Old ones keep it going, unless their series is always that late."""
@@ -176,10 +178,11 @@ class Engine:
             if stop > start:
                 group.add(Readings((), places[start:stop], time[start:stop], value[start:stop]), counted)
 
-    def advance(self, now: int | None, until: int = 2**61) -> list[Alert]:
+    def advance(self, now: int | None, until: int = 2**61, late_from: int = 2**61) -> list[Alert]:
         """Score the rows that are complete at `now`, and return the alerts that fired or resolved.
 
-        With no `now` the readings are history, and are complete up to `until`.
+        With no `now` the readings are history, and are complete up to `until`. From `late_from` on, those of a late
+        series may be yet to come, so a group goes only as far as all its series have been heard.
         """
         self._now, self.busy = now, False
         self._changes += self._restored.hand_over(now)
@@ -190,11 +193,11 @@ class Engine:
             if abs(now - self._swept) > HOUR / 4 and not self._state.restored:
                 self._forget_transient_series(now)
         if now is None or now >= min(self._burst[1], self._burst[0] + _LONGEST_HOLD):
-            self._score(now, until)
+            self._score(now, until, late_from)
         changes, self._changes = self._changes, []
         return changes
 
-    def _score(self, now: int | None, until: int) -> None:
+    def _score(self, now: int | None, until: int, late_from: int) -> None:
         if now is not None:
             complete = complete_until(self.silence.timings, now)
             for tiers in self.tiers:
@@ -202,8 +205,9 @@ class Engine:
         ready, work, groups = self._state.pending.next_time(), 0, self.groups
         firsts = {tiers.first for tiers in self.tiers}  # a later tier's readings are not complete where history ends
         for group in groups:
+            end = until if until <= late_from else min(until, int(max(late_from, self._heard_until(group))))
             # No group passes the moment at which new series may join it, or the onset of an alert that it must adopt.
-            stop = group.axis.row(min(until, until if ready is None else ready, *self._restored.onsets(group)))
+            stop = group.axis.row(min(end, end if ready is None else ready, *self._restored.onsets(group)))
             group.limit = stop if now is None and group in firsts else min(stop, group.limit)
             done = 1
             while done and work < _WORK:
@@ -218,18 +222,21 @@ class Engine:
         if ready is not None and settled and (ready < until if now is None else now > ready + _LULL):
             self._admit(ready)
 
+    def _heard_until(self, group: Group) -> float:
+        return float(self.silence.timings.newest[group.state.members].min())
+
     def _admit(self, until: int) -> None:
         pending = self._state.pending
         place(pending.readings(), until, self.roster, self.tiers, self.teach)
-        self._settle()
+        self._index_members()
         self._hand_out(pending.release(self._home >= 0), counted=False)
         self.busy = True
 
     def _forget_transient_series(self, now: int) -> None:
         """Drop series that went quiet before they had a group: after a week, or an hour if there are very many."""
-        self._swept, strays = now, (self._home < 0) & ~self.silence.timings.silent
+        self._swept, ungrouped = now, (self._home < 0) & ~self.silence.timings.silent
         quiet = now - self.silence.timings.heard
-        keep = ~strays | (quiet < (HOUR if strays.sum() > _STRAYS else WEEK)) | np.isinf(quiet)
+        keep = ~ungrouped | (quiet < (HOUR if ungrouped.sum() > _MOST_UNGROUPED else WEEK)) | np.isinf(quiet)
         if not keep.all():
             number = (np.cumsum(keep) - 1).astype(np.int32)
             self._state.pending.renumber(keep, number)
@@ -239,7 +246,7 @@ class Engine:
                 group.state.members[:] = number[group.state.members].tolist()
             self._home, self._place = self._home[keep], self._place[keep]
 
-    def _settle(self) -> None:
+    def _index_members(self) -> None:
         for home, tiers in enumerate(self.tiers):
             self._home[tiers.members], self._place[tiers.members] = home, np.arange(len(tiers.members))
 

@@ -11,7 +11,8 @@ from threading import Event
 import pytest
 import threadpoolctl
 
-from connectors.core.times import DAY, HOUR, SECOND, iso, now
+from connectors.core.source import Delivery
+from connectors.core.times import DAY, HOUR, MINUTE, SECOND, iso, now
 from monitor.alerts.alert import Alert
 from monitor.config import load_config
 from monitor.daemon import reporter
@@ -29,17 +30,24 @@ from monitor.store.reader import StoreReader
 from monitor.store.writer import Store
 from tests.daemon.rig import FILE, Plant, Site, mqtt_table
 from tests.support.certificates import self_signed
+from tests.support.networks import gauges, readings_of
 from tests.support.programs import free_port, mosquitto, wait_for
 
 
 @contextmanager
-def started(site):
+def not_started(site):
     daemon = Daemon(load_config(site.config, to_run=True))
     try:
-        daemon.start()
         yield daemon
     finally:
         daemon.stop()
+
+
+@contextmanager
+def started(site):
+    with not_started(site) as daemon:
+        daemon.start()
+        yield daemon
 
 
 @pytest.fixture
@@ -141,6 +149,25 @@ def test_readings_that_wait_for_the_engine_to_catch_up_do_not_count_as_late(tmp_
         released.set()
         wait_for(lambda: any(arrivals))
     assert next(filter(None, arrivals)) < caught_up
+
+
+@pytest.mark.parametrize("stored_rows", [0, 200])
+def test_history_that_arrives_while_the_engine_loads_is_learned_from_all_the_same(tmp_path, set_clock, stored_rows):
+    """The first sensor's file is stored before the engine has loaded, and the others just after."""
+    readings = readings_of(gauges(900), MINUTE)
+    readings = replace(readings, time=readings.time + (now() - readings.time[-1]) // MINUTE * MINUTE)
+    old = readings.time < readings.time[0] + stored_rows * MINUTE
+    with Store(tmp_path / "state") as store:
+        store.append(readings.take(old))
+    with not_started(Site(tmp_path, FILE)) as daemon:
+        for part in (readings.index == 0, readings.index > 0):
+            daemon._ingest.commit(Delivery("log", readings.take(part & ~old)))
+            daemon._engine_loop.tick()
+        set_clock(5 * SECOND)
+        daemon._engine_loop.tick()
+        snapshot = daemon.view.snapshot()
+    assert [(one.state, len(one.witnesses)) for one in snapshot.series] == [("watched", 3)] * 4
+    assert snapshot.late_readings == 0
 
 
 def test_the_first_models_are_saved_once_the_engine_has_caught_up(tmp_path, plant, monkeypatch, released):
@@ -265,7 +292,7 @@ def test_refits_go_on_after_a_thread_has_failed_to_start(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(threadpoolctl, "threadpool_limits", lambda most, only=None: 1 / 0 if only else limit(most))
         assert result() is None
-    assert "fit" in (result(), result())
+    wait_for(lambda: result() == "fit", what="a refit")
     refits.abandon()
 
 

@@ -46,6 +46,21 @@ def test_a_late_logger_is_judged_late_and_the_others_on_time(behind, restart):
     assert len(engine.snapshot().series) == 5 and not engine.snapshot().lag
 
 
+@pytest.mark.parametrize(("late_from", "waits_at"), [(200, 349), (370, 370)])
+def test_in_history_only_a_group_that_lacks_a_series_readings_waits_for_them(late_from, waits_at):
+    columns = gauges(400) | {f"far/{name}": column for name, column in gauges(400, seed=1).items()}
+    columns["weir0/level"][350:] = np.nan
+    engine = Engine(EngineSettings(series=[{"match": "far/*", "group": "far"}]))
+    engine.add(readings_of(columns), None)
+    engine.busy = True
+    while engine.busy:
+        engine.advance(None, at(390), late_from=at(late_from))
+        for refit in engine.requests():
+            engine.apply(refit, refit.run())
+    reached = {group.state.label: group.axis.time(group.state.position) for group in engine.groups}
+    assert reached == {"": at(waits_at), "far": at(390)}
+
+
 def test_a_device_that_repeats_one_time_holds_nobody_up():
     columns = gauges(400)
     columns["weir2/level"][350:] += 1

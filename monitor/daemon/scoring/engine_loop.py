@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from connectors.core import times
 from connectors.core.readings import Readings
 from connectors.core.times import MINUTE, SECOND
+from monitor import allocator
 from monitor.alerts.alert import Alert
 from monitor.config import Config
 from monitor.daemon.alerting.alert_log import AlertLog
@@ -36,6 +37,7 @@ AWAY = 20 * SECOND
 FAILURE_MEMORY_SECONDS = 600.0
 CATCH_UP_ROWS, CATCH_UP_READINGS = 50, 500_000
 """How much history is scored at a time. Fewer rows would cost more for each."""
+_NEVER = 2**61
 
 
 class EngineLoop:
@@ -58,6 +60,8 @@ class EngineLoop:
         self._stored: Iterator[Readings] | None = None
         """The stored readings that a rebuilt engine has yet to go through. It has had them up to `_stored_until`."""
         self._stored_until = 0
+        self._live_from = span[1] + 1 if (span := self._reader.span()) else 0
+        """The first engine gets all later readings from `ingest`. In the store, some sources' may still be missing."""
         self._arrived: list[tuple[Readings, int]] = []
         """With the time of their arrival, so that their wait for the engine is not taken for a sensor's lag."""
 
@@ -97,8 +101,9 @@ class EngineLoop:
         old, new, engine = self._config, self._wanted, self.shared.engine
         self._config, self.refits.timeout = new, new.refit_timeout
         if engine is None:  # a second failure in a row may come from the saved state itself
+            until, self._live_from = self._live_from, _NEVER
             with self._store.engine_state() as file:
-                return self._rebuild(file if self._failures < 2 else None)
+                return self._rebuild(file if self._failures < 2 else None, until)
         if new is not old and (new.engine, new.ingest, new.scheduler) != (old.engine, old.ingest, old.scheduler):
             with self.shared.changing():
                 saved = engine.save()
@@ -107,7 +112,7 @@ class EngineLoop:
             return self._rebuild(saved)
         return engine
 
-    def _rebuild(self, saved: bytes | BufferedIOBase | None) -> "Engine":
+    def _rebuild(self, saved: bytes | BufferedIOBase | None, until: int = _NEVER) -> "Engine":
         compiling.watch()
         from monitor.daemon.scoring import compiler_process
         from monitor.daemon.scoring.restore import restore
@@ -117,7 +122,7 @@ class EngineLoop:
         self.refits.abandon()
         gc.collect()  # the old engine refers to itself, and there may be no room for two
         self.refits.scheduler = self._config.scheduler
-        engine, self._stored = restore(self._config, saved, self._alert_log.firing, self._reader, times.now())
+        engine, self._stored = restore(self._config, saved, self._alert_log.firing, self._reader, times.now(), until)
         engine.record, self.last_tick, self._stored_until, self._arrived = self.bands.record, None, 0, []
         self.shared.replace(engine)
         return engine
@@ -137,7 +142,10 @@ class EngineLoop:
             for refit, result in ended:
                 engine.apply(refit, result)
             catching_up = self._catch_up(engine, now)
-            changes = engine.advance(None, self._stored_until) if catching_up else self._advance(engine, now)
+            if catching_up:  # a late logger may not yet have delivered the last hours
+                changes = engine.advance(None, self._stored_until, late_from=now - WAITS[1])
+            else:
+                changes = self._advance(engine, now)
             requests, still_open = engine.requests(), engine.open_alerts
             live = [alert for alert in still_open if not catching_up and not engine.replaying(alert)]
         self.refits.submit(requests)
@@ -150,13 +158,13 @@ class EngineLoop:
     def _catch_up(self, engine: "Engine", now: int) -> bool:
         """Hand over the next stored readings once the last are dealt with, so that few are in memory at a time."""
         if self._stored and not engine.busy and not len(self.refits):
+            allocator.give_back()  # a segment's large arrays do not fit in the gaps that scoring leaves
             handed = 0
             for block in self._stored:
                 # As history, one reading from a clock that runs ahead would make all other series silent.
                 engine.add(block.take(block.time <= now), None)
                 self._arrived.append((block.take(block.time > now), now))
-                # A late logger may not yet have delivered the last hours, so they are left to `_advance`.
-                self._stored_until = min(int(block.time[-1]), now - WAITS[1])
+                self._stored_until = min(int(block.time[-1]), now)
                 handed += len(block)
                 if handed >= min(CATCH_UP_ROWS * len(engine.roster), CATCH_UP_READINGS):
                     break

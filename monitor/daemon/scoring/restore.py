@@ -20,9 +20,14 @@ FRESH_READINGS = 50_000_000
 
 
 def restore(
-    config: Config, saved: bytes | BufferedIOBase | None, firing: Sequence[Alert], reader: StoreReader, now: int
+    config: Config,
+    saved: bytes | BufferedIOBase | None,
+    firing: Sequence[Alert],
+    reader: StoreReader,
+    now: int,
+    until: int,
 ) -> tuple[Engine, Iterator[Readings]]:
-    """The engine with its windows filled, and the stored readings that it has yet to go through, in time order."""
+    """The engine with its windows filled, and the stored readings before `until` that it lacks, in time order."""
     naming = Naming(config.ingest)
 
     def wanted(name: str) -> bool:
@@ -38,7 +43,7 @@ def restore(
         engine = Engine(config.engine, None, firing, config.store.retention)
     engine.silence.may_be_late_from = now - WAITS[-1]
     names = [one.name for one in reader.series() if wanted(one.name)]
-    end = now + config.ingest.max_ahead  # a clock that was once wrong may have left readings beyond
+    end = min(until, now + config.ingest.max_ahead)  # a clock that was once wrong may have left readings beyond
     reached = engine.reached or _fresh_start(reader, names, end, config.store.retention)
     for start, some in engine.windows().items():
         for block in reader.blocks(start, reached, some):
