@@ -27,7 +27,7 @@ def clean(
         Literal["csv", "parquet"] | None, typer.Option("--format", help="Default: parquet if --out ends so, else csv.")
     ] = None,
 ) -> None:
-    """Flag every reading, and estimate those that are bad or missing.
+    """Flag every reading, and estimate the bad and missing ones.
 
     The CSV has time, series, value, flag, reason, estimate, low and high. Flags are QARTOD's: 1 pass, 2 not evaluated,
     3 suspect, 4 fail, 9 missing. Low to high is a 95% interval. What was read or stored is never changed.

@@ -49,7 +49,7 @@ def cluster(
     end: To = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Group a table's rows, or what the daemon has stored.
+    """Group stations, days, readings or a table's rows.
 
     Ask which stations behave alike (--records stations), which days were odd (periods), or which modes there are
     (readings).

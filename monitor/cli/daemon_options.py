@@ -16,7 +16,7 @@ ConfigFile = Annotated[Path, typer.Option("--config", metavar="FILE", help="The 
 Marked = Annotated[str | None, typer.Argument(metavar="SERIES", help="A name, or a quoted pattern with * and ?.")]
 Note = Annotated[str, typer.Option("--note", metavar="TEXT", help="Why, for whoever lists the marks.")]
 Listing = Annotated[bool, typer.Option("--list", help="Show the marks instead.")]
-Undo = Annotated[bool, typer.Option("--undo", help="Remove the latest mark on SERIES instead.")]
+Undo = Annotated[bool, typer.Option("--undo", help="Remove the mark that was last made on SERIES instead.")]
 
 
 def required(series: str | None) -> str:

@@ -28,7 +28,7 @@ def _file(text: str) -> Any:
 @table_options
 def discover(
     table: TableSettings,
-    sources: Annotated[list[str], typer.Argument(metavar="FILE-OR-MQTT-URL...", help="Files, or one broker.")],
+    sources: Annotated[list[str], typer.Argument(metavar="FILE-OR-MQTT-URL", help="Files, or one broker.")],
     topic: Annotated[list[str] | None, typer.Option(metavar="FILTER", help="Repeatable. Default: #.")] = None,
     listen_for: Annotated[
         str, typer.Option("--for", metavar="DURATION", help="How long to listen; Ctrl-C ends it sooner.")

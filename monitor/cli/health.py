@@ -21,7 +21,7 @@ def health(
     every: Annotated[Literal["month"] | None, typer.Option(help="A row for each series in each month.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write report.html and the table here.")] = None,
 ) -> None:
-    """Rank the sensors by their need for a visit, and say what is wrong with each.
+    """Say which sensors most need a visit, and why.
 
     Example: grangerd health loggers/*.csv --visits visits.csv --out health
     """

@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -20,11 +21,22 @@ COMMANDS = (
 )  # fmt: skip
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"grangerd {version('grangerd')}")
+        raise typer.Exit
+
+
+_Version = Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")]
+
+
 def _app(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
     @app.callback()
-    def grangerd() -> None:
+    def grangerd(version: _Version = False) -> None:
         """Learn which sensors predict which, and name the one that is lying.
 
         Example: grangerd demo

@@ -20,7 +20,7 @@ def test_marks_are_added_listed_ended_and_undone(stopped):
         return read_marks(stopped.folder / "state")
 
     later = stopped.command("ignore", "ridge/*", "--from", "2031-01-05T08:00", "--for", "4h", "--note", "new\nmast")
-    assert "from 2031-01-05T07:00:00Z to 2031-01-05T11:00:00Z (new\\nmast) by " in later.stdout
+    assert "from 2031-01-05 08:00 CET to 2031-01-05 12:00 CET (new\\nmast) by " in later.stdout
     assert "It covers 5 series" in later.stdout
     stopped.command("ignore", "harbour/wind")
     assert marks()[1].end - marks()[1].start == 2 * HOUR

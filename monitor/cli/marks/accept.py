@@ -26,13 +26,15 @@ def accept(
     from monitor.alerts.alert import Mark
     from monitor.cli.marks.actions import list_marks, past_moment, place_mark, undo_mark
     from monitor.config import load_config
+    from monitor.outputs.display import local_times
 
     at_most_one({"--at": at, "--list": listing, "--undo": undo})
     settings = load_config(config)
     folder = settings.state_dir
     if listing:
-        print(list_marks(folder, "accept", series))
+        said = list_marks(folder, "accept", series)
     elif undo:
-        print(undo_mark(folder, "accept", required(series)))
+        said = undo_mark(folder, "accept", required(series))
     else:
-        print(place_mark(folder, Mark("accept", required(series), past_moment(at, settings.timezone), note=note)))
+        said = place_mark(folder, Mark("accept", required(series), past_moment(at, settings.timezone), note=note))
+    print(local_times(said, settings.timezone, named=True))

@@ -36,20 +36,22 @@ def ignore(
     from monitor.alerts.alert import Mark
     from monitor.cli.marks.actions import end_maintenance, list_marks, place_mark, undo_mark
     from monitor.config import load_config
+    from monitor.outputs.display import local_times
 
     at_most_one({"--for": length, "--to": until, "--end": end, "--list": listing, "--undo": undo})
     at_most_one({"--from": start, "--end": end, "--list": listing, "--undo": undo})
     settings = load_config(config)
     folder = settings.state_dir
     if listing:
-        print(list_marks(folder, "ignore", series))
+        said = list_marks(folder, "ignore", series)
     elif undo:
-        print(undo_mark(folder, "ignore", required(series)))
+        said = undo_mark(folder, "ignore", required(series))
     elif end:
-        print(end_maintenance(folder, required(series), now()))
+        said = end_maintenance(folder, required(series), now())
     else:
         period = _period(start, until, length, settings.timezone)
-        print(place_mark(folder, Mark("ignore", required(series), *period, note=note)))
+        said = place_mark(folder, Mark("ignore", required(series), *period, note=note))
+    print(local_times(said, settings.timezone, named=True))
 
 
 def _period(start: str | None, until: str | None, length: str | None, zone: str) -> tuple[int, int]:

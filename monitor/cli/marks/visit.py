@@ -42,6 +42,7 @@ def visit(
     """
     from monitor.cli.marks.actions import import_visits, list_marks, past_moment, place_mark, undo_mark
     from monitor.config import load_config
+    from monitor.outputs.display import local_times
 
     details = {"--at": at, "--kind": kind, "--offset": offset is not None, "--note": note}
     for option, value in details.items():
@@ -53,12 +54,13 @@ def visit(
     chosen = settings.model_dump(include={"timezone"}, exclude_unset=True) | {k: v for k, v in given.items() if v}
     reading, folder = checked(TableSettings, chosen, "--"), settings.state_dir
     if table:
-        print(import_visits(folder, table, reading))
+        said = import_visits(folder, table, reading)
     elif listing:
-        print(list_marks(folder, "visit", series))
+        said = list_marks(folder, "visit", series)
     elif undo:
-        print(undo_mark(folder, "visit", required(series)))
+        said = undo_mark(folder, "visit", required(series))
     else:
         start = past_moment(at, reading.timezone or "UTC")
         mark = Mark("visit", required(series), start, note=note, visit_kind=kind or "calibrated", offset=offset)
-        print(place_mark(folder, mark))
+        said = place_mark(folder, mark)
+    print(local_times(said, settings.timezone, named=True))

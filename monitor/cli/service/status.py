@@ -13,7 +13,7 @@ from monitor.cli.daemon_options import ConfigFile
 def status(
     config: ConfigFile,
     search: Annotated[
-        list[str] | None, typer.Argument(metavar="[WORD]...", help="List only the series with these in their names.")
+        list[str] | None, typer.Argument(metavar="WORD", help="List only the series with these in their names.")
     ] = None,
     every: Annotated[bool, typer.Option("--all", help="In a terminal, list more than the 40 most urgent.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Write JSON, in the form of the API.")] = False,

@@ -13,7 +13,9 @@ def test_alert(
     config: ConfigFile,
     series: Annotated[str, typer.Option(metavar="NAME", help="The series' name, to try its route.")] = "grangerd/test",
 ) -> None:
-    """Send a trial alert to every notify URL and every Alertmanager instance. The daemon need not run.
+    """Send a trial alert to every destination.
+
+    It goes to every notify URL and every Alertmanager instance. The daemon need not run.
 
     Example: grangerd test-alert --config /etc/grangerd/grangerd.toml
     """

@@ -54,7 +54,7 @@ class Access:
         if self._settings.insecure:
             cause = "under insecure = true"
         elif not all(map(is_loopback, self._hosts)):  # some proxies leave no trace in a request
-            cause = "where url or hosts names another address"
+            cause = "to a daemon whose url or hosts reach beyond loopback"
         elif not _is_direct(request):
             cause = "through a proxy"
         else:
