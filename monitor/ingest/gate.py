@@ -152,6 +152,7 @@ class Gate:
 
 
 def _dated_within(readings: Readings, latest: int, refusals: Refusals) -> Readings:
+    """The others are counted in `refusals`."""
     first, last = span(readings.time)
     if first >= EARLIEST_SET and last <= latest:
         return readings
@@ -163,7 +164,7 @@ def _dated_within(readings: Readings, latest: int, refusals: Refusals) -> Readin
 
 
 def _rerouted(readings: Readings, routes: list[_Route], refusals: Refusals) -> Readings:
-    """Follow the routes, which the readings' index counts: to their series and states, or out."""
+    """Follow the routes, which the readings' index counts: to their series and states, or to `refusals`."""
     position = {one.name: i for i, one in enumerate(readings.series)}
     index = np.array([position.get(route.name, -1) for route in routes], np.int32)[readings.index]
     value = recode(readings.value, readings.index, {i: route.codes for i, route in enumerate(routes) if route.codes})

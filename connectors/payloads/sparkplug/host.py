@@ -75,11 +75,11 @@ class Host:
         if live:
             self._follow(node, kind, payload, news, arrival)
         if kind.endswith("BIRTH"):
-            self._learn(node, news.sender, payload)
+            self._learn_birth(node, news.sender, payload)
         if not kind.endswith("DEATH") and not topic.startswith(CERTIFICATES):
             self._read_metrics(node, payload, news)
         if live and any(refusal.reason == "no_birth" for refusal in news.refusals):
-            self._ask(node, arrival)
+            self._ask_for_rebirth(node, arrival)
         return news
 
     def _node(self, name: str) -> EdgeNode:
@@ -88,7 +88,7 @@ class Host:
         return self._nodes.get(name) or self._nodes.setdefault(name, EdgeNode(name))
 
     def _follow(self, node: EdgeNode, kind: str, payload: Any, news: News, arrival: int) -> None:
-        """Keep track of who is online, and of whether messages were missed."""
+        """Note in `node` and `news` who is online, and count the messages that were missed."""
         if kind == "NDEATH":
             session = _session(payload)
             # The broker may notice the end of an old connection only after the new one's birth.
@@ -101,7 +101,7 @@ class Host:
             self._memory.set(f"born/{node.name}", str(int(self._memory.get(f"born/{node.name}") or 0) + 1))
         elif node.next_number is None or (payload.HasField("seq") and payload.seq != node.next_number):
             self.gaps += node.next_number is not None
-            self._ask(node, arrival)
+            self._ask_for_rebirth(node, arrival)
         node.next_number = (payload.seq + 1) % 256
         # A node is a gateway, and also a device whose word vouches for metrics that are sent only when they change.
         news.online = dict.fromkeys({node.name, node.name + GATEWAY, news.sender} - node.online, True)
@@ -110,16 +110,16 @@ class Host:
             news.online[news.sender] = False
             node.online.discard(news.sender)
 
-    def _learn(self, node: EdgeNode, sender: str, payload: Any) -> None:
+    def _learn_birth(self, node: EdgeNode, sender: str, payload: Any) -> None:
         birth = Birth()
         for metric in payload.metrics:
             name = metrics.text(metric.name)
             if metric.HasField("alias"):
                 birth.aliases[metric.alias] = name
             birth.declared |= {path: metrics.declared(member) for path, member in metrics.members(name, metric)}
-        self._keep(node, sender, birth)
+        self._keep_birth(node, sender, birth)
 
-    def _keep(self, node: EdgeNode, sender: str, birth: Birth) -> None:
+    def _keep_birth(self, node: EdgeNode, sender: str, birth: Birth) -> None:
         self._births += sender not in node.births
         node.births[sender] = birth
         saved = [self._memory.get(f"born/{node.name}"), list(birth.aliases.items()), birth.declared]
@@ -135,10 +135,11 @@ class Host:
         return node.births[sender]
 
     def _read_metrics(self, node: EdgeNode, payload: Any, news: News) -> None:
+        """Add the payload's records and refusals to `news`."""
         birth = self._birth(node, news.sender)
         if birth.aliases and any(not one.name and one.alias not in birth.aliases for one in payload.metrics):
             # A birth was missed, and the aliases that are known may mean other metrics now.
-            self._keep(node, news.sender, birth := Birth({}, birth.declared))
+            self._keep_birth(node, news.sender, birth := Birth({}, birth.declared))
         for metric in payload.metrics:
             if not (name := metrics.text(metric.name) or birth.aliases.get(metric.alias)):
                 advice = "asking for it" if self._settings.publish else "set publish to ask for it, or restart the node"
@@ -154,7 +155,7 @@ class Host:
                 except Refusal as refusal:
                     news.refusals.append(refusal)
 
-    def _ask(self, node: EdgeNode, now: int) -> None:
+    def _ask_for_rebirth(self, node: EdgeNode, now: int) -> None:
         if not self._settings.publish or 0 <= now - node.asked < node.pause:
             return
         node.pause = _FIRST_PAUSE if now - node.asked > 2 * _LAST_PAUSE else min(2 * node.pause, _LAST_PAUSE)

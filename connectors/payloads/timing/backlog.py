@@ -110,7 +110,10 @@ class Backlog:
         return self._moved_up(better, times) if self.whole else better
 
     def _moved_up(self, better: dict[int, int], times: list[int]) -> dict[int, int]:
-        """A whole queue ends now. If it is too short for the outage, the broker or the devices were away at first."""
+        """Move the times in `better`, in place, so that a whole queue ends now.
+
+        If it is too short for the outage, the broker or the devices were away at first.
+        """
         now = times[self._queued[-1][1]]
         intervals = [self._interval(stream) for stream, _ in self._queued]
         short = now - max((one.last + one.length for one in intervals if one.length), default=now)
@@ -129,7 +132,7 @@ class Backlog:
 
     @staticmethod
     def _learn(interval: SendInterval, time: int, count: int) -> None:
-        """`count` live messages have come since the last, and this is the latest one's time."""
+        """Update `interval`: `count` live messages have come since the last, and `time` is the latest one's."""
         gap = (time - interval.last) / count
         mean = (interval.last - interval.began) / interval.gaps if interval.gaps else gap
         if count > 1 or gap < 0.75 * interval.length:  # counting such messages would run ahead

@@ -34,7 +34,10 @@ class Timer:
         return read[0]
 
     def live(self, topic: Topic, stream: Stream, record: DeviceRecord, readings: Unsealed | None, arrival: int) -> int:
-        """`readings` are those of a record with a stamp. Raises Refusal for a duplicate."""
+        """The record's time. Updates the clock and the run of `stream`, and raises Refusal for a duplicate.
+
+        `readings` are those of a record with a stamp.
+        """
         clock, run = stream.clock, stream.run
         if readings is None or (read := _read(topic, record, arrival)) is None:
             time = clock.on_arrival(arrival)
@@ -62,7 +65,7 @@ class Timer:
         return time
 
     def _repeated(self, stream: Stream, run: Run, readings: Unsealed, arrival: int) -> int:
-        """A record with the stamp of the one before. New values of the same series follow a millisecond apart."""
+        """Add a record with the stamp of the one before to `run`. New values follow a millisecond apart."""
         clock = stream.clock
         if run.last is None:  # the one before came before a restart
             if run.changes >= _STOPPED_AFTER and run.time - run.stamp > MINUTE:

@@ -185,6 +185,7 @@ class Batch:
             slot.series, self._series = series, None
 
     def _number(self, slot: Slot, number: float) -> float:
+        """Like `_switch`, `_text` and `_state`, it returns the value to store, and adapts the kind of `slot` to it."""
         if not slot.numeric:
             if not math.isfinite(number):
                 raise Refusal("not_finite")

@@ -197,6 +197,7 @@ class Streams:
         return self.of_sender(topic, dialect, said if topic.shared else "", arrival, tree, (key,), measured)
 
     def _watch_for_others(self, topic: Topic, key: str, said: str, flagged: bool) -> None:
+        """Add the device id `said` to `topic`, which becomes shared once the ids show several devices."""
         heard = topic.devices
         topic.devices = (*heard[-_RECENT_IDS:], said)
         if key != VAGUE_KEY or is_tag_name(said):

@@ -150,6 +150,7 @@ def _hear(
     start: int,
     now: float,
 ) -> int:
+    """See `Timings.hear`. It and the `_learn` kernels update `table` and `silent` in place."""
     history, soonest = np.isnan(now), -np.inf
     for at in range(start, len(index)):
         i, stamp = index[at], float(time[at])
@@ -186,7 +187,10 @@ def _hear(
 
 @kernel
 def _may_be_replay(table: NDArray[np.float64], i: int, heard: float) -> bool:
-    """A silent series' last value, or an old reading, may come from a cache. It is believed if it keeps coming."""
+    """A silent series' last value, or an old reading, may come from a cache. It is believed if it keeps coming.
+
+    Counts the report in `table`.
+    """
     wait = heard - table[DOUBTFUL_AT, i]
     if wait >= 0.5 * table[CADENCE, i] and wait > 0:
         table[DOUBTFUL, i] = table[DOUBTFUL, i] + 1 if wait <= _allowed_quiet(table, i) else 1

@@ -122,6 +122,7 @@ def _fit(
     covariance: NDArray[np.float32],
     cycles: NDArray[np.float32],
 ) -> None:
+    """Fill in `usable`, `covariance` and `cycles`, the parts of `References`."""
     blocks, size = len(memory.age), _SIZE
     cells = size * (size + 1) // 2
     column, place, weights = np.arange(size), np.empty(cells, np.uint32), np.empty((AGES, blocks))

@@ -212,7 +212,7 @@ def _rebuild_segments(sql: sqlite3.Connection, listed: Sequence[Segment], folder
             data = path.read_bytes()
         checksum, old = zlib.crc32(data), known.get(number)
         # A file that is unsound is listed as such, so that it is reported and set aside like any other.
-        segment = old or Segment(number, 0, 0, 0, len(data), -1, now)
+        segment = old or Segment(number, first=0, last=0, readings=0, size=len(data), checksum=-1, stored=now)
         if not old or old.checksum == checksum:
             with suppress(PolarsError, PanicException, ValueError, LookupError, OSError):
                 rows = decode(data)
