@@ -79,3 +79,12 @@ def test_a_kernel_without_a_cache_is_compiled_by_the_daemon(run):
 def test_the_daemon_compiles_if_the_child_fails(run, python):
     said = run(f"sys.executable = {python!r}; assert kernels.outer(1) == (2, os.getpid())")
     assert said.count("the compiler's process failed") == 1
+
+
+def test_kernels_run_without_scipys_linear_algebra_which_can_still_be_imported(run):
+    code = """
+compiler_process.skip_blas()
+assert kernels.uncached(1)[0] == 2 and "scipy.linalg" not in sys.modules
+import scipy.linalg.cython_blas
+"""
+    assert run(code) == ""

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 15.0
 _WORKING, _DONE = b".", b"\n"
+_BLAS = "scipy.linalg.cython_blas"
 
 
 class _NotCachedError(Exception):
@@ -80,6 +81,16 @@ def take_over(package: str = "monitor") -> None:
         for kernel in kernels:
             if kernel.stats.cache_path and not isinstance(kernel.compile, partial):
                 kernel.compile = partial(_load, kernel, kernel.compile)
+
+
+def skip_blas() -> None:
+    """numba imports all of `scipy.linalg`, some 20 MB, just to see whether it is there. No kernel needs it."""
+    if _BLAS not in sys.modules:
+        sys.modules[_BLAS] = None  # type: ignore[assignment]
+        try:
+            import_module("numba.np.arraymath")
+        finally:
+            del sys.modules[_BLAS]
 
 
 def _load(kernel: Any, load_or_compile: Callable[[object], object], signature: object) -> object:

@@ -117,6 +117,7 @@ class EngineLoop:
         from monitor.daemon.scoring import compiler_process
         from monitor.daemon.scoring.restore import restore
 
+        compiler_process.skip_blas()
         compiler_process.take_over()
         self.shared.replace(None)
         self.refits.abandon()

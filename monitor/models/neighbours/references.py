@@ -126,7 +126,7 @@ def _fit(
     blocks, size = len(memory.age), _SIZE
     cells = size * (size + 1) // 2
     column, place, weights = np.arange(size), np.empty(cells, np.uint32), np.empty((AGES, blocks))
-    own, mean, apart = np.empty((blocks, cells), np.float32), np.empty(size), np.empty((blocks, size))
+    own, mean, apart = np.empty((blocks, cells), np.float32), np.empty(size), np.empty((size, blocks))
     total, matrix, pivot_row = np.empty(cells), np.empty((size, size)), np.empty(size)
     for c in range(len(witnesses)):
         for age in range(AGES):
@@ -153,8 +153,8 @@ def _fit(
                     rows += weight * memory.rows[block]
                     read += memory.rows[block] * (weight > 0.01)
                     for a in range(size):
-                        apart[block, a] = memory.mean[block, column[a]]
-                        mean[a] += weight * memory.rows[block] * apart[block, a]
+                        apart[a, block] = memory.mean[block, column[a]]
+                        mean[a] += weight * memory.rows[block] * apart[a, block]
                     for cell in range(cells):
                         total[cell] += weight * own[block, cell]
             for a in range(size):
@@ -162,11 +162,13 @@ def _fit(
             for block in range(blocks):
                 share = np.sqrt(weights[age, block] * memory.rows[block] / rows)
                 for a in range(size):
-                    apart[block, a] = share * (apart[block, a] - mean[a])
-            np.dot(apart.T, apart, matrix)
+                    apart[a, block] = share * (apart[a, block] - mean[a])
             for a in range(size):
                 for b in range(a + 1):
-                    matrix[a, b] = matrix[b, a] = matrix[a, b] + total[a * (a + 1) // 2 + b] / rows
+                    between = 0.0  # `np.dot` is no faster, and would load scipy's BLAS
+                    for block in range(blocks):
+                        between += apart[a, block] * apart[b, block]
+                    matrix[a, b] = matrix[b, a] = between + total[a * (a + 1) // 2 + b] / rows
             for k in range(CALENDAR):
                 known = read >= (DAILY_CYCLE_AFTER if k < DAILY else WEEKEND_AFTER) * day
                 _sweep(matrix, k, 0.25 * day / read if known else np.inf, pivot_row)
