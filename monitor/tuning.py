@@ -68,6 +68,7 @@ EVIDENCE_ROWS = 8  # over which the log-odds are averaged; more would cost as mu
 EVIDENCE_FLOOR = -3.5  # log-odds below the threshold count as no lower than this, so that a fault is not held up
 PLAIN_EVIDENCE = 4.0  # and so many above it need no average
 LOG_ODDS_A_UNIT = 2.0  # above 1, the score rises by 1 for so many
+HUGE_ERROR = 1.0  # spreads, over the last dozen rows; from here on, the trees for huge faults are asked too
 STILL_WRONG = -0.7  # the log-odds that count as 1 for a series in alert: a fault may hide at night
 RELEASE = 0.6  # the score under which a series counts as right again
 ROWS_TO_CLEAR = 8

@@ -85,11 +85,16 @@ def gather(network: Network, faults: list[Fault], rng: np.random.Generator) -> E
         latest = min(0.9 * length, 250 if rng.random() < 0.7 else 700)
         early = 4 * max(latest / 4, 1) ** rng.random() if fault.kind == "gross" or rng.random() < 0.4 else latest
         delay = length * min(rng.uniform(0.1, 1.4), 0.9) if fault.kind in SLOW else early
+        if fault.huge:
+            delay = min(delay, 10 * 20 ** rng.random())
         needed[own, j], until[own, j] = 3 * 6 ** rng.random(), fault.stop + int(8 * 40 ** rng.random())
         needed[fault.start : fault.plain_from + int(delay), j] = np.inf
     for fault in faults:
         earlier = until[: fault.start, fault.series]
         np.minimum(earlier, fault.start - 20, out=earlier)
+        if fault.huge and rng.random() < 0.25:  # it begins during an alert for nothing
+            before = slice(opening := fault.start - int(rng.integers(10, 100)), opening + 6)
+            needed[before, fault.series], until[before, fault.series] = -1, until[fault.start, fault.series]
     ends = np.zeros(count, int)
     parts: list[tuple] = []
     refits: list[np.ndarray] = []

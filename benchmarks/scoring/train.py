@@ -26,7 +26,7 @@ from scoring.examples import Examples, Weighted, gather
 from scoring.faults import with_faults
 from scoring.networks import Network, measured, varied
 from scoring.simulated import KINDS, rewired, simulated, upset
-from scoring.trees import fit_in_alert, fit_watched
+from scoring.trees import fit_huge, fit_in_alert, fit_watched
 
 from connectors.core.times import WEEK
 from monitor.detection import score
@@ -45,6 +45,8 @@ SHARES |= dict.fromkeys(("resting", "coarse"), (0.3, 0.08))
 SHARES |= dict.fromkeys(CYCLIC, (0.4, 2.0))
 """What a simulated kind's healthy and faulty examples count for, against a measured network's. The kinds that are
 least like any measured network count most."""
+HUGE_READINGS, HUGE_SHARE = 0.4, 0.3
+"""Further runs have huge faults alone: their readings, and what their examples count for, beside the usual runs'."""
 WHOLE = {"rewired": rewired, "upset": upset}
 """The simulations that bring their own faults."""
 REAL_FAULTS = 0.35
@@ -53,19 +55,21 @@ THRESHOLDS = (1.2, 2.8)
 """The log-odds at which pages are counted."""
 
 
-def examples_of(name: str, network: Network | None, work: Path) -> list[Examples]:
-    if (path := work / f"{name}.pickle").exists():
+def examples_of(name: str, network: Network | None, work: Path, huge: bool) -> list[Examples]:
+    if huge and name in WHOLE:
+        return []
+    if (path := work / f"{name}{'-huge' * huge}.pickle").exists():
         return pickle.loads(path.read_bytes())
     found: list[Examples] = []
-    left = READINGS * (1 if network else SIMULATED) * (4 if name in CYCLIC else 1)
+    left = READINGS * (1 if network else SIMULATED) * (HUGE_READINGS if huge else 4 if name in CYCLIC else 1)
     while left > 0:
-        rng = np.random.default_rng([zlib.crc32(name.encode()), len(found)])
+        rng = np.random.default_rng([zlib.crc32(name.encode()), len(found), huge])
         with warnings.catch_warnings(action="ignore"):
             if name in WHOLE:
                 spoilt, faults = WHOLE[name](rng)
             else:
                 healthy = varied(network, rng) if network else simulated(name, rng)
-                spoilt, faults = with_faults(healthy, rng, rng.uniform(0.4, 1.4) * (1 if network else 1.7))
+                spoilt, faults = with_faults(healthy, rng, rng.uniform(0.4, 1.4) * (1 if network else 1.7), huge)
             found.append(gather(spoilt, faults, rng))
         left -= spoilt.values.size + 15_000  # what a run costs however short it is
     path.write_bytes(pickle.dumps(found))
@@ -73,7 +77,7 @@ def examples_of(name: str, network: Network | None, work: Path) -> list[Examples
 
 
 def gathered(name: str, network: Network | None, work: Path) -> str:
-    own = examples_of(name, network, work)
+    own = [one for huge in (False, True) for one in examples_of(name, network, work, huge)]
     return f"{name}: {sum(len(one.kinds) for one in own)} faults in {len(own)} runs"
 
 
@@ -81,13 +85,20 @@ def fitted(names: list[str], work: Path, fold: int) -> score.Weights:
     """Each measured network counts alike."""
     if (path := work / f"fold-{fold}.npz").exists():
         return score.Weights.load(path)
-    sets = []
+    usual, huge = [], []
     for name in names:
-        own = examples_of(name, None, work)
-        rows = sum(run.weight.sum() for run in own)
-        healthy, faulty = SHARES.get(name, (1, 1))
-        sets += [Weighted(one, healthy / rows, faulty / rows) for one in own]
-    save(path, weights := score.Weights(fit_watched(sets), fit_in_alert(sets), threshold=0.0, slope=1.0))
+        own = examples_of(name, None, work, False)
+        shares = np.divide(SHARES.get(name, (1, 1)), sum(run.weight.sum() for run in own))
+        usual += [Weighted(one, *shares) for one in own]
+        huge += [Weighted(one, *shares * HUGE_SHARE) for one in examples_of(name, None, work, True)]
+    weights = score.Weights(
+        watched=fit_watched(usual),
+        huge=fit_huge([one._replace(faulty=0) for one in usual] + huge),
+        in_alert=fit_in_alert(usual + huge),
+        threshold=0.0,
+        slope=1.0,
+    )
+    save(path, weights)
     return weights
 
 
@@ -96,8 +107,7 @@ def calibrated(weights: score.Weights, threshold: float, slope: float) -> score.
 
 
 def save(path: Path, weights: score.Weights) -> None:
-    parts = {"watched": weights.watched, "in_alert": weights.in_alert}
-    arrays = {f"{part}.{key}": own for part, trees in parts.items() for key, own in trees._asdict().items()}
+    arrays = {f"{part}.{key}": own for part in score.PARTS for key, own in getattr(weights, part)._asdict().items()}
     np.savez_compressed(path, threshold=weights.threshold, slope=weights.slope, **arrays)
 
 

@@ -1,5 +1,6 @@
-"""Fitting the score's two sets of trees with LightGBM, and writing them out as plain arrays."""
+"""Fitting the score's three sets of trees with LightGBM, and writing them out as plain arrays."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import lightgbm
@@ -9,6 +10,7 @@ from scoring.examples import Examples, Weighted
 from scoring.faults import SLOW
 
 from monitor.detection.detectors import STATISTICS
+from monitor.detection.inputs import is_huge
 from monitor.detection.trees import DEPTH, STAGE, Trees
 
 _SETTINGS = {
@@ -16,8 +18,9 @@ _SETTINGS = {
     "min_data_in_leaf": 400, "lambda_l2": 500, "num_threads": 1, "verbose": -1, "seed": 0, "use_missing": False,
     "force_col_wise": True, "bin_construct_sample_cnt": 20_000,
 }  # fmt: skip
-TREES, TREES_IN_ALERT = 20 * STAGE, 16 * STAGE
+TREES, TREES_FOR_HUGE, TREES_IN_ALERT = 20 * STAGE, 6 * STAGE, 16 * STAGE
 _HEALTHY_ROWS, _FAULTY_ROWS, _ROWS_IN_ALERT = 300_000, 160_000, 130_000
+_HUGE_ROWS = 150_000, 50_000  # healthy and faulty
 _HEALTHY_STRETCH = 1000  # rows of one series, which make one false alert at most
 _HEALTHY_WEIGHT, _FAULT_WEIGHT, _ROW_WEIGHT = 26, 9, 0.12
 _DRIFT_WEIGHT = 1.5  # of a slow fault beside a sudden one, since nobody notices it unaided
@@ -84,10 +87,12 @@ def features(examples: Examples, in_alert: bool) -> np.ndarray:
     return np.array(parts).T
 
 
-def _drawn(sets: list[Weighted], in_alert: bool, counts: tuple[int, int]) -> tuple[np.ndarray, _Rows]:
-    """About so many healthy and faulty examples: their features, and what the loss needs."""
-    rng, (row, refit) = np.random.default_rng(0), features(sets[0].examples, in_alert)
-    chances = [np.array(_chances(one, in_alert)) * [[healthy], [faulty]] for one, healthy, faulty in sets]
+def _drawn(
+    sets: list[Weighted], wanted: Callable[[Examples], np.ndarray], inputs: np.ndarray, counts: tuple[int, int]
+) -> tuple[np.ndarray, _Rows]:
+    """About so many healthy and faulty examples of those `wanted`: their features, and what the loss needs."""
+    rng, (row, refit) = np.random.default_rng(0), inputs
+    chances = [np.array(_chances(one, wanted(one))) * [[healthy], [faulty]] for one, healthy, faulty in sets]
     scale = np.array(counts)[:, None] / sum(own.sum(axis=1, keepdims=True) for own in chances)
     x, parts = [], []
     for run, ((one, healthy, faulty), own) in enumerate(zip(sets, chances, strict=True)):
@@ -103,26 +108,36 @@ def _drawn(sets: list[Weighted], in_alert: bool, counts: tuple[int, int]) -> tup
     return np.concatenate(x), _Rows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _chances(examples: Examples, in_alert: bool) -> tuple[np.ndarray, np.ndarray]:
-    """How much each example counts as a healthy one, and as a faulty one.
+def _chances(examples: Examples, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How much each of the examples marked `own` counts as a healthy one, and as a faulty one.
 
     The examples already favour a fault's first rows and the healthy rows that break records. A long fault counts for
     only a little more than a short one, since one alert is enough for either.
     """
-    own, faulty = examples.in_alert == in_alert, examples.fault >= 0
+    faulty = examples.fault >= 0
     rows = np.bincount(examples.fault + 1, own)[examples.fault + 1]
     counted = faulty & (examples.age >= 3)
     return (own & ~faulty) * np.sqrt(examples.weight), (own & counted) / np.sqrt(rows + 20)
 
 
 def fit_watched(sets: list[Weighted]) -> Trees:
-    x, rows = _drawn(sets, False, (_HEALTHY_ROWS, _FAULTY_ROWS))
     inputs = features(sets[0].examples, False)
+    x, rows = _drawn(sets, lambda one: ~one.in_alert, inputs, (_HEALTHY_ROWS, _FAULTY_ROWS))
+    fit = _boosted(x, rows, inputs, TREES)
+    return _plain(fit, inputs, _RISE[:0])._replace(exits=_exits(fit, x[~rows.faulty][::4]))
+
+
+def fit_huge(sets: list[Weighted]) -> Trees:
+    inputs = features(sets[0].examples, False)
+    x, rows = _drawn(sets, lambda one: is_huge(one.by_row) & ~one.in_alert, inputs, _HUGE_ROWS)
+    return _plain(_boosted(x, rows, inputs, TREES_FOR_HUGE), inputs, _RISE[:0])
+
+
+def _boosted(x: np.ndarray, rows: _Rows, inputs: np.ndarray, count: int) -> lightgbm.Booster:
     # Further beyond a record is never less of a fault.
     rising = ((inputs[1] >= _COUNT) & (inputs[1] < 2 * _COUNT)).astype(int).tolist()
     settings = {"objective": _Loss(rows), "monotone_constraints": rising}
-    fit = lightgbm.train(_SETTINGS | settings, lightgbm.Dataset(x, rows.faulty), TREES)
-    return _plain(fit, inputs, _RISE[:0])._replace(exits=_exits(fit, x[~rows.faulty][::4]))
+    return lightgbm.train(_SETTINGS | settings, lightgbm.Dataset(x, rows.faulty), count)
 
 
 def _exits(fit: lightgbm.Booster, healthy: np.ndarray) -> np.ndarray:
@@ -140,8 +155,8 @@ def _exits(fit: lightgbm.Booster, healthy: np.ndarray) -> np.ndarray:
 
 
 def fit_in_alert(sets: list[Weighted]) -> Trees:
-    x, rows = _drawn(sets, True, (_ROWS_IN_ALERT, _ROWS_IN_ALERT))
     inputs = features(sets[0].examples, True)
+    x, rows = _drawn(sets, lambda one: one.in_alert, inputs, (_ROWS_IN_ALERT, _ROWS_IN_ALERT))
     rising = [name.startswith(_ERRORS) for name in STATISTICS] + [False]
     settings = {"objective": "binary", "boost_from_average": False, "lambda_l2": 50, "feature_fraction": 0.1}
     settings["monotone_constraints"] = [int(rising[k % len(rising)]) for k in inputs[0]]

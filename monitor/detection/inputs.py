@@ -6,10 +6,16 @@ from numpy.typing import NDArray
 from monitor.detection.detectors import LEARNED, STATISTICS
 from monitor.detection.norms import Norms
 from monitor.jit import kernel
-from monitor.tuning import SCORED_EVERY
+from monitor.tuning import HUGE_ERROR, SCORED_EVERY
 
 _COUNT = len(STATISTICS)
 _FIRSTS = np.cumsum([0, *(len(detector.names) for detector in LEARNED)])
+_SIZE, _HUGE = STATISTICS.index("plain_size_12"), np.log(4 * HUGE_ERROR)  # it counts quarters of a spread
+
+
+def is_huge(statistics: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """By sample, whether its error is so large that it may be the start of a huge fault."""
+    return np.greater(statistics[:, _SIZE], _HUGE)
 
 
 def refit_inputs(norms: Norms, facts: NDArray[np.float64]) -> NDArray[np.float32]:

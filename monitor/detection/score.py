@@ -14,12 +14,17 @@ from monitor.detection.trees import Trees
 from monitor.jit import kernel
 from monitor.tuning import CALIBRATED_STEPS, EVIDENCE_FLOOR, EVIDENCE_ROWS, LOG_ODDS_A_UNIT, PLAIN_EVIDENCE, STEP_POWER
 
+PARTS = ("watched", "huge", "in_alert")
+
 
 @dataclass(frozen=True, slots=True)
 class Weights:
     watched: Trees
+    """Whether a fault has begun."""
+    huge: Trees
+    """The same for faults of many spreads, which are too rare to teach the first trees without dulling them."""
     in_alert: Trees
-    """Whether a fault has begun, and whether it still lasts. A larger error never makes the second less sure."""
+    """Whether it still lasts. A larger error never makes them less sure."""
     threshold: float
     """The log-odds at which an alert fires, at a budget of 1 and the usual step."""
     slope: float
@@ -28,8 +33,8 @@ class Weights:
     @staticmethod
     def load(path: Path) -> "Weights":
         with np.load(path) as arrays:
-            parts = (Trees(*(arrays[f"{part}.{key}"] for key in Trees._fields)) for part in ("watched", "in_alert"))
-            return Weights(next(parts), next(parts), float(arrays["threshold"]), float(arrays["slope"]))
+            parts = {part: Trees(*(arrays[f"{part}.{key}"] for key in Trees._fields)) for part in PARTS}
+            return Weights(**parts, threshold=float(arrays["threshold"]), slope=float(arrays["slope"]))
 
     def threshold_at(self, budget: float, step: int) -> float:
         """The budget is per week, so a series with a shorter step is allowed fewer false alerts per row."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from monitor.detection import flags, score, trees
 from monitor.detection.detectors import LEARNED, STATISTICS
 from monitor.detection.errors import Errors
-from monitor.detection.inputs import alert_inputs
+from monitor.detection.inputs import alert_inputs, is_huge
 from monitor.detection.learner import Learner
 from monitor.detection.sampling import Samples, held, sample
 from monitor.detection.state import KEPT, Running
@@ -176,6 +176,9 @@ class GroupScorer:
         """For samples of the rows from `start`. Moves `highest` on. The training script looks in here."""
         weights, by_refit, channel = score.weights(), self.learner.expectations.refit_inputs, samples.channel[in_alert]
         found = trees.log_odds(weights.watched, statistics, by_refit, np.where(in_alert, -1, samples.channel))
+        if len(huge := np.flatnonzero(is_huge(statistics) & ~in_alert)):
+            odds = trees.log_odds(weights.huge, statistics[huge], by_refit, samples.channel[huge])
+            found[huge] = np.maximum(found[huge], odds)
         inputs = alert_inputs(statistics[in_alert], channel, highest)
         found[in_alert] = trees.log_odds(weights.in_alert, inputs, by_refit, channel)
         return found

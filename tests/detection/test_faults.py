@@ -66,6 +66,34 @@ def test_a_huge_fault_that_shrinks_stays_one_alert_until_its_repair(seed):
     assert 1900 <= resolved < 1900 + DAY // STEP
 
 
+ROWS = np.arange(300)
+GRADUAL = {
+    "a ramp that levels off": 200 * np.minimum(ROWS / 100, 1),
+    "a fall that speeds up": -np.expm1(ROWS / 50),
+    "a swing": 30 * np.sin(ROWS / 15),
+}
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.parametrize("course", GRADUAL)
+def test_a_huge_fault_that_sets_in_gradually_is_named_and_stays_open(course, seed):
+    columns = gauges(900, seed=seed)
+    columns["weir2/level"][600:] += (columns["weir2/level"][:600].std() * GRADUAL[course]).round(3)
+    found = told(backtest(columns))
+    assert {one[0] for one in found} == {"weir2/level"}
+    assert 600 <= found[0][2] < 700
+    assert found[-1][3] is None
+
+
+def test_a_series_in_alert_that_runs_away_to_the_other_side_stays_in_alert():
+    columns = gauges(1700)
+    columns["weir2/level"][1200:] += 0.5
+    columns["weir2/level"][1400:] -= ROWS / 3
+    found = told(backtest(columns))
+    assert {one[0] for one in found} == {"weir2/level"}
+    assert found[-1][3] is None
+
+
 def test_a_fault_that_comes_and_goes_does_not_page_each_time():
     columns = gauges(1600)
     for start in range(1000, 1400, 80):
