@@ -1,6 +1,6 @@
 """An alert, and the marks with which operators answer one."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from hashlib import sha256
 from typing import Any, Literal
 
@@ -36,6 +36,13 @@ class Alert:
     """Empty if it healed. Else the action of the mark that ended it, or `superseded` if a graver alert replaced it."""
     updated: int | None = None
     """When `observed`, `expected` and `summary` were last current. None means when it fired."""
+    left: dict[str, int] = field(default_factory=dict, hash=False)
+    """The members that were believed again while it went on for others, and when."""
+
+    @property
+    def remaining(self) -> tuple[str, ...]:
+        """The series that it is still about, or was at its end."""
+        return tuple(name for name in self.members or (self.series,) if name not in self.left)
 
     @property
     def key(self) -> tuple[str, str, int]:
@@ -43,7 +50,8 @@ class Alert:
 
     def as_json(self) -> dict[str, Any]:
         """The form in `alerts.jsonl` and `/api/v1/alerts`."""
-        return _with_iso_times(asdict(self), "fired", "since", "resolved", "updated")
+        fields = asdict(self) | {"left": _with_iso_times(self.left, *self.left)}
+        return _with_iso_times(fields, "fired", "since", "resolved", "updated")
 
 
 @dataclass(frozen=True, slots=True)

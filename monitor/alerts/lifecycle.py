@@ -93,8 +93,10 @@ class GroupAlerts:
             if self._same_event(own, finding, row):
                 own.findings.append(finding)
                 own.joined = row
-                names = [*(own.alert.members or [own.alert.series]), *self._names([finding])]
-                own.alert = replace(own.alert, members=tuple(dict.fromkeys(names)))
+                joining = self._names([finding])
+                members = tuple(dict.fromkeys([*(own.alert.members or [own.alert.series]), *joining]))
+                left = {name: time for name, time in own.alert.left.items() if name not in joining}
+                own.alert = replace(own.alert, members=members, left=left)
                 return []
         return [self._fire([finding], row, self._axis.time(row), observed, expected)]
 
@@ -168,7 +170,7 @@ class GroupAlerts:
         findings = [Finding(j, shape, onset) for j in series]
         for finding in findings:
             self._begin(finding, max(row, self._axis.row(alert.fired)), np.inf)
-        self.state.open.append(OpenAlert(alert, findings, onset))
+        self.state.open.append(OpenAlert(alert, findings, onset, healed=alert.series in alert.left))
         return ended
 
     def close(self, j: int, row: int, time: int, ended_by: str = "") -> list[Alert]:
@@ -188,6 +190,7 @@ class GroupAlerts:
         named = own.alert.series == self.series[j].name
         own.healed |= named
         if own.findings and not (named and ended_by):
+            own.alert = replace(own.alert, left=own.alert.left | dict.fromkeys(self._names([finding]), time))
             return []
         return self._end(own, row, time, ended_by)
 

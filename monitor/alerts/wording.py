@@ -37,7 +37,8 @@ def describe(alert: Alert, finding: Finding, series: Series) -> str:
         figures = f": it reads {observed}"
         if alert.expected is not None:
             figures += f" where {basis} {expected}" if observed != expected else ", which is right for the moment"
-    others = f" Affected with it: {_listed(alert.members[1:])}." if alert.members else ""
+    rest = [name for name in alert.remaining if name != alert.series]
+    others = f" Affected with it: {_listed(rest)}." if rest else ""
     what = trouble.format(side=side, links=_listed(alert.links))
     return f"{alert.series} {what} since {iso(alert.since)}{figures}; {advice}.{others}"
 

@@ -32,7 +32,7 @@ class RestoredAlerts:
         """Give each adoptable alert to its owner. Returns the alerts that this ends."""
         ended = []
         for alert in self.adoptable():
-            members = [self._roster.catalogue.position[name] for name in alert.members or [alert.series]]
+            members = [self._roster.catalogue.position[name] for name in alert.remaining]
             if group := self._home_of(alert):
                 places = [group.state.members.index(i) for i in members if i in group.state.members]
                 ended += group.alerts.adopt(alert, places, group.state.position)

@@ -32,7 +32,7 @@ def place_mark(folder: Path, mark: Mark) -> str:
     covered = covered_series(mark.match, names)
     add_mark(folder, mark)
     firing = StoreReader(folder).alerts(firing=True)
-    alerts = sum(not covered.isdisjoint((one.series, *one.members)) for one in firing)
+    alerts = sum(not covered.isdisjoint(one.remaining) for one in firing)
     return f"{describe(mark)}\nIt covers {len(covered)} series, with {plural(alerts, 'open alert')}."
 
 

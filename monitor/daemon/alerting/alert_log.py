@@ -46,7 +46,7 @@ class AlertLog:
         news = [one for one in (*ended.values(), *fired) if one.key in firing or not self._over(one)]
         self._latest_ended = max([self._latest_ended, *(one.fired for one in ended.values())])
         reworded = [one for one in still_open if firing.get(one.key, one) != one]
-        to_store = news + [one for one in reworded if one.members != firing[one.key].members]
+        to_store = news + [one for one in reworded if one.remaining != firing[one.key].remaining]
         if news or reworded:
             with self._lock:
                 if to_store:

@@ -25,7 +25,7 @@ def series_lines(snapshot: Snapshot, most: int) -> bytes:
     """At most `most` series, those with an alert first."""
     series: Sequence[SeriesView] = snapshot.series
     if len(series) > most:
-        alerting = {name for alert in snapshot.alerts for name in (alert.series, *alert.members)}
+        alerting = {name for alert in snapshot.alerts for name in alert.remaining}
         series = sorted(series, key=lambda one: one.name not in alerting)[:most]
     quoted = {one.name: _quote(one.name) for one in series}
     return "".join([*_series(series, quoted), *_links(snapshot.links, quoted)]).encode()

@@ -69,7 +69,7 @@ def covered(alert: Alert) -> tuple[str, ...]:
 
 def suspects(alerts: Iterable[Alert]) -> set[str]:
     """The series that are blamed for what they report. Silence is a state of its own."""
-    return {name for alert in alerts if alert.kind != "silent" for name in covered(alert)}
+    return {name for alert in alerts if alert.kind != "silent" for name in alert.remaining}
 
 
 def concerns(alert: Alert, name: str) -> bool:

@@ -54,7 +54,7 @@ def health_payload(results: Results) -> str:
 def series_payloads(snapshot: Snapshot, zone: str) -> Iterator[tuple[str, str]]:
     """Each series' name and payload. Where several alerts cover a series, it has the latest."""
     in_order = sorted(snapshot.alerts, key=lambda alert: alert.fired)
-    alerts = {name: alert for alert in in_order for name in (alert.series, *alert.members)}
+    alerts = {name: alert for alert in in_order for name in alert.remaining}
     return ((one.name, _payload(one, alerts.get(one.name), zone)) for one in snapshot.series)
 
 
