@@ -40,9 +40,14 @@ class Alert:
     """The members that were believed again while it went on for others, and when."""
 
     @property
+    def covered(self) -> tuple[str, ...]:
+        """The series that it has been about. Where several fell silent, its own name is a pattern and not one."""
+        return self.members or (self.series,)
+
+    @property
     def remaining(self) -> tuple[str, ...]:
         """The series that it is still about, or was at its end."""
-        return tuple(name for name in self.members or (self.series,) if name not in self.left)
+        return tuple(name for name in self.covered if name not in self.left)
 
     @property
     def key(self) -> tuple[str, str, int]:

@@ -94,7 +94,7 @@ class GroupAlerts:
                 own.findings.append(finding)
                 own.joined = row
                 joining = self._names([finding])
-                members = tuple(dict.fromkeys([*(own.alert.members or [own.alert.series]), *joining]))
+                members = tuple(dict.fromkeys([*own.alert.covered, *joining]))
                 left = {name: time for name, time in own.alert.left.items() if name not in joining}
                 own.alert = replace(own.alert, members=members, left=left)
                 return []

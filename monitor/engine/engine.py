@@ -95,7 +95,7 @@ class Engine:
         known = {alert.key for alert in self.open_alerts}
         self._state.restored += [one for one in open_alerts if one.key not in known and not self._alarms.adopt(one)]
         waiting = (*self._state.restored, *self._alarms.open_alerts)
-        names = {name: Series(name) for alert in waiting for name in alert.members or [alert.series]}
+        names = {name: Series(name) for alert in waiting for name in alert.covered}
         self.add(Readings.from_rows(list(names.values()), np.empty(0, np.int64), np.empty((0, len(names)))), None)
         self._index_members()
 

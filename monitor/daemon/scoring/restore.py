@@ -33,7 +33,7 @@ def restore(
     def wanted(name: str) -> bool:
         return naming.selected(name) and naming.stored_alias(name) == name
 
-    firing = [one for one in firing if one.fired < now + MINUTE and all(map(wanted, one.members or [one.series]))]
+    firing = [one for one in firing if one.fired < now + MINUTE and all(map(wanted, one.covered))]
     try:
         engine = Engine(config.engine, saved, firing, config.store.retention)
         if saved:

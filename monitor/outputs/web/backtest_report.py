@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from connectors.core.times import WEEK
 from monitor.alerts.alert import Mark
 from monitor.engine.views import Backtest
-from monitor.outputs.web.lookup import covered, suspects
+from monitor.outputs.web.lookup import suspects
 from monitor.outputs.web.pages import render
 from monitor.outputs.web.plots.embedded import MAX_BYTES, Plotted, embedded
 from monitor.outputs.web.plots.graph_drawing import draw_graph
@@ -57,7 +57,7 @@ def backtest_report(
     series = {one.name: one for one in result.snapshot.series}
     start, end = scored_span(result)
     period, edges, x = periods(int(result.time[0]), end, zone)
-    counts = Counter(name for alert in result.alerts for name in covered(alert))
+    counts = Counter(name for alert in result.alerts for name in alert.covered)
     # Where there are too many, silences give way first, and then the briefest.
     ranked = sorted(
         enumerate(result.alerts, 1),
@@ -88,7 +88,7 @@ def backtest_report(
         predictors=predictors(result.snapshot, anchors),
         drawing=draw_graph(result.snapshot, [name for name, _ in counts.most_common()]),
     )
-    wanted = {*anchors, *(name for alert in shown.values() for name in (covered(alert)[0], *alert.witnesses))}
+    wanted = {*anchors, *(name for alert in shown.values() for name in (alert.covered[0], *alert.witnesses))}
     plotted = {
         name: Plotted(result.traces[name], one.unit, one.states)
         for name, one in series.items()

@@ -62,11 +62,6 @@ def known_series(view: DaemonView, snapshot: Snapshot, name: str) -> SeriesView:
     raise RequestError(404, f"there is no series named “{name}”")
 
 
-def covered(alert: Alert) -> tuple[str, ...]:
-    """The series that an alert is about. Where several fell silent, its own name is a pattern and not among them."""
-    return alert.members or (alert.series,)
-
-
 def suspects(alerts: Iterable[Alert]) -> set[str]:
     """The series that are blamed for what they report. Silence is a state of its own."""
     return {name for alert in alerts if alert.kind != "silent" for name in alert.remaining}

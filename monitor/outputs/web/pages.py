@@ -73,7 +73,6 @@ def _environment(zone: str) -> Environment:
         series_path=page_paths.series_path,
         alert_path=page_paths.alert_path,
         drawn=drawn,
-        covered=lookup.covered,
         ending_mark=lookup.ending_mark,
     )
     return environment

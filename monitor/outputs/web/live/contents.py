@@ -13,7 +13,6 @@ from monitor.outputs.web.lookup import (
     FILTERS,
     by_urgency,
     concerns,
-    covered,
     find_series,
     known_series,
     marks_on,
@@ -73,7 +72,7 @@ def alert(view: DaemonView, snapshot: Snapshot, query: Query) -> Content:
     if found is None:
         raise RequestError(404, "there is no such alert; it may be older than the store's retention")
     marks = view.archive.marks()
-    near = {mark for one in covered(found)[:ROWS] for mark in marks_on(marks, one)}
+    near = {mark for one in found.covered[:ROWS] for mark in marks_on(marks, one)}
     during = [
         mark for mark in near if (mark.end or mark.start) >= found.since and mark.start <= (found.resolved or 2**62)
     ]

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from monitor.alerts.alert import Alert, Mark
 from monitor.engine.views import FLAG_REASONS, Trace
-from monitor.outputs.web.lookup import covered, marks_on
+from monitor.outputs.web.lookup import marks_on
 from monitor.store.plots.packing import pack
 from monitor.store.plots.thinning import plottable
 
@@ -43,9 +43,9 @@ def embedded(
     raised: dict[str, list[int]] = defaultdict(list)
     moments: dict[str, list[int]] = defaultdict(list)
     for number, alert in enumerate(alerts):
-        for name in covered(alert):
+        for name in alert.covered:
             raised[name].append(number)
-        for name in (*covered(alert), *alert.witnesses):
+        for name in (*alert.covered, *alert.witnesses):
             moments[name] += filter(None, (alert.since, alert.fired, alert.updated, alert.resolved))
     numbers = {mark: number for number, mark in enumerate(marks)}
     about = {

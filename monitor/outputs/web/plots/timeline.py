@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 from connectors.core.times import DAY, HOUR, MINUTE, SECOND, WEEK
 from monitor.alerts.alert import Alert
 from monitor.outputs.web.axes import PlotAxis
-from monitor.outputs.web.lookup import covered
 
 MAX_LANES = 60
 _PERIODS = (
@@ -37,10 +36,10 @@ def periods(start: int, end: int, zone: str) -> tuple[str, list[int], PlotAxis]:
 
 def lanes(alerts: Mapping[int, Alert]) -> list[tuple[str, list[int]]]:
     """The numbers of the alerts that cover each of the series with the most. The rest share a lane without a name."""
-    counts = Counter(name for alert in alerts.values() for name in covered(alert))
+    counts = Counter(name for alert in alerts.values() for name in alert.covered)
     busiest = {name for name, _ in counts.most_common(MAX_LANES)}
     found: dict[str, list[int]] = defaultdict(list)
     for number, alert in alerts.items():
-        for lane in {name if name in busiest else "" for name in covered(alert)}:
+        for lane in {name if name in busiest else "" for name in alert.covered}:
             found[lane].append(number)
     return sorted(found.items(), key=lambda lane: (not lane[0], lane[0].casefold()))
