@@ -12,7 +12,17 @@ from numpy.typing import NDArray
 
 from monitor.detection.trees import Trees
 from monitor.jit import kernel
-from monitor.tuning import CALIBRATED_STEPS, EVIDENCE_FLOOR, EVIDENCE_ROWS, LOG_ODDS_A_UNIT, PLAIN_EVIDENCE, STEP_POWER
+from monitor.tuning import (
+    CALIBRATED_STEPS,
+    EVIDENCE_FLOOR,
+    EVIDENCE_ROWS,
+    LOG_ODDS_A_UNIT,
+    PLAIN_EVIDENCE,
+    SLOW_EVIDENCE_ROWS,
+    SLOW_EVIDENCE_SHARE,
+    SOUND_LOG_ODDS,
+    STEP_POWER,
+)
 
 PARTS = ("watched", "huge", "in_alert")
 
@@ -49,19 +59,27 @@ def weights() -> Weights:
 
 
 @kernel
-def lasting(excess: NDArray[np.float64], in_alert: NDArray[np.bool_], mean: NDArray[np.float64]) -> NDArray[np.float64]:
+def lasting(
+    excess: NDArray[np.float64], in_alert: NDArray[np.bool_], threshold: float, means: NDArray[np.float64]
+) -> NDArray[np.float64]:
     """Of the log-odds above the threshold, by row and channel, the part that has lasted.
 
-    Sound sensors often look odd for a few rows, so what counts is the running `mean`, which is moved on. It is kept as
-    the height above `EVIDENCE_FLOOR`. Only far stronger evidence counts at once.
+    Sound sensors often look odd for a few rows, so what counts are two running `means`, which are moved on. The quick
+    one must reach the threshold, and only far stronger evidence counts at once. The slow one is for drifts, which look
+    only a little odd but for days, and it need go only part of the way. Both are kept as heights above their floors.
     """
-    out = np.empty(excess.shape)
+    out, height = np.empty(excess.shape), max(threshold - SOUND_LOG_ODDS, -EVIDENCE_FLOOR)
+    spared = (1 - SLOW_EVIDENCE_SHARE) * height
     for t in range(len(excess)):
-        for c in range(len(mean)):
+        for c in range(len(means)):
             out[t, c] = now = excess[t, c]
             if not in_alert[c] and not np.isnan(now):
-                mean[c] += (max(now - EVIDENCE_FLOOR, 0.0) - mean[c]) / EVIDENCE_ROWS
-                out[t, c] = max(min(mean[c] + EVIDENCE_FLOOR, now), now - PLAIN_EVIDENCE)
+                means[c, 0] += (max(now - EVIDENCE_FLOOR, 0.0) - means[c, 0]) / EVIDENCE_ROWS
+                means[c, 1] += (max(now + height, 0.0) - means[c, 1]) / SLOW_EVIDENCE_ROWS
+                # Neither mean alerts on a series that looks right again.
+                quick = min(means[c, 0] + EVIDENCE_FLOOR, now)
+                slow = min(means[c, 1] - height + spared, now + spared / 2)
+                out[t, c] = max(now - PLAIN_EVIDENCE, quick, slow)
     return out
 
 

@@ -156,7 +156,8 @@ class GroupScorer:
         expected, (number, _, channel) = self.learner.expectations, samples
         log_odds = self.log_odds(statistics, samples, in_alert[channel], running.highest, start)
         threshold = np.where(in_alert, STILL_WRONG, expected.threshold) - expected.allowance
-        above = score.lasting(held(log_odds, number, running.log_odds) - threshold, in_alert, running.lasting)
+        excess = held(log_odds, number, running.log_odds) - threshold
+        above = score.lasting(excess, in_alert, expected.threshold, running.lasting)
         statistics[:, -1] = 1 / (1 + np.exp(-np.where(expected.watched[channel], log_odds, USUAL_PAST)))
         latest = np.flatnonzero(np.diff(channel, append=-1))
         running.statistics[channel[latest]] = statistics[latest]

@@ -39,17 +39,18 @@ class Running:
     misfit: NDArray[np.float64]
     """These three are of its latest sample."""
     lasting: NDArray[np.float64]
+    """The quick and the slow mean of its log-odds."""
     highest: NDArray[np.float32]
     """Of each statistic, in its present alert."""
     detectors: dict[str, NDArray[np.float64]]
 
     @staticmethod
     def blank(channels: int = 0) -> "Running":
-        wait, log_odds, misfit, lasting = np.zeros((4, channels))
+        wait, log_odds, misfit = np.zeros((3, channels))
         return Running(
             flags=np.zeros((channels, flags.STATE_WIDTH)), estimator=np.full((channels, estimate.STATE_WIDTH), np.nan),
             wait=wait, statistics=np.full((channels, KEPT), np.nan, np.float32), log_odds=log_odds, misfit=misfit,
-            lasting=lasting, highest=np.zeros((channels, KEPT), np.float32), detectors={},
+            lasting=np.zeros((channels, 2)), highest=np.zeros((channels, KEPT), np.float32), detectors={},
         )  # fmt: skip
 
     def copy(self) -> "Running":

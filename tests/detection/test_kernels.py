@@ -151,6 +151,26 @@ def test_every_third_reading_and_each_urgent_one_is_scored_and_stands_for_those_
     np.testing.assert_array_equal(found[:, 0], [0, 0, np.nan, 0, 4, 5, 5, 5, 8])
 
 
+def lasted(excess, threshold=2.0):
+    return score.lasting(np.array(excess, float)[:, None], np.zeros(1, bool), threshold, np.zeros((1, 2)))[:, 0]
+
+
+def test_strong_evidence_alerts_at_once_and_moderate_evidence_after_some_rows():
+    assert lasted([5])[0] > 0
+    assert 5 < np.argmax(lasted([1] * 30) >= 0) < 20
+
+
+def test_weak_evidence_alerts_only_if_it_lasts_for_hundreds_of_rows():
+    assert 100 < np.argmax(lasted([-2] * 500) >= 0) < 200
+    assert lasted(([-2] * 60 + [-9] * 200) * 10).max() < 0
+
+
+@pytest.mark.parametrize("threshold", [-1.0, 2.0, 6.0])
+def test_no_mean_alerts_on_a_series_that_looks_right_now(threshold):
+    assert lasted([-0.1] * 500 + [-5 - threshold], threshold)[-1] < 0
+    assert lasted([-5 - threshold] * 2000, threshold).max() < 0
+
+
 def test_the_first_errors_of_a_series_are_forgotten_as_it_ages():
     tallies = [
         Tally.blank(start, 2, 1).after(np.ones((2, 1), "f4"), np.arange(2)) for start in (0, 100, 600, 700, 800, 900)
