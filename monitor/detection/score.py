@@ -16,10 +16,12 @@ from monitor.tuning import (
     CALIBRATED_STEPS,
     EVIDENCE_FLOOR,
     EVIDENCE_ROWS,
+    LEAST_SLOW_HEIGHT,
     LOG_ODDS_A_UNIT,
     PLAIN_EVIDENCE,
     SLOW_EVIDENCE_ROWS,
     SLOW_EVIDENCE_SHARE,
+    SLOW_LATEST_SHARE,
     SOUND_LOG_ODDS,
     STEP_POWER,
 )
@@ -68,7 +70,7 @@ def lasting(
     one must reach the threshold, and only far stronger evidence counts at once. The slow one is for drifts, which look
     only a little odd but for days, and it need go only part of the way. Both are kept as heights above their floors.
     """
-    out, height = np.empty(excess.shape), max(threshold - SOUND_LOG_ODDS, -EVIDENCE_FLOOR)
+    out, height = np.empty(excess.shape), max(threshold - SOUND_LOG_ODDS, LEAST_SLOW_HEIGHT)
     spared = (1 - SLOW_EVIDENCE_SHARE) * height
     for t in range(len(excess)):
         for c in range(len(means)):
@@ -78,7 +80,7 @@ def lasting(
                 means[c, 1] += (max(now + height, 0.0) - means[c, 1]) / SLOW_EVIDENCE_ROWS
                 # Neither mean alerts on a series that looks right again.
                 quick = min(means[c, 0] + EVIDENCE_FLOOR, now)
-                slow = min(means[c, 1] - height + spared, now + spared / 2)
+                slow = min(means[c, 1] - height + spared, now + SLOW_LATEST_SHARE * spared)
                 out[t, c] = max(now - PLAIN_EVIDENCE, quick, slow)
     return out
 

@@ -168,7 +168,7 @@ def _condition(
 def _share_in_alert(name: str, alerts: Sequence[Alert], start: int, stop: int) -> float:
     total, reached = 0, start
     for alert in alerts:
-        if alert.kind not in ("silent", "limit") and (name == alert.series or name in alert.members):
+        if alert.kind not in ("silent", "limit") and name in alert.covered:
             end = min(alert.left.get(name) or alert.resolved or stop, stop)
             total, reached = total + max(end - max(alert.fired, reached), 0), max(reached, end)
     return total / (stop - start)
