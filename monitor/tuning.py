@@ -10,6 +10,8 @@ NEED = 120  # rows before a series is judged: `FIRST_BLOCKS` to fit on, and the 
 FIRST_BLOCKS = 48
 SHORTEST_DAY = 24  # at long steps, a day holds too few rows to learn anything from
 FEWEST_CHANGES = 8  # a series that changes less often in a window is a constant or a set-point
+ROOT_SPREAD, ROOT_STEP = 0.4, 0.03  # of its mean and its spread: a series that varies and moves more is coded by a root
+ROOT_KNEE = 0.2  # of its mean, below which that root is nearly straight, lest it magnify the noise about 0
 
 # Memory
 SHORTEST_BLOCK, LONGEST_BLOCK = 24, 288  # references are refitted after each block; more often gains nothing,

@@ -88,6 +88,9 @@ class Expectations:
         past = FIRST_PAST + (np.log(norms.mean[:, -1]) - FIRST_PAST) * norms.rows / (norms.rows + FIRST_PAST_ROWS)
         self.allowance = np.where(self.watched, PAST_SHARE * (USUAL_PAST - past), np.nan)
         self.threshold = score.weights().threshold_at(settings.budget, settings.axis.step)
+        low, high = model.encoding.levels(references.mean + np.array([[-0.5], [0.5]]) * spread)
+        self._unit = np.where(model.encoding.transform == 0, (high - low) / spread, np.nan)
+        """What 1 is in the series' unit, at its usual level."""
         self._reach = _BAND * np.fmax(np.exp(norms.mean[:, _ERROR_SIZE]), 0.8)
 
     def dependents(self, series: int) -> list[int]:
@@ -99,8 +102,10 @@ class Expectations:
         mean, reach = self.shown(estimates.mean, views), self.shown(estimates.deviation, views) * self._reach
         encoding = self.model.encoding
         expected = encoding.decode(np.where(self.measured, mean, np.nan), values)
-        reach = np.where(encoding.transform == 0, reach * encoding.scale, np.nan)[:, encoding.first]
-        return np.stack([expected, expected - reach, expected + reach])
+        levels = encoding.levels(np.array([mean, mean - reach, mean + reach]))
+        apart = (levels - levels[0])[:, :, encoding.first]
+        apart[1:, :, encoding.transform[encoding.first] > 0] = np.nan
+        return expected + apart
 
     def shown(self, by_view: NDArray[np.float64], views: Mapping[int, int]) -> NDArray[np.float64]:
         """By row and channel: the recent view, or the one that a series' alert rests on."""
@@ -125,18 +130,16 @@ class Expectations:
     def spread(self, j: int) -> float:
         """Series `j`'s standard deviation, in its unit."""
         c = self.model.encoding.first[j]
-        return (
-            np.inf if self.model.encoding.transform[c] else float(self.context.spread[c] * self.model.encoding.scale[c])
-        )
+        return np.inf if np.isnan(self._unit[c]) else float(self.context.spread[c] * self._unit[c])
 
     def shift(self, estimate: NDArray[np.float64], j: int, view: int) -> float:
         """By how much series `j`'s expected value is higher by that reference than by the recent one, in its unit."""
         encoding, c = self.model.encoding, self.model.encoding.first[j]
-        return 0.0 if encoding.transform[c] else float((estimate[c, view] - estimate[c, RECENT]) * encoding.scale[c])
+        levels = encoding.levels(estimate.T)[:, c]
+        return 0.0 if encoding.transform[c] else float(levels[view] - levels[RECENT])
 
     def offsets(self, running: Running) -> NDArray[np.float64]:
         """By series, how far it has of late read above its baseline, in its unit."""
-        encoding = self.model.encoding
         error = running.detectors["level"][:, STATISTICS.index("baseline_48")]
-        offset = error * self.estimator.deviation[:, BASELINE] * encoding.scale
-        return np.where(self.watched & (encoding.transform == 0), offset, np.nan)[encoding.first]
+        offset = error * self.estimator.deviation[:, BASELINE] * self._unit
+        return np.where(self.watched, offset, np.nan)[self.model.encoding.first]

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-_FIRST_LINE = b"grangerd engine 5\n"
+_FIRST_LINE = b"grangerd engine 6\n"
 
 
 @cache

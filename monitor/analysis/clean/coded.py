@@ -26,7 +26,7 @@ class Coded:
         """`values` has a row per series."""
         self._series = series
         self.rooted = np.array([roots and _grows_noisy(one, own) for one, own in zip(series, values, strict=True)])
-        self.encoding = extended(Encoding(), series, self._evened(values))
+        self.encoding = extended(Encoding(), series, self._evened(values), roots=False)
 
     def _evened(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         evened = values.copy()

@@ -59,6 +59,11 @@ class References:
         )
 
     @property
+    def mean(self) -> NDArray[np.float64]:
+        """Each channel's of late, on a working day."""
+        return self.cycles[:, RECENT, INPUTS, CALENDAR].astype(np.float64)
+
+    @property
     def spread(self) -> NDArray[np.float64]:
         """Each channel's standard deviation of late, its cycles included."""
         cycles = (self.cycles[:, RECENT, INPUTS, :DAILY] ** 2).sum(axis=1, dtype=np.float64) / 2
