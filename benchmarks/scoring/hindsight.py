@@ -30,7 +30,8 @@ from monitor.engine.settings import EngineSettings
 from monitor.simulate import START, wander
 
 READINGS_EACH, SIMULATED_EACH, PLAIN, MEMBERS, UNITS = 9_000_000, 24, 1800, 2, 128
-TREES, DEPTH = 400, 6
+TREES, DEPTH, FOLDS = 400, 6, 3
+PLAIN_FAULT = 0.6  # the match that trees must expect of a stretch
 
 
 def plain(rng: np.random.Generator) -> Network:
@@ -184,19 +185,36 @@ def from_simulated() -> np.ndarray:
     return np.array(found)
 
 
+def without_real_faults(by_network: list[np.ndarray], from_simulations: np.ndarray) -> np.ndarray:
+    """All examples, less the unplanted stretches that are plainly faults to trees which have not seen their network.
+
+    Measured networks have faults of their own that nobody has labelled. Taught as sound, their like would pass.
+    """
+    kept = [from_simulations]
+    for fold in range(FOLDS):
+        others = np.vstack([from_simulations, *(own for k, own in enumerate(by_network) if k % FOLDS != fold)])
+        trees = _boosted(others[:, :-1], others[:, -1])
+        kept += [own[(own[:, -1] > 0) | (trees.predict(own[:, :-1]) < PLAIN_FAULT)] for own in by_network[fold::FOLDS]]
+    return np.vstack(kept)
+
+
 def fit(rows: np.ndarray) -> dict[str, np.ndarray]:
     """A stretch is a fault as far as it matches one."""
     inputs, match = rows[:, :-1].astype(np.float32), rows[:, -1].astype(np.float32)
     return {name: np.float32(own) for name, own in (_perceptron(inputs, match) | _trees(inputs, match)).items()}
 
 
-def _trees(inputs: np.ndarray, match: np.ndarray) -> dict[str, np.ndarray]:
+def _boosted(inputs: np.ndarray, match: np.ndarray) -> lightgbm.Booster:
     settings = {
         "objective": "cross_entropy", "max_depth": DEPTH, "num_leaves": 48, "learning_rate": 0.08, "max_bin": 63,
         "feature_fraction": 0.3, "lambda_l2": 10, "num_threads": 1, "verbose": -1, "use_missing": False,
     }  # fmt: skip
+    return lightgbm.train(settings, lightgbm.Dataset(inputs, match), TREES)
+
+
+def _trees(inputs: np.ndarray, match: np.ndarray) -> dict[str, np.ndarray]:
     inner, leaves = [], []
-    for tree in lightgbm.train(settings, lightgbm.Dataset(inputs, match), TREES).dump_model()["tree_info"]:
+    for tree in _boosted(inputs, match).dump_model()["tree_info"]:
         level = [tree["tree_structure"]]
         for _ in range(DEPTH):  # a leaf that comes early is copied down
             inner += [(node.get("split_feature", 0), node.get("threshold", 0)) for node in level]
@@ -228,4 +246,4 @@ def _perceptron(inputs: np.ndarray, match: np.ndarray) -> dict[str, np.ndarray]:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     chosen = [one for one in measured(Path(sys.argv[1])) if one.name in sys.argv[2:]]
-    np.savez_compressed(WEIGHTS, **fit(np.vstack([*map(from_measured, chosen), from_simulated()])))
+    np.savez_compressed(WEIGHTS, **fit(without_real_faults([*map(from_measured, chosen)], from_simulated())))

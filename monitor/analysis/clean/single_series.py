@@ -33,6 +33,7 @@ def glitches(values: NDArray[np.float64], kind: Kind | None) -> NDArray[np.uint8
     if kind != "counter":
         reason[kept[_frozen(values[kept])]] = Reason.FROZEN
     if kind == "gauge":
+        reason[kept[_erratic(values[kept], reason[kept] == Reason.SPIKE) & (reason[kept] == 0)]] = Reason.NOISE
         kept = np.flatnonzero(reason == 0)
         reason[kept[_held(values[kept], np.diff(kept, prepend=-1) == 1)]] = Reason.FROZEN
     return reason
@@ -135,6 +136,18 @@ def _excursions(values: NDArray[np.float64], limit: NDArray[np.float64]) -> NDAr
     for end, inner, further in ((0, 1, 2), (n - 1, n - 2, n - 3)):
         jump = abs(values[end] - values[inner])
         found[end] = jump > 3 * limit[end] and jump > 10 * abs(values[inner] - values[further]) and not found[inner]
+    return found
+
+
+def _erratic(values: NDArray[np.float64], spikes: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Bursts of spikes in which the other readings jump about too, so that nobody can tell which are the true ones."""
+    rows, found = np.flatnonzero(spikes), np.zeros(len(values), bool)
+    steps = np.abs(np.diff(values[~spikes]))
+    limit = _SPIKE_NEARBY * np.median(steps[steps > 0]) if len(rows) and steps.any() else np.inf
+    for burst in np.split(rows, np.flatnonzero(np.diff(rows) > 2 * _LONGEST_SPIKE) + 1):
+        if np.count_nonzero(np.diff(burst) > 1) >= _HABIT:
+            own = slice(burst[0], burst[-1])
+            found[own] = np.median(np.abs(np.diff(values[own][~spikes[own]]))) > limit
     return found
 
 

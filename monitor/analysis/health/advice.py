@@ -14,6 +14,7 @@ from monitor.outputs.display import number, span
 _SMALLEST_OFFSET = 0.5  # of the series' standard deviation: a smaller one is not worth a journey
 _LEAST_ODDS = 2.0  # as a logarithm
 _MANY_GLITCHES, _MANY_MISSED = 0.02, 0.1
+_SOUND_SCORE = 0.1  # what a series without one counts as
 _FAILING = {
     Reason.FROZEN: "frozen since {}: check the sensor and its logger",
     Reason.SOURCE: "marked as bad by its source since {}: check the sensor",
@@ -44,6 +45,10 @@ class Condition:
     spread: float = 1.0
     """Its recent standard deviation."""
     evaluated: bool = True
+    score: float = np.nan
+    """The daemon's, as a geometric mean over the last day."""
+    alert_since: int | None = None
+    """The onset of the alert that the daemon would have open on it."""
 
     @property
     def offset_matters(self) -> bool:
@@ -58,17 +63,20 @@ def need(own: Condition) -> float:
     needs = [wear / 10 if wear < 1 else 2 - 1 / wear]
     if own.silent_since is not None or own.failing:
         needs.append(2.5)
-    needs.append(2 * bool(own.fault or own.offset_matters) + _gravity(own))
+    needs.append((2 if own.fault or own.offset_matters else own.alert_since is not None) + _gravity(own))
     return max(needs) + sum(needs) / 1000
 
 
 def _gravity(own: Condition) -> float:
-    """From 0 to 1, rising with an error's evidence and size. A fault adds to an offset's evidence."""
+    """From 0 to 1, rising with an error's evidence and size, and with the daemon's score.
+
+    A fault adds to an offset's evidence. The score tells them from the seasons, by what the series has done before.
+    """
     evidence, size = (_LEAST_ODDS, own.fault.error) if own.fault else (0.0, 0.0)
     if own.drift:
         coming = abs(own.drift.size) * (1 + own.drift.growing)  # when as much time again has passed
         evidence, size = evidence + float(np.logaddexp(own.drift.log_odds, 0)), max(size, coming)
-    both = evidence * size / own.spread
+    both = evidence * size / own.spread * (own.score if own.score >= 0 else _SOUND_SCORE) ** 0.5
     return both / (_LEAST_ODDS + both) if both >= 0 else 0.0
 
 
@@ -106,6 +114,8 @@ def advice(own: Condition, unit: str, zone: str) -> tuple[str, int | None]:
         return dated(f"reads {side} since {{}}: calibrate it", fault.start)
     if fault:
         return dated("disagrees with its witnesses since {}: inspect it", fault.start)
+    if own.alert_since is not None:
+        return dated("in alert since {}, but may have changed for real: inspect it or accept it", own.alert_since)
     if own.glitches >= _MANY_GLITCHES:
         return f"{own.glitches:.0%} of its recent readings fail: check its wiring", None
     if own.missed >= _MANY_MISSED:

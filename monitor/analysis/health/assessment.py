@@ -1,7 +1,7 @@
 """Each series' state at the end of a period, and how much it needs a visit."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
 from math import nan
@@ -24,7 +24,9 @@ from monitor.analysis.health.advice import Condition, advice, need
 from monitor.analysis.health.drift import Drift, drift_of
 from monitor.engine.replay import replay
 from monitor.engine.settings import EngineSettings
+from monitor.engine.views import Trace
 from monitor.grid.strays import without_strays
+from monitor.tuning import LONGEST_BLOCK, SHORTEST_DAY
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -81,9 +83,11 @@ def assess(
 
     cleaned = clean_readings(readings, settings, marks, lambda share: progress(share / 3), measure)
     alerts: tuple[Alert, ...] = ()
+    traces: dict[str, Trace] = {}
     if len(good := readings.good()):
         live = replayable(good)[0]
-        alerts = replay(live, settings, marks=marks, progress=lambda share: progress((1 + 2 * share) / 3)).alerts
+        watched = replay(live, settings, marks=marks, progress=lambda share: progress((1 + 2 * share) / 3))
+        alerts, traces = watched.alerts, watched.traces
     tables, outages = [], _outages(cleaned.series, readings.time)
     if (share := np.diff(outages)[::2].sum() / (stop - first)) >= 0.01:
         left_out = [*left_out, f"all devices were silent together for {share:.0%} of the time: no sensor is blamed"]
@@ -92,7 +96,9 @@ def assess(
         for one in (one for one in cleaned.series if one.time[0] < end):
             name = one.series.name
             condition = _condition(one, (start, end), outages, *found.get((name, end), (None, None)))
-            rows.append(_row(one, condition, month, _share_in_alert(name, alerts, start, end), settings.timezone))
+            share, since = _in_alert(name, alerts, start, end)
+            condition = replace(condition, score=_late_score(traces.get(name), end, one.step), alert_since=since)
+            rows.append(_row(one, condition, month, share, settings.timezone))
         tables.append(sorted(rows, key=lambda row: (-row.need, row.series)))
     return Health(tuple(tables[0]), tuple(row for rows in tables[1:] for row in rows), cleaned, alerts, left_out)
 
@@ -160,15 +166,28 @@ def _condition(
         fault=fault,
         drift=drift,
         glitches=float(failing[lately].mean()) if lately.any() else 0.0,
-        spread=spread(one.value[:stop][reason < Reason.SPIKE], min(max(DAY // one.step, 24), 288)),
+        spread=spread(one.value[:stop][reason < Reason.SPIKE], _day(one.step)),
         evaluated=not (reason[read] == Reason.TOO_FEW).any(),
     )
 
 
-def _share_in_alert(name: str, alerts: Sequence[Alert], start: int, stop: int) -> float:
-    total, reached = 0, start
+def _day(step: int) -> int:
+    """In rows."""
+    return min(max(DAY // step, SHORTEST_DAY), LONGEST_BLOCK)
+
+
+def _late_score(trace: Trace | None, end: int, step: int) -> float:
+    """The geometric mean of a day's worth of scores before `end`."""
+    scores = trace.score[(trace.time < end) & (trace.score > 0)][-_day(step) :] if trace else np.empty(0)
+    return float(np.exp(np.log(scores).mean())) if len(scores) else nan
+
+
+def _in_alert(name: str, alerts: Sequence[Alert], start: int, stop: int) -> tuple[float, int | None]:
+    """The share of the period, and the onset of the alert that is open at its end."""
+    total, reached, since = 0, start, None
     for alert in alerts:
         if alert.kind not in ("silent", "limit") and name in alert.covered:
             end = min(alert.left.get(name) or alert.resolved or stop, stop)
             total, reached = total + max(end - max(alert.fired, reached), 0), max(reached, end)
-    return total / (stop - start)
+            since = alert.since if alert.fired < end == stop else since
+    return total / (stop - start), since
