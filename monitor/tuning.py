@@ -10,7 +10,9 @@ NEED = 120  # rows before a series is judged: `FIRST_BLOCKS` to fit on, and the 
 FIRST_BLOCKS = 48
 SHORTEST_DAY = 24  # at long steps, a day holds too few rows to learn anything from
 FEWEST_CHANGES = 8  # a series that changes less often in a window is a constant or a set-point
-ROOT_SPREAD, ROOT_STEP = 0.4, 0.03  # of its mean and its spread: a series that varies and moves more is coded by a root
+ROOT_LEVELS = 2.0  # a series is coded by a root if its upper half is so many times as high as its lower,
+ROOT_GROWTH = 0.35  # if its steps grow with this power of its level (a count's do with 0.5),
+ROOT_STEP = 0.03  # and if its median step is this share of its spread
 ROOT_KNEE = 0.2  # of its mean, below which that root is nearly straight, lest it magnify the noise about 0
 
 # Memory

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from connectors.core.series import Series
 from monitor.analysis.clean.filling import Filled
 from monitor.models.data.encoding import Encoding, extended
+from monitor.models.data.roots import grows_noisy
 
 T = TypeVar("T", bound=np.generic)
 
@@ -74,15 +75,7 @@ class Coded:
 
 def _grows_noisy(series: Series, values: NDArray[np.float64]) -> bool:
     known = values[~np.isnan(values)]
-    if series.kind not in ("gauge", "count", "amount") or len(known) < 50 or known.min() < 0:
-        return False
-    level, step = (known[1:] + known[:-1]) / 2, np.abs(np.diff(known))
-    level, step = level[level > 0], step[level > 0]
-    upper = level > (np.median(level) if len(level) else 0)
-    if not upper.any():
-        return False
-    ratio = level[upper].mean() / level[~upper].mean()
-    return bool(ratio > 2 and step[upper].mean() > ratio**0.35 * step[~upper].mean())
+    return series.kind in ("gauge", "count", "amount") and len(known) >= 50 and grows_noisy(known)
 
 
 def _nearest(values: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from connectors.core.quantities import names_temperature
 from connectors.core.series import Series
-from monitor.tuning import ROOT_KNEE, ROOT_SPREAD, ROOT_STEP
+from monitor.tuning import ROOT_GROWTH, ROOT_KNEE, ROOT_LEVELS, ROOT_STEP
 
 
 def rooted(levels: NDArray[np.float64], knee: NDArray[np.float64] | float) -> NDArray[np.float64]:
@@ -20,12 +20,22 @@ def squared(roots: NDArray[np.float64], knee: NDArray[np.float64] | float) -> ND
     return roots * (1 + np.maximum(roots, 0) / (4 * knee))
 
 
+def grows_noisy(known: NDArray[np.float64]) -> bool:
+    """Whether the readings are never negative, and make larger steps in their upper half, far above the lower."""
+    level, step = (known[1:] + known[:-1]) / 2, np.abs(np.diff(known))
+    level, step = level[level > 0], step[level > 0]
+    upper = level > (np.median(level) if len(level) else 0)
+    if not upper.any() or known.min() < 0:
+        return False
+    ratio = level[upper].mean() / level[~upper].mean()
+    return bool(ratio > ROOT_LEVELS and step[upper].mean() > ratio**ROOT_GROWTH * step[~upper].mean())
+
+
 def needs_root(series: Series, known: NDArray[np.float64]) -> bool:
-    """Whether the readings vary much against their height above 0, and keep moving, unlike a load that is switched."""
+    """Going by a first window. A load that is switched needs none, and a temperature may yet fall below 0."""
     if series.kind == "binary" or names_temperature(f"{series.name.rpartition('/')[2]} {series.unit}"):
         return False
-    spread, step = known.std(), np.median(np.abs(np.diff(known)))
-    return bool(known.min() >= 0 and spread > ROOT_SPREAD * known.mean() and step > ROOT_STEP * spread)
+    return grows_noisy(known) and bool(np.median(np.abs(np.diff(known))) > ROOT_STEP * known.std())
 
 
 def knee_of(known: NDArray[np.float64]) -> float:
