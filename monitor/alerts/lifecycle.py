@@ -161,7 +161,9 @@ class GroupAlerts:
     def _reword(self, own: OpenAlert, time: int, observed: float, expected: float) -> None:
         seen, wanted = (None if math.isnan(one) else float(f"{one:.9g}") for one in (observed, expected))
         alert = replace(own.alert, observed=seen, expected=wanted, updated=time)
-        own.alert = replace(alert, summary=describe(alert, own.findings[0], self.series[own.findings[0].series]))
+        lead = own.findings[0]
+        moved = bool(self.counters[lead.series]["moved"])
+        own.alert = replace(alert, summary=describe(alert, lead, self.series[lead.series], moved=moved))
 
     def adopt(self, alert: Alert, series: Sequence[int], row: int) -> list[Alert]:
         """Carry on with an alert from before a restart, and end any other on its series."""

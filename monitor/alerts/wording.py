@@ -17,15 +17,17 @@ _TROUBLE = {
     "glitches": ("has been sending impossible jumps or error codes", "check for a loose connection or a failing probe"),
     "never_moved": ("has never moved", "check that it is connected"),
     "stuck": ("has been stuck", "check the sensor and its logger"),
+    "moving_again": ("was stuck and moves again, but has not been right", "check the sensor and its calibration"),
 }
 _OTHER = ("has been behaving unusually", "look at its recent readings")
 
 
-def describe(alert: Alert, finding: Finding, series: Series) -> str:
-    """The sentence for `alert`, whose figures are those of the latest reading that shows the fault."""
+def describe(alert: Alert, finding: Finding, series: Series, *, moved: bool) -> str:
+    """For `alert`, whose figures are of the latest reading that shows the fault. Its value may have `moved` since."""
     error = 0 if alert.observed is None or alert.expected is None else alert.observed - alert.expected
     crossed = finding.side * error < 0 and series.kind not in ("angle", "state")
-    trouble, advice = _TROUBLE.get("astray" if crossed else finding.shape, _OTHER)
+    shape = "moving_again" if moved and finding.kind == "stuck" else "astray" if crossed else finding.shape
+    trouble, advice = _TROUBLE.get(shape, _OTHER)
     side = "unusually" if series.kind in ("angle", "state") else "high" if finding.side > 0 else "low"
     figures = ""
     if alert.observed is not None:
