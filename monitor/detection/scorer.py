@@ -13,11 +13,12 @@ from monitor.detection.inputs import alert_inputs, is_huge
 from monitor.detection.learner import Learner
 from monitor.detection.sampling import Samples, held, sample
 from monitor.detection.state import KEPT, Running
+from monitor.jit import kernel
 from monitor.models.neighbours.columns import calendar
 from monitor.models.neighbours.references import RECENT
 from monitor.tuning import STILL_WRONG, USUAL_PAST
 
-_SUMMED = [STATISTICS.index(name) for name in ("old_3", "old_size_12", "baseline_3", "usual_3", "forecast_error_8")]
+_SUMMED = tuple(map(STATISTICS.index, ("old_3", "old_size_12", "baseline_3", "usual_3", "forecast_error_8")))
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,8 +162,7 @@ class GroupScorer:
         statistics[:, -1] = 1 / (1 + np.exp(-np.where(expected.watched[channel], log_odds, USUAL_PAST)))
         latest = np.flatnonzero(np.diff(channel, append=-1))
         running.statistics[channel[latest]] = statistics[latest]
-        errors = statistics[:, _SUMMED] - expected.norms.mean[:, _SUMMED][channel]
-        misfit = held(np.maximum(errors, 0).mean(axis=1) ** 2, number, running.misfit)
+        misfit = held(_misfit(statistics, expected.norms.mean, channel), number, running.misfit)
         originals = expected.watched & (expected.model.original[expected.owner] == expected.owner)
         return score.as_score(above), np.nansum(misfit[:, originals], axis=1)
 
@@ -195,3 +195,15 @@ class GroupScorer:
         state.estimate.write(start, expected.shown(errors.estimate, views))
         state.deviation.write(start, expected.shown(errors.deviation, views))
         state.flag.write(start, scores.flag)
+
+
+@kernel
+def _misfit(
+    statistics: NDArray[np.float32], usual: NDArray[np.float32], channel: NDArray[np.int64]
+) -> NDArray[np.float32]:
+    """By sample, the square of how far its errors exceed their channel's `usual` ones, in the mean."""
+    out = np.zeros(len(channel), np.float32)
+    for at, c in enumerate(channel):
+        for s in _SUMMED:
+            out[at] += np.maximum(statistics[at, s] - usual[c, s], 0) / len(_SUMMED)
+    return out * out

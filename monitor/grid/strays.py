@@ -14,7 +14,8 @@ LARGEST_VALUE = 1e50
 
 def without_strays(readings: Readings) -> tuple[Readings, list[str]]:
     """Without the few times, a hundredth at most at either end, that lie further from the rest than the rest span."""
-    times = np.unique(readings.time[np.diff(readings.time, prepend=-1) != 0])  # most come in runs
+    times = np.sort(readings.time, kind="stable")  # quick, since they come in sorted runs
+    times = times[np.diff(times, prepend=times[:1] - 1) > 0]
     if len(times) < 10:
         return readings, []
     few = max(1, len(times) // 100)

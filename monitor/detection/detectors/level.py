@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from monitor.detection.detectors.protocol import Detector
 from monitor.detection.errors import Context, Errors
-from monitor.jit import kernel
+from monitor.jit import vector_kernel
 from monitor.models.neighbours.references import BASELINE, MIDDLE, OLD, RECENT, USUAL
 
 _VIEWS = ("recent", "middle", "old", "baseline", "usual")
@@ -57,7 +57,7 @@ _SUMS = _AVERAGES + _EXPLAINED
 _WIDTH = _SUMS + len(_ONE_SIDED)
 
 
-@kernel
+@vector_kernel
 def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: NDArray[np.float32]) -> None:
     value, estimate, deviation, gains = errors.value, errors.estimate, errors.deviation, context.gains
     n, q = value.shape

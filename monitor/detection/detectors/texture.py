@@ -43,7 +43,7 @@ def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: 
     for c in range(change.shape[1]):
         mean[:] = state[c, _AVERAGES:].reshape(mean.shape)
         rows, last, level, usual, slow_level, slow_usual = state[c, CHANGE_WIDTH:_AVERAGES]
-        scale = 4 / context.spread[c]
+        scale, rate = 4 / context.spread[c], 1 / np.array(_SPANS)
         for t in range(len(change)):
             own, other = change[t, c], expected[t, c]
             if np.isnan(own):
@@ -63,10 +63,15 @@ def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: 
             signal[9], signal[10], signal[11] = swing * suggested, swing**2, suggested**2
             signal[12], signal[13], signal[14] = height**2, estimate_height**2, height * estimate_height
             last, at = own, errors.sample[t, c]
-            for k, span in enumerate(_SPANS):
-                rate = 1 / min(rows + 2, span)
-                for i in range(_SIGNALS):
-                    mean[k, i] += rate * (signal[i] - mean[k, i])
+            if rows < _SPANS[-1]:
+                for k, span in enumerate(_SPANS):
+                    rate[k] = 1 / min(rows + 2, span)
+            short, middle, long = rate[0], rate[1], rate[2]
+            for i in range(_SIGNALS):
+                new = signal[i]
+                mean[0, i] += short * (new - mean[0, i])
+                mean[1, i] += middle * (new - mean[1, i])
+                mean[2, i] += long * (new - mean[2, i])
             for k in range(len(_SPANS) if at >= 0 else 0):
                 numbers = _statistics(mean[k])
                 for i in range(_STATISTICS):

@@ -51,7 +51,10 @@ class Encoding:
 
     def levels(self, coded: NDArray[np.float64]) -> NDArray[np.float64]:
         """Channels, along the last axis, without their centres, scales and roots."""
-        return squared(coded * self.scale + self.centre, self.knee)
+        levels = coded * self.scale + self.centre
+        if len(bent := np.flatnonzero(self.knee < np.inf)):
+            levels[..., bent] = squared(levels[..., bent], self.knee[bent])
+        return levels
 
     def decode(self, coded: NDArray[np.float64], values: NDArray[np.float64]) -> NDArray[np.float64]:
         """The readings that `coded` stands for. `values` are the real ones, from one row earlier."""

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from monitor.jit import vector_kernel
 from monitor.models.neighbours.columns import CALENDAR, EACH, follow
-from monitor.models.neighbours.references import INPUTS, MIDDLE, RECENT, USUAL, VIEWS, References
+from monitor.models.neighbours.references import BASELINE, INPUTS, MIDDLE, OLD, RECENT, USUAL, VIEWS, References
 from monitor.tuning import LONGEST_CARRY, LONGEST_GAP, WITNESSES
 
 _TERMS = INPUTS + CALENDAR + 1
@@ -168,12 +168,13 @@ def _estimate(
             if present != solved[c]:
                 solved[c] = present
                 _solve(fixed, c, solved[c], ridge[c], least, weights, deviation)
-            for view in range(VIEWS):
-                total = 0.0
-                for k in range(_TERMS):
-                    total += weights[c, view, k] * x[k]
-                means[t, c, view], deviations[t, c, view] = total, deviation[c, view]
-            total = 0.0
+            recent = middle = old = baseline = usual = total = 0.0
+            for k in range(_TERMS):
+                recent, middle = recent + weights[c, RECENT, k] * x[k], middle + weights[c, MIDDLE, k] * x[k]
+                old, baseline = old + weights[c, OLD, k] * x[k], baseline + weights[c, BASELINE, k] * x[k]
+                usual += weights[c, USUAL, k] * x[k]
+            for view, mean in enumerate((recent, middle, old, baseline, usual)):
+                means[t, c, view], deviations[t, c, view] = mean, deviation[c, view]
             for slot in range(WITNESSES):
                 for k in range(EACH):
                     total += weights[c, RECENT, EACH * slot + k] * moved[witnesses[c, slot], k]

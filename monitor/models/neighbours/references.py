@@ -131,8 +131,9 @@ def _fit(
     blocks, size = len(memory.age), _SIZE
     cells = size * (size + 1) // 2
     column, place, weights = np.arange(size), np.empty(cells, np.uint32), np.empty((AGES, blocks))
-    own, mean, apart = np.empty((blocks, cells), np.float32), np.empty(size), np.empty((size, blocks))
-    total, matrix, pivot_row = np.empty(cells), np.empty((size, size)), np.empty(size)
+    own, mean, apart = np.empty((blocks, cells)), np.empty(size), np.empty((blocks, size))
+    total, matrix, row = np.empty(cells), np.empty((size, size)), np.empty(size)
+    left, right = np.empty((size, CALENDAR)), np.empty((size, CALENDAR))
     for c in range(len(witnesses)):
         for age in range(AGES):
             usable[c, age] = _block_weights(memory, c, age, day, (witnesses if age < OLD else peers)[c], weights[age])
@@ -145,60 +146,52 @@ def _fit(
             for b in range(a + 1):
                 high, low = max(column[a], column[b]), min(column[a], column[b])
                 place[a * (a + 1) // 2 + b] = high * (high + 1) // 2 + low
+        # Each block's products are taken about the latest block's means, so that any ages can be added up.
         for block in range(blocks):
-            products, gathered = memory.products[block], own[block]
-            for cell in range(cells):
-                gathered[cell] = products[place[cell]]
+            products, gathered, away, cell = memory.products[block], own[block], apart[block], np.uint64(0)
+            for a in range(size):
+                away[a] = memory.mean[block, column[a]] - memory.mean[-1, column[a]]
+                far = memory.rows[block] * away[a]
+                for b in range(a + 1):
+                    gathered[cell] = products[place[cell]] + far * away[b]
+                    cell += np.uint64(1)
         for age in range(AGES):
             rows = read = 0.0
-            mean[:], total[:], apart[:] = 0.0, 0.0, 0.0
+            mean[:], total[:] = 0.0, 0.0
             for block in range(blocks):
                 weight = weights[age, block]
                 if weight:
                     rows += weight * memory.rows[block]
                     read += memory.rows[block] * (weight > 0.01)
                     for a in range(size):
-                        apart[a, block] = memory.mean[block, column[a]]
-                        mean[a] += weight * memory.rows[block] * apart[a, block]
-                    for cell in range(cells):
-                        total[cell] += weight * own[block, cell]
+                        mean[a] += weight * memory.rows[block] * apart[block, a]
+                    for at in range(cells):
+                        total[at] += weight * own[block, at]
+            share = 1 / rows
             for a in range(size):
-                mean[a] /= rows
-            for block in range(blocks):
-                share = np.sqrt(weights[age, block] * memory.rows[block] / rows)
-                for a in range(size):
-                    apart[a, block] = share * (apart[a, block] - mean[a])
-            for a in range(size):
+                mean[a] *= share
                 for b in range(a + 1):
-                    between = 0.0  # `np.dot` is no faster, and would load scipy's BLAS
-                    for block in range(blocks):
-                        between += apart[a, block] * apart[b, block]
-                    matrix[a, b] = matrix[b, a] = between + total[a * (a + 1) // 2 + b] / rows
+                    matrix[a, b] = matrix[b, a] = total[a * (a + 1) // 2 + b] * share - mean[a] * mean[b]
+            for a in range(size):
+                mean[a] += memory.mean[-1, column[a]]
+            # The calendar's columns are eliminated in turn. Its rows become the other columns' coefficients on it.
             for k in range(CALENDAR):
                 known = read >= (DAILY_CYCLE_AFTER if k < DAILY else WEEKEND_AFTER) * day
-                _sweep(matrix, k, 0.25 * day / read if known else np.inf, pivot_row)
+                inverse = 1 / (matrix[k, k] + 0.25 * day / read) if known else 0.0
+                for b in range(size):
+                    left[b, k], right[b, k], row[b] = matrix[k, b], matrix[k, b] * inverse, matrix[k, b] * inverse
+                for a in range(CALENDAR):
+                    factor = matrix[a, k]
+                    for b in range(size):
+                        matrix[a, b] = row[b] if a == k else matrix[a, b] - factor * row[b]
             for a in range(INPUTS + 1):
                 intercept = mean[CALENDAR + a]
                 for k in range(CALENDAR):
                     cycles[c, age, a, k] = matrix[k, CALENDAR + a]
                     intercept -= matrix[k, CALENDAR + a] * mean[k]
                 cycles[c, age, a, CALENDAR] = intercept
-                for b in range(INPUTS + 1):
-                    covariance[c, age, a, b] = matrix[CALENDAR + a, CALENDAR + b]
-
-
-@vector_kernel
-def _sweep(matrix: NDArray[np.float64], pivot: int, ridge: float, row: NDArray[np.float64]) -> None:
-    """Regress the later columns on one. Its row becomes their coefficients, and the rest what it leaves unexplained.
-
-    Pivots are taken in order from 0, and the rows of earlier ones are kept up to date. `row` is for its own use.
-    """
-    inverse = 1 / (matrix[pivot, pivot] + ridge)
-    for b in range(_SIZE):
-        row[b] = matrix[pivot, b] * inverse
-    for a in range(_SIZE):
-        factor = matrix[a, pivot]
-        for b in range(_SIZE):
-            matrix[a, b] -= factor * row[b]
-    for b in range(_SIZE):
-        matrix[pivot, b] = row[b]
+                for b in range(a + 1):
+                    rest = matrix[CALENDAR + a, CALENDAR + b]
+                    for k in range(CALENDAR):
+                        rest -= left[CALENDAR + a, k] * right[CALENDAR + b, k]
+                    covariance[c, age, a, b] = covariance[c, age, b, a] = rest
