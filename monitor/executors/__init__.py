@@ -27,11 +27,12 @@ class _Threads(ThreadPoolExecutor):
     """Keeps native pools at one thread while it lives: the jobs are the parallel work, and sums keep their order."""
 
     def __init__(self, threads: int) -> None:
-        from threadpoolctl import threadpool_limits
+        from threadpoolctl import ThreadpoolController
 
         # OpenMP keeps its limit per thread; BLAS, per process.
-        super().__init__(threads, "job", initializer=threadpool_limits, initargs=(1, "openmp"))
-        self._limits = threadpool_limits(1)
+        pools = ThreadpoolController()
+        super().__init__(threads, "job", initializer=lambda: pools.limit(limits=1, user_api="openmp"))
+        self._limits = pools.limit(limits=1)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         super().shutdown(wait, cancel_futures=cancel_futures)
