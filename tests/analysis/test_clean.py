@@ -232,3 +232,22 @@ def test_a_logger_that_sends_its_last_record_again_is_flagged(seed):
     result = cleaned(values, [Series(f"logger{j // 4}/q{j % 4}") for j in range(8)])
     frozen = np.column_stack([one.reason == Reason.FROZEN for one in result])
     assert frozen[300:303, :4].all() and frozen.sum() == 12
+
+
+def test_a_sensor_that_goes_erratic_then_dead_then_sends_codes_is_flagged_throughout():
+    values, rng = TRUE.copy(), np.random.default_rng(1)
+    j = [one.name.endswith("pressure") for one in NETWORK.series].index(True)
+    values[1200:1300, j] -= np.where(rng.random(100) < 0.3, 0, rng.uniform(200, 500, 100))
+    values[1300:1550, j], values[1550:1700, j] = rng.uniform(0, 3, 250), 7999
+    own = cleaned(values)[j]
+    wrong = values[:, j] != TRUE[:, j]
+    assert (own.flag[wrong] > 2).all() and (own.flag[:1150] == 1).all() and (own.flag[1750:] == 1).all()
+    assert np.abs(own.band.estimate - TRUE[:, j]).max() < TRUE[:, j].std()
+
+
+@pytest.mark.parametrize("every", [3, 5, 20])
+def test_a_loose_connections_spikes_are_flagged_and_bend_no_estimate(every):
+    values, rows = TRUE.copy(), np.arange(1200, 1400, every)
+    values[rows, 0] += 40
+    own = cleaned(values)[0]
+    assert (own.flag[rows] > 2).all() and np.abs(own.band.estimate - TRUE[:, 0])[1200:1400].mean() < 0.7

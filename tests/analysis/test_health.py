@@ -109,3 +109,14 @@ def test_a_calibration_resets_the_offset_and_the_months_remember_it():
     assert [row.month for row in own] == np.unique(TIME.astype("M8[ms]").astype("M8[M]")).astype(str).tolist()
     assert "high, growing" in own[0].advice and health.months[0] == own[0]
     assert own[-1].advice == "no visit needed" and own[-1].offset_low < 0 < own[-1].offset_high
+
+
+def test_of_two_like_offsets_the_one_that_the_daemon_doubts_comes_first():
+    drift = Drift(size=2.0, reach=1.0, since=START, growing=False, log_odds=5.0)
+    sound, doubted = (need(Condition(availability=1.0, drift=drift, score=score)) for score in (0.1, 2.0))
+    assert 2 < sound < doubted
+
+
+def test_a_series_in_alert_is_never_said_to_need_no_visit():
+    own = Condition(availability=1.0, alert_since=START)
+    assert 1 <= need(own) < 2 and advice(own, "", "UTC")[0].startswith("in alert since")

@@ -262,3 +262,25 @@ def test_six_weeks_of_drift_are_named_and_the_repair_resolves_them(seed):
     columns["b/temperature"][30 * 96 : 72 * 96] += np.linspace(0, 4, 42 * 96).round(1)
     ((series, _, fired, resolved),) = told(backtest(columns, DAY // 96), DAY // 96)
     assert (series, resolved // 96) == ("b/temperature", 72) and 30 * 96 < fired < 60 * 96
+
+
+def test_a_stuck_sensor_that_comes_back_wrong_is_no_longer_said_to_be_stuck():
+    columns = gauges()
+    columns["weir2/level"][1300:1400] = columns["weir2/level"][1300]
+    columns["weir2/level"][1400:] += 0.3
+    (alert,) = backtest(columns).alerts
+    assert (alert.kind, alert.resolved) == ("stuck", None) and "was stuck and moves again" in alert.summary
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_among_counters_the_band_grows_with_the_count_and_a_halved_one_is_named(seed):
+    rng, rows = np.random.default_rng(seed), np.arange(2500)
+    rate = 60 * np.exp(1.5 * np.sin(2 * np.pi * rows * STEP / DAY) + 0.3 * wander(rng, 2500, 1, 50)[:, 0])
+    columns = {f"lane{j}/bicycles": rng.poisson(rate).astype(float) for j in range(4)}
+    columns["lane2/bicycles"][2200:] //= 2
+    result = backtest(columns)
+    assert [one[0] for one in told(result)] == ["lane2/bicycles"]
+    trace = result.traces["lane0/bicycles"]
+    width, busy = (trace.high - trace.low)[1500:], rate[1500:] > 60
+    assert width[busy].mean() > 1.7 * width[~busy].mean()
+    assert ((trace.low <= trace.observed) & (trace.observed <= trace.high))[1500:].mean() > 0.98

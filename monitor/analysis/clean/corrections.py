@@ -46,7 +46,10 @@ def correction(values: NDArray[np.float64], band: Band, rough: float, *, ramp: b
     weight = np.where(read, reach**-2, 0)
     quick = np.abs(np.diff(error[read], 2)).mean() / np.abs(error[read] - error[read].mean()).mean().clip(1e-300)
     if steps > 2.5 * max(rough, np.abs(np.diff(estimate)).mean()) and quick > 1.7 and abs(np.nanmean(error)) < steps:
-        return Correction(Reason.NOISE, np.nan, estimate + 0.8 * local_mean(error, 12.0), np.minimum(reach, steps))
+        middle = np.nanmedian(error)
+        limit = 5 * np.nanmedian(np.abs(error - middle))  # a loose connection's spikes do not average out
+        smoothed = local_mean(error.clip(middle - limit, middle + limit), 12.0)
+        return Correction(Reason.NOISE, np.nan, estimate + 0.8 * smoothed, np.minimum(reach, steps))
     options = [_shift(values, error, weight, reach, drift) for drift in (False, True)]
     options += [*_gain(values, estimate, reach), *_delay(values, estimate, reach, day)]
     misfits = np.array([np.nanmean(np.abs(one.values - estimate)) for one in options if one.values is not None])

@@ -40,6 +40,6 @@ def with_ongoing(
 
 
 def _steps_at(values: NDArray[np.float64], row: int, size: float) -> bool:
-    """Whether the readings themselves make a step of about that size. Not across a gap, which may hide a calibration."""
+    """Whether the readings themselves make about that step. Not across a gap, which may hide a calibration."""
     step = values[row : row + SHORTEST].mean() - values[max(row - SHORTEST, 0) : row].mean()
     return bool(abs(step / size - 1) < 0.5)
