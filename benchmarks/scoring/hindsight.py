@@ -31,7 +31,7 @@ from monitor.simulate import START, wander
 
 READINGS_EACH, SIMULATED_EACH, PLAIN, MEMBERS, UNITS = 9_000_000, 24, 1800, 2, 128
 TREES, DEPTH, FOLDS = 400, 6, 3
-PLAIN_FAULT = 0.6  # the match that trees must expect of a stretch
+PLAIN_FAULT = 0.85  # the match that trees must expect; a lower one also drops the sound stretches that teach most
 
 
 def plain(rng: np.random.Generator) -> Network:
