@@ -12,7 +12,8 @@ SHORTEST_DAY = 24  # at long steps, a day holds too few rows to learn anything f
 FEWEST_CHANGES = 8  # a series that changes less often in a window is a constant or a set-point
 ROOT_LEVELS = 2.0  # a series is coded by a root if its upper half is so many times as high as its lower,
 ROOT_GROWTH = 0.35  # if its steps grow with this power of its level (a count's do with 0.5),
-ROOT_STEP = 0.03  # and if its median step is this share of its spread
+ROOT_STEP = 0.03  # if its median step is this share of its spread,
+ROOT_ZEROS = 0.3  # and if no more of its readings are 0
 ROOT_KNEE = 0.2  # of its mean, below which that root is nearly straight, lest it magnify the noise about 0
 
 # Memory

@@ -23,6 +23,7 @@ def is_rooted(encoding):
         ("tank", 3 + 2.5 * WAVE + RNG.normal(0, 0.05, 300), False),
         ("balance", COUNTS - 10, False),
         ("load", np.repeat(COUNTS[::12], 12), False),
+        ("sunshine", COUNTS * (WAVE > -0.3), False),
         ("temperature", COUNTS / 10, False),
     ],
 )

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from connectors.core.quantities import names_temperature
 from connectors.core.series import Series
-from monitor.tuning import ROOT_GROWTH, ROOT_KNEE, ROOT_LEVELS, ROOT_STEP
+from monitor.tuning import ROOT_GROWTH, ROOT_KNEE, ROOT_LEVELS, ROOT_STEP, ROOT_ZEROS
 
 
 def rooted(levels: NDArray[np.float64], knee: NDArray[np.float64] | float) -> NDArray[np.float64]:
@@ -32,8 +32,12 @@ def grows_noisy(known: NDArray[np.float64]) -> bool:
 
 
 def needs_root(series: Series, known: NDArray[np.float64]) -> bool:
-    """Going by a first window. A load that is switched needs none, and a temperature may yet fall below 0."""
-    if series.kind == "binary" or names_temperature(f"{series.name.rpartition('/')[2]} {series.unit}"):
+    """Going by a first window.
+
+    What is switched or often rests at 0, as a load or the sunshine does, drives others in a straight line. A
+    temperature may yet fall below 0.
+    """
+    if np.mean(known == 0) > ROOT_ZEROS or names_temperature(f"{series.name.rpartition('/')[2]} {series.unit}"):
         return False
     return grows_noisy(known) and bool(np.median(np.abs(np.diff(known))) > ROOT_STEP * known.std())
 
