@@ -46,6 +46,8 @@ class OpenAlert:
     """The row at which the latest of them did."""
     healed: bool = False
     """Whether the series that it is named for has left it."""
+    first_reading: float | None = None
+    """The first that it showed."""
 
 
 @dataclass(slots=True)
@@ -161,8 +163,8 @@ class GroupAlerts:
     def _reword(self, own: OpenAlert, time: int, observed: float, expected: float) -> None:
         seen, wanted = (None if math.isnan(one) else float(f"{one:.9g}") for one in (observed, expected))
         alert = replace(own.alert, observed=seen, expected=wanted, updated=time)
-        lead = own.findings[0]
-        moved = bool(self.counters[lead.series]["moved"])
+        own.first_reading = seen if own.first_reading is None else own.first_reading
+        lead, moved = own.findings[0], seen != own.first_reading
         own.alert = replace(alert, summary=describe(alert, lead, self.series[lead.series], moved=moved))
 
     def adopt(self, alert: Alert, series: Sequence[int], row: int) -> list[Alert]:

@@ -23,7 +23,7 @@ _OTHER = ("has been behaving unusually", "look at its recent readings")
 
 
 def describe(alert: Alert, finding: Finding, series: Series, *, moved: bool) -> str:
-    """For `alert`, whose figures are of the latest reading that shows the fault. Its value may have `moved` since."""
+    """For `alert`, which has the latest reading that shows the fault. That may have `moved` from its first."""
     error = 0 if alert.observed is None or alert.expected is None else alert.observed - alert.expected
     crossed = finding.side * error < 0 and series.kind not in ("angle", "state")
     shape = "moving_again" if moved and finding.kind == "stuck" else "astray" if crossed else finding.shape

@@ -33,7 +33,7 @@ def glitches(values: NDArray[np.float64], kind: Kind | None) -> NDArray[np.uint8
     if kind != "counter":
         reason[kept[_frozen(values[kept])]] = Reason.FROZEN
     if kind == "gauge":
-        reason[kept[_erratic(values[kept], reason[kept] == Reason.SPIKE) & (reason[kept] == 0)]] = Reason.NOISE
+        reason[kept[_erratic(values[kept], reason[kept] == Reason.SPIKE)]] = Reason.NOISE
         kept = np.flatnonzero(reason == 0)
         reason[kept[_held(values[kept], np.diff(kept, prepend=-1) == 1)]] = Reason.FROZEN
     return reason
@@ -146,7 +146,7 @@ def _erratic(values: NDArray[np.float64], spikes: NDArray[np.bool_]) -> NDArray[
     limit = _SPIKE_NEARBY * np.median(steps[steps > 0]) if len(rows) and steps.any() else np.inf
     for burst in np.split(rows, np.flatnonzero(np.diff(rows) > 2 * _LONGEST_SPIKE) + 1):
         if np.count_nonzero(np.diff(burst) > 1) >= _HABIT:
-            own = slice(burst[0], burst[-1])
+            own = slice(burst[0], burst[-1] + 1)
             found[own] = np.median(np.abs(np.diff(values[own][~spikes[own]]))) > limit
     return found
 
