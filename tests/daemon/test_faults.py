@@ -288,9 +288,13 @@ def test_refits_go_on_after_a_thread_has_failed_to_start(monkeypatch):
         refits.submit([Work(lambda: "fit")])
         return wait_for(refits.collect)[0][1]
 
-    refits, limit = Refits(None, 60_000), threadpoolctl.threadpool_limits
+    refits, limit = Refits(None, 60_000), threadpoolctl.ThreadpoolController.limit
     with monkeypatch.context() as patch:
-        patch.setattr(threadpoolctl, "threadpool_limits", lambda most, only=None: 1 / 0 if only else limit(most))
+        patch.setattr(
+            threadpoolctl.ThreadpoolController,
+            "limit",
+            lambda pools, limits, user_api=None: 1 / 0 if user_api else limit(pools, limits=limits),
+        )
         assert result() is None
     wait_for(lambda: result() == "fit", what="a refit")
     refits.abandon()
