@@ -142,8 +142,10 @@ def _excursions(values: NDArray[np.float64], limit: NDArray[np.float64]) -> NDAr
 def _erratic(values: NDArray[np.float64], spikes: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Bursts of spikes in which the other readings jump about too, so that nobody can tell which are the true ones."""
     rows, found = np.flatnonzero(spikes), np.zeros(len(values), bool)
+    if len(rows) <= _HABIT:
+        return found
     steps = np.abs(np.diff(values[~spikes]))
-    limit = _SPIKE_NEARBY * np.median(steps[steps > 0]) if len(rows) and steps.any() else np.inf
+    limit = _SPIKE_NEARBY * np.median(steps[steps > 0]) if steps.any() else np.inf
     for burst in np.split(rows, np.flatnonzero(np.diff(rows) > 2 * _LONGEST_SPIKE) + 1):
         if np.count_nonzero(np.diff(burst) > 1) >= _HABIT:
             own = slice(burst[0], burst[-1] + 1)

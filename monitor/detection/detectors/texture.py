@@ -66,7 +66,7 @@ def _measure(errors: Errors, context: Context, state: NDArray[np.float64], out: 
             if rows < _SPANS[-1]:
                 for k, span in enumerate(_SPANS):
                     rate[k] = 1 / min(rows + 2, span)
-            short, middle, long = rate[0], rate[1], rate[2]
+            short, middle, long = rate[0], rate[1], rate[2]  # written out, since a loop over them is far slower
             for i in range(_SIGNALS):
                 new = signal[i]
                 mean[0, i] += short * (new - mean[0, i])

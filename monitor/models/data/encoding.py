@@ -14,7 +14,7 @@ from connectors.core.series import Series
 from monitor.models.data.channels import COSINE, IDENTITY, SINE, STATE, Channel, Coding, as_levels
 from monitor.models.data.compass import Compass, compass_of
 from monitor.models.data.family_choice import channels_of
-from monitor.models.data.roots import knee_of, needs_root, rooted, squared
+from monitor.models.data.roots import choose_knees, rooted, squared
 from monitor.models.data.screening import MIN_ROWS
 from monitor.models.glm.families import GAUSSIAN
 
@@ -89,14 +89,11 @@ def extended(old: Encoding, series: Sequence[Series], values: NDArray[np.float64
         return replace(old, compasses=compasses)
     rows = list(zip(old.series.tolist(), old.transform, old.level, old.centre, old.scale, old.knee, strict=True))
     rows += [(j, *_UNUSED) for j in range(len(old.forms), len(series))]
-    # Series of one quantity are coded alike, or they would not follow each other in a straight line.
-    plain = [j for j in new if roots and wanted[j] in ("level", "counter")]
-    earlier = {j: np.isfinite(old.knee[old.first[j]]) for j, form in enumerate(old.forms) if form and j not in new}
-    votes = {j: needs_root(series[j], new[j]) for j in plain}
+    plain = {j: known for j, known in new.items() if roots and wanted[j] in ("level", "counter")}
+    earlier = {j: old.knee[old.first[j]] for j, form in enumerate(old.forms) if form and j not in new}
+    chosen = choose_knees(series, plain, earlier)
     for j, known in new.items():
-        alike = [k for k, one in enumerate(series) if k == j or one.quantity == series[j].quantity != ""]
-        said = [earlier[k] for k in alike if k in earlier] or [votes[k] for k in alike if k in votes]
-        knee = knee_of(known) if j in plain and np.mean(said) >= 0.5 else np.inf
+        knee = chosen.get(j, np.inf)
         forms[j], slots = wanted[j], [c for c, row in enumerate(rows) if row[0] == j]
         ordered = rooted(np.sort(known), knee)
         for c in slots:

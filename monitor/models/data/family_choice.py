@@ -6,11 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.core.quantities import names_temperature
 from connectors.core.series import Kind, Series
 from monitor.jit import kernel
 from monitor.models.data.channels import AMOUNT, COSINE, IDENTITY, LOG, LOG1P, SHARE, SINE, STATE, WET, Channel
-from monitor.models.data.kinds import STRAY
+from monitor.models.data.kinds import STRAY, is_temperature
 from monitor.models.glm.families import BINOMIAL, COUNT, GAMMA, GAUSSIAN, INVERSE_GAUSSIAN
 
 MAX_STATES = 8
@@ -74,7 +73,7 @@ def _lengths(values: NDArray[np.float64], ordered: NDArray[np.float64], kind: Ki
             rows = _sample(values, stride, -0.5)
             return _count_lengths(rows, _predicted(rows), ordered[-1])
         # A temperature that is positive today says nothing about the winter.
-        if kind == "gauge" and low > 0 and not names_temperature(f"{series.name.rpartition('/')[2]} {series.unit}"):
+        if kind == "gauge" and low > 0 and not is_temperature(series):
             rows = _sample(values, stride, 0.0)
             logs = np.log(rows)
             return _gauge_lengths(rows, logs, _predicted(rows), _predicted(logs))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.core.quantities import names_direction
+from connectors.core.quantities import names_direction, names_temperature
 from connectors.core.series import Kind, Series
 from monitor.jit import vector_kernel
 
@@ -46,11 +46,20 @@ def infer_kinds(values: NDArray[np.float64], series: Sequence[Series]) -> list[K
     return [_kind(*each) for each in zip(values, map(_Tally._make, _tally(values).tolist()), series, strict=True)]
 
 
+def is_temperature(series: Series) -> bool:
+    return names_temperature(_words(series))
+
+
+def _words(series: Series) -> str:
+    """What its name and unit say of its quantity."""
+    return f"{series.name.rpartition('/')[2]} {series.unit}".lower()
+
+
 def _kind(values: NDArray[np.float64], tally: _Tally, series: Series) -> Kind:
     n, zeros = tally.readings, tally.zeros
     if not n:
         return "gauge"
-    words = f"{series.name.rpartition('/')[2]} {series.unit}".lower()
+    words = _words(series)
     if tally.ones and tally.ones + zeros >= n - min(STRAY * n, tally.ones / 10):
         return "binary"
     direction = names_direction(words)

@@ -3,11 +3,13 @@
 With a knee `k`, a reading `x` is coded as `2k (sqrt(1 + x/k) - 1)`. Below 0, and with an infinite knee, it is itself.
 """
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.core.quantities import names_temperature
 from connectors.core.series import Series
+from monitor.models.data.kinds import is_temperature
 from monitor.tuning import ROOT_GROWTH, ROOT_KNEE, ROOT_LEVELS, ROOT_STEP, ROOT_ZEROS
 
 
@@ -31,16 +33,27 @@ def grows_noisy(known: NDArray[np.float64]) -> bool:
     return bool(ratio > ROOT_LEVELS and step[upper].mean() > ratio**ROOT_GROWTH * step[~upper].mean())
 
 
-def needs_root(series: Series, known: NDArray[np.float64]) -> bool:
+def _needs_root(series: Series, known: NDArray[np.float64]) -> bool:
     """Going by a first window.
 
     What is switched or often rests at 0, as a load or the sunshine does, drives others in a straight line. A
     temperature may yet fall below 0.
     """
-    if np.mean(known == 0) > ROOT_ZEROS or names_temperature(f"{series.name.rpartition('/')[2]} {series.unit}"):
+    if np.mean(known == 0) > ROOT_ZEROS or is_temperature(series):
         return False
     return grows_noisy(known) and bool(np.median(np.abs(np.diff(known))) > ROOT_STEP * known.std())
 
 
-def knee_of(known: NDArray[np.float64]) -> float:
-    return float(ROOT_KNEE * np.abs(known).mean())
+def choose_knees(
+    series: Sequence[Series], new: Mapping[int, NDArray[np.float64]], earlier: Mapping[int, float]
+) -> dict[int, float]:
+    """For the `new` series, given their readings and the knees of those that were coded `earlier`.
+
+    Series of one quantity are coded alike, or they would not follow each other in a straight line.
+    """
+    votes, knees = {j: _needs_root(series[j], known) for j, known in new.items()}, {}
+    for j, known in new.items():
+        alike = [k for k, one in enumerate(series) if k == j or one.quantity == series[j].quantity != ""]
+        said = [earlier[k] < np.inf for k in alike if k in earlier] or [votes[k] for k in alike if k in votes]
+        knees[j] = float(ROOT_KNEE * np.abs(known).mean()) if np.mean(said) >= 0.5 else np.inf
+    return knees

@@ -168,6 +168,7 @@ def _estimate(
             if present != solved[c]:
                 solved[c] = present
                 _solve(fixed, c, solved[c], ridge[c], least, weights, deviation)
+            # All views in one pass over the inputs, which is faster than a pass for each.
             recent = middle = old = baseline = usual = total = 0.0
             for k in range(_TERMS):
                 recent, middle = recent + weights[c, RECENT, k] * x[k], middle + weights[c, MIDDLE, k] * x[k]
